@@ -14,16 +14,14 @@ from trainshed_scheduler.planner.amounts import Placement
 from trainshed_scheduler.planner.model import Running, Suspended
 from trainshed_scheduler.planner.suspension import kept
 from trainshed_scheduler.tables import AttemptRow, JobRow, NodeRow, ReplicaRow
+from trainshed_shared.database import run
 
 Columns = Row[*tuple[Any, ...]]
 
-JOB_COLUMNS = (
-    *(JobRow.id, JobRow.queue, JobRow.owner, JobRow.priority, JobRow.position, JobRow.preemptible, JobRow.sweep),
-    *(JobRow.time_used, JobRow.stop_grace),
-)
 _HOLDING = (
     select(
-        *JOB_COLUMNS,
+        *(JobRow.id, JobRow.queue, JobRow.owner, JobRow.priority, JobRow.position, JobRow.preemptible, JobRow.sweep),
+        *(JobRow.time_used, JobRow.stop_grace),
         *(JobRow.state, JobRow.saved_at, JobRow.spec["resumable"].as_boolean().label("resumable")),
         *(AttemptRow.created_at, AttemptRow.started_at, AttemptRow.max_runtime),
         *(AttemptRow.may_suspend, AttemptRow.suspension_order, AttemptRow.suspension),
@@ -38,14 +36,14 @@ _HOLDING = (
 )
 
 
-def longest_hold(job: JobRow | Columns, limit: float | None) -> float | None:
-    return None if limit is None else max(0, limit - job.time_used) + job.stop_grace
+def longest_hold(limit: float | None, time_used: float, stop_grace: float) -> float | None:
+    return None if limit is None else max(0, limit - time_used) + stop_grace
 
 
 async def load_holdings(session: AsyncSession) -> list[list[Columns]]:
     """For each job, its replicas that still hold their resources."""
     by_job: defaultdict[str, list[Columns]] = defaultdict(list)
-    for row in await session.execute(_HOLDING):
+    for row in await run(session, _HOLDING):
         by_job[row.id].append(row)
     return list(by_job.values())
 
@@ -76,7 +74,8 @@ def _running(replicas: Sequence[Columns], now: float) -> Running:
     ]
     if row.suspension:
         placements[0].allocation.memory += Suspension.model_validate(row.suspension).moved_memory
-    started, hold = (row.started_at or row.created_at).timestamp(), longest_hold(row, row.max_runtime)
+    started = (row.started_at or row.created_at).timestamp()
+    hold = longest_hold(row.max_runtime, row.time_used, row.stop_grace)
     paused = row.suspended_seconds + (now - row.suspended_at.timestamp() if row.suspended_at else 0)
     return Running(
         row.id,

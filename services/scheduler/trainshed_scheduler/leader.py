@@ -91,7 +91,7 @@ async def main() -> None:
     wake = database.signal(WAKE_LEADER)
     async with background(database.listen()):
         while True:
-            async with resting(2):
+            async with resting(4):
                 due_at = time.monotonic() + await patiently(partial(schedule, database))
             await wait_for(wake, due_at - time.monotonic())
 

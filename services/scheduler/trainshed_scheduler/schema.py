@@ -6,6 +6,8 @@ from pathlib import Path
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from trainshed_shared.database import run
+
 SCHEMA = "scheduler"
 VERSION = version("trainshed")  # as it was when the process began: an upgrade changes what is on disk
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -19,4 +21,4 @@ _PLANNING_LOCK = select(func.pg_advisory_xact_lock(func.hashtext(f"{SCHEMA}.lead
 
 async def hold_off_planning(session: AsyncSession) -> None:
     """Take the lock under which a scheduling pass runs, until the transaction ends."""
-    await session.execute(_PLANNING_LOCK)
+    await run(session, _PLANNING_LOCK)

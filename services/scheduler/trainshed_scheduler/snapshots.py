@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import Text, cast, select
@@ -14,19 +15,44 @@ from trainshed_proto.queues import QueueSettings
 from trainshed_proto.suspension import is_to_suspend
 from trainshed_proto.units import parse_duration
 from trainshed_scheduler.gangs import read_gang
-from trainshed_scheduler.holdings import JOB_COLUMNS, Columns, holders, load_holdings, longest_hold
+from trainshed_scheduler.holdings import Columns, holders, load_holdings, longest_hold
 from trainshed_scheduler.planner.model import Queue, Snapshot, Waiting
 from trainshed_scheduler.queues.rules import time_limit
 from trainshed_scheduler.schema import VERSION
 from trainshed_scheduler.tables import JobRow, NodeRow, QueueRow, SweepRow
-from trainshed_shared.database import now
+from trainshed_shared.database import now, run
 
 _NODES = select(*(getattr(NodeRow, name) for name in NodeCapacity.model_fields)).order_by(NodeRow.name)
 _CLOSED = NodeRow.cordoned | (NodeRow.version != VERSION)  # an old runner would ignore what is new in a job
 _READY_NODES = _NODES.add_columns(_CLOSED.label("is_closed")).where(NodeRow.ready)
-_REQUEST = (cast(JobRow.gang, Text).label("gang"), JobRow.reserved, JobRow.claiming, JobRow.reason)
+_QUEUES = select(QueueRow)
+
+
+class _Queued(NamedTuple):
+    """A row of `_QUEUED`. SQLAlchemy's own rows take ten times as long to give a column by its name."""
+
+    id: str
+    queue: str
+    owner: str
+    priority: int
+    position: int
+    preemptible: bool
+    sweep: str | None
+    time_used: float
+    stop_grace: float
+    gang: str
+    reserved: bool
+    claiming: bool
+    reason: str | None
+    max_runtime: float | None
+    retry_at: datetime | None
+    max_parallel: int | None
+
+
+_NOT_PLAIN = {"gang": cast(JobRow.gang, Text), "max_parallel": SweepRow.max_parallel}
 _QUEUED = (
-    select(*JOB_COLUMNS, *_REQUEST, JobRow.max_runtime, JobRow.retry_at, SweepRow.max_parallel)
+    select(*(_NOT_PLAIN[name] if name in _NOT_PLAIN else getattr(JobRow, name) for name in _Queued._fields))
+    .select_from(JobRow)
     .outerjoin(SweepRow)
     .where(JobRow.state == JobState.QUEUED)
 )
@@ -49,7 +75,7 @@ class Situation:
 
 
 async def load_capacities(session: AsyncSession) -> list[NodeCapacity]:
-    return list(map(_capacity, await session.execute(_NODES)))
+    return list(map(_capacity, await run(session, _NODES)))
 
 
 def _capacity(row: Columns) -> NodeCapacity:
@@ -57,15 +83,15 @@ def _capacity(row: Columns) -> NodeCapacity:
 
 
 async def load_situation(session: AsyncSession) -> Situation:
-    rows = (await session.execute(_QUEUED)).all()
+    rows = list(map(_Queued._make, await run(session, _QUEUED)))
     holdings = await load_holdings(session)
     # Read after the jobs, so that every job's queue is among them.
-    queues = {row.name: row.settings for row in await session.scalars(select(QueueRow))}
+    queues = {row.name: row.settings for row in await session.scalars(_QUEUES)}
     placed = {replicas[0].id: replicas[0] for replicas in holdings}
     rows = [row for row in rows if row.id not in placed]
     waiting = [waiting_from(row, queues[row.queue]) for row in rows]
-    max_parallel = {row.sweep: row.max_parallel for row in rows if row.max_parallel}
-    ready = [(_capacity(row), row.is_closed) for row in await session.execute(_READY_NODES)]
+    max_parallel = {row.sweep: row.max_parallel for row in rows if row.sweep and row.max_parallel}
+    ready = [(_capacity(row), row.is_closed) for row in await run(session, _READY_NODES)]
     nodes = [node for node, is_closed in ready if not is_closed]
     running, suspended = holders(holdings, {node.name: node for node, _ in ready}, now().timestamp())
     rules = [Queue(name, each.quota_amounts, each.lends, each.per_user, each.paused) for name, each in queues.items()]
@@ -83,15 +109,15 @@ async def load_situation(session: AsyncSession) -> Situation:
     )
 
 
-def waiting_from(job: JobRow | Columns, queue: QueueSettings) -> Waiting:
+def waiting_from(job: JobRow | _Queued, queue: QueueSettings) -> Waiting:
     return Waiting(
         job.id,
         job.queue,
         job.owner,
         job.priority,
         job.position,
-        read_gang(json.dumps(job.gang) if isinstance(job, JobRow) else job.gang, queue),
-        time_limit=longest_hold(job, time_limit(queue, job.max_runtime)),
+        read_gang(job.gang if isinstance(job, _Queued) else json.dumps(job.gang), queue),
+        time_limit=longest_hold(time_limit(queue, job.max_runtime), job.time_used, job.stop_grace),
         preemptible=job.preemptible,
         reserved=job.reserved or job.claiming,
         sweep=job.sweep,

@@ -2,7 +2,7 @@
 
 import logging
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, insert, update
 from sqlalchemy.ext.asyncio import AsyncSession
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,12 +12,14 @@ from trainshed_gateway.tables import AuditRow
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.fields import as_message
 from trainshed_proto.limits import KIB
-from trainshed_shared.database import Database
+from trainshed_shared.database import Database, run
 from trainshed_shared.web.service import API
 
 log = logging.getLogger(__name__)
 
 _BODY_BYTES = 64 * KIB
+_OPEN = insert(AuditRow).returning(AuditRow.id)
+_COMPLETE = update(AuditRow).where(AuditRow.id == bindparam("entry"))
 
 
 def address_of(request: HTTPConnection) -> str:
@@ -28,16 +30,16 @@ async def open_entry(
     session: AsyncSession, request: HTTPConnection, user: str | None, credential: str | None = None
 ) -> None:
     """The query is left out, since it may hold a ticket."""
-    row = AuditRow(
+    opened = await run(
+        session,
+        _OPEN,
         user=user,
         credential=credential,
         address=address_of(request),
         method=request.scope.get("method", "GET"),
         path=as_message(request.scope["path"][:1000]),
     )
-    session.add(row)
-    await session.flush()
-    request.state.audit_entry = row.id
+    request.state.audit_entry = opened.scalar_one()
 
 
 class CompleteEntries:
@@ -85,6 +87,6 @@ class _Exchange:
             details = details_of(self._request, status, answer[:_BODY_BYTES])
             try:
                 async with self._database.autocommit() as session:
-                    await session.execute(update(AuditRow).filter_by(id=entry).values(status=status, details=details))
+                    await run(session, _COMPLETE, entry=entry, status=status, details=details)
             except UnavailableError:  # the change has been made, so its answer must go out
                 log.warning("Audit entry %d stays without its status, %d.", entry, status)

@@ -1,5 +1,6 @@
 """Whether a job may enter its project and its queue."""
 
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_launch.layouts.checking import check_layout
@@ -12,20 +13,34 @@ from trainshed_scheduler.projects import find_project
 from trainshed_scheduler.queues.queries import administers, find_queue
 from trainshed_scheduler.queues.rules import priority_in
 from trainshed_scheduler.snapshots import load_capacities
+from trainshed_scheduler.tables import ProjectRow, QueueRow
 from trainshed_shared.identity import Caller
+
+_QUEUE_IF_PROJECT_EXISTS = select(QueueRow).where(
+    QueueRow.name == bindparam("queue"), exists().where(ProjectRow.name == bindparam("project"))
+)
 
 
 async def admit(session: AsyncSession, caller: Caller, spec: JobSpec, *, awaits_model: bool = False) -> QueueSettings:
     """Gives the spec its queue's priority if it names none, and returns the queue's settings."""
-    with blaming("project"):
-        await find_project(session, spec.project)
-    with blaming("queue"):
-        queue = await find_queue(session, caller, spec.queue)
-    spec.priority = priority_in(queue.settings, spec, is_admin=administers(caller, queue))
+    queue = await _queue_for(session, caller, spec)
+    settings = queue.settings
+    spec.priority = priority_in(settings, spec, is_admin=administers(caller, queue))
     check_layout(spec)
     if not awaits_model:
         check_roles(spec)
         nodes = await load_capacities(session)
-        check_nodes_hold(spec, queue.settings, nodes)
-        check_within_quota(spec, queue.settings, nodes)
-    return queue.settings
+        check_nodes_hold(spec, settings, nodes)
+        check_within_quota(spec, settings, nodes)
+    return settings
+
+
+async def _queue_for(session: AsyncSession, caller: Caller, spec: JobSpec) -> QueueRow:
+    """One query finds both, where they exist. Foreign keys refuse the job if either is deleted meanwhile."""
+    queue = await session.scalar(_QUEUE_IF_PROJECT_EXISTS, {"queue": spec.queue, "project": spec.project})
+    if queue and (queue.users is None or caller.name in queue.users):
+        return queue
+    with blaming("project"):
+        await find_project(session, spec.project)
+    with blaming("queue"):
+        return await find_queue(session, caller, spec.queue)

@@ -83,6 +83,10 @@ async def lock_jobs(session: AsyncSession, job_ids: Collection[str]) -> dict[str
         return {}
     # Locked first and read after: a join that waited for the lock would bring attempts from before the wait.
     await session.execute(_LOCK, {"ids": list(job_ids)})
+    return await read_jobs(session, job_ids)
+
+
+async def read_jobs(session: AsyncSession, job_ids: Collection[str]) -> dict[str, JobRow]:
     return {job.id: job for job in (await session.scalars(_READ, {"ids": list(job_ids)})).unique()}
 
 
