@@ -5,12 +5,14 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator, Callable, Generator
 from functools import partial
+from types import FrameType
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from trainshed_proto.errors import ConflictError
+from trainshed_shared.loops import wait_for
 from trainshed_shared.settings import ListenerSettings
 
 _LAST_BYTES_SECONDS = 1
@@ -49,6 +51,21 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._wake: Callable[[], object] = lambda: None
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own looks ten times a second whether to exit, which is most of what an idle service does."""
+        woken = asyncio.Event()
+        self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
+        while not await self.on_tick(0):  # it also sets the date of the responses
+            await wait_for(woken, 1)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self._wake()
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         hanging_up = asyncio.create_task(self._hang_up_once_idle())
         try:
@@ -74,6 +91,7 @@ class _Guest(_Server):
 
     async def stop(self) -> None:
         self.should_exit = True
+        self._wake()
         await self._serving
 
     @contextlib.contextmanager

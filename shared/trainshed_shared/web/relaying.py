@@ -17,6 +17,7 @@ PAGE_REQUEST_HEADERS = (
 _HOP_HEADERS = ("connection", "date", "keep-alive", "server", "transfer-encoding")
 # No limit on reading: a log may be silent for hours, and a large archive is checked before the answer.
 _TIMEOUT = httpx.Timeout(None, connect=5)
+_SHORT_BYTES = 64 * 1024
 
 
 def onward(request: Request, http: httpx.AsyncClient, header_names: Collection[str]) -> httpx.Request:
@@ -45,6 +46,15 @@ class Relay(StreamingResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await super().__call__(scope, receive, send)
+            if int(self._upstream.headers.get("content-length", _SHORT_BYTES)) < _SHORT_BYTES:
+                await self._send_whole(send)
+            else:
+                await super().__call__(scope, receive, send)
         finally:
             await self._upstream.aclose()
+
+    async def _send_whole(self, send: Send) -> None:
+        """It needs no task that watches whether the client is still there."""
+        body = b"".join([chunk async for chunk in self._body()])
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        await send({"type": "http.response.body", "body": body})
