@@ -37,7 +37,8 @@ _LEAST_FREE_BYTES = 32 * MIB
 _LOG_SHIPPING_SECONDS = 5
 _CACHE_TRIMMING_SECONDS = 60
 _PREPARING_SECONDS = 0.5
-_SETTLING_SECONDS = 0.1  # a phase that is over sooner needs no report of its own
+# A phase that is over sooner needs no report of its own. Among many replicas, each phase takes longer.
+_SETTLING_SECONDS_PER_REPLICA, _LONGEST_SETTLING_SECONDS = 0.1, 0.4
 
 
 class Runner:
@@ -48,7 +49,11 @@ class Runner:
         # Wait for a predecessor to be gone: its replicas would look lost while they still run.
         fcntl.flock(os.open(config.folder, os.O_RDONLY), fcntl.LOCK_EX)
         self._loop = asyncio.get_event_loop()
-        self._lease = Lease(on_return=lambda seconds: self._loop.call_soon_threadsafe(self._note_lapse, seconds))
+        self._replicas: dict[str, Replica] = {}
+        self._lease = Lease(
+            is_in_use=lambda: bool(self._replicas),
+            on_return=lambda seconds: self._loop.call_soon_threadsafe(self._note_lapse, seconds),
+        )
         store = BlobStore(access.store)
         host = Host(
             config.sandbox,
@@ -67,7 +72,6 @@ class Runner:
             lease_has_lapsed=self._lease.has_lapsed,
             on_change=self._note_from_thread,
         )
-        self._replicas: dict[str, Replica] = {}
         self._changes: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._refused: dict[str, Report] = {}
         self._deliveries: dict[str, asyncio.Task[str]] = {}
@@ -148,7 +152,8 @@ class Runner:
             replica.outputs.acknowledge(after, kept_saves)
             if (report := replica.report).sequence <= after:
                 return math.inf
-            return 0 if report.phase in (Phase.PREPARED, Phase.DONE) else _SETTLING_SECONDS - replica.phase_seconds
+            settling = min(_SETTLING_SECONDS_PER_REPLICA * len(self._replicas), _LONGEST_SETTLING_SECONDS)
+            return 0 if report.phase in (Phase.PREPARED, Phase.DONE) else settling - replica.phase_seconds
 
         replica = await self._wait_on(key, patience, until_due)
         return replica.report if replica else self._refused.get(key)

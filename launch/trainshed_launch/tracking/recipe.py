@@ -1,5 +1,6 @@
 """Gives a job a folder for its Aim repo, and puts the files of `in_job` on its PYTHONPATH."""
 
+import functools
 from pathlib import Path, PurePosixPath
 
 from trainshed_launch.recipe import TOOLS, Mount, Recipe
@@ -13,6 +14,10 @@ _FILES = {path.relative_to(_IN_JOB): path.read_text(encoding="utf-8") for path i
 
 def with_tracking(recipe: Recipe, root: PurePosixPath) -> Recipe:
     recipe = recipe.with_mounts(Mount(AIM_VOLUME, root / AIM_FOLDER))
-    files = {root / TOOLS / "lib" / path: text for path, text in _FILES.items()}
     # For a Python that does not load those files. Its runs are read from the repo when the replica ends.
-    return recipe.with_files(files).with_variables({"__AIM_REPO_NAME__": root / AIM_FOLDER / ".aim"})
+    return recipe.with_files(_files_under(root)).with_variables({"__AIM_REPO_NAME__": root / AIM_FOLDER / ".aim"})
+
+
+@functools.lru_cache(maxsize=1)
+def _files_under(root: PurePosixPath) -> dict[PurePosixPath, str]:
+    return {root / TOOLS / "lib" / path: text for path, text in _FILES.items()}

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import os
 import secrets
 import shlex
@@ -48,9 +49,10 @@ class Invocation:
     cwd: Path = Path("/")
     env: Mapping[str, str] = field(default_factory=dict)
     pass_fds: list[int] = field(default_factory=list)
+    until_started: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     def start(self, output: int) -> psutil.Popen:
-        with default_signals() as preexec_fn:  # Ray's workers block SIGINT
+        with self.until_started, default_signals() as preexec_fn:  # Ray's workers block SIGINT
             return psutil.Popen(
                 self.argv,
                 cwd=self.cwd,
@@ -78,13 +80,14 @@ class Workspace:
         self._software_binds: list[Bind] = []
         self._lent: dict[str, Path] = {}
         self._shared: dict[str, int] = {}
+        self._own_volume = functools.cache(folder.joinpath)
 
     def volume(self, name: str) -> Path:
         """`output/model` is a folder of the volume `output`, wherever that is."""
         outer = name
         while outer and outer not in self._lent:
             outer = outer.rpartition("/")[0]
-        return self._lent[outer] / name[len(outer) + 1 :] if outer else self.folder / name
+        return self._lent[outer] / name[len(outer) + 1 :] if outer else self._own_volume(name)
 
     def lend(self, name: str, folder: Path) -> None:
         """Use a folder that outlives the replica as one of its volumes."""
@@ -155,7 +158,9 @@ class Workspace:
 
     @contextlib.contextmanager
     def invocation(self) -> Iterator[Invocation]:
-        sandbox, software, mounts = self.host.sandbox, self.software, [*self._mounts, *self._write_files()]
+        sandbox, software, mounts = self.host.sandbox, self.software, [*self._mounts]
+        if not sandbox or isinstance(software, ImageRoot):  # otherwise they travel in memory
+            mounts += self._write_files()
         if isinstance(software, Installation):
             mounts.append(self._python)
             variables = {**self.host.network_variables, **software.overlay_variables(self._python.target)}
@@ -166,12 +171,12 @@ class Workspace:
             search = [variables.get("PYTHONPATH"), *map(str, self.recipe.python_path)]
             variables["PYTHONPATH"] = ":".join(filter(None, search))
         for name, folder in (("PATH", "bin"), ("PYTHONPATH", "lib")):
-            if any(path.is_relative_to(ours := self._root / TOOLS / folder) for path in self.recipe.files):
-                variables[name] = ":".join(filter(None, [str(ours), variables.get(name)]))
+            ours = str(self._root / TOOLS / folder)
+            if any(str(path).startswith(f"{ours}/") for path in self.recipe.files):
+                variables[name] = ":".join(filter(None, [ours, variables.get(name)]))
         with contextlib.ExitStack() as stack:
             if sandbox:
-                binds = [self._bind(mount, stack) for mount in mounts]
-                yield stack.enter_context(self._sandboxed(sandbox, binds, variables))
+                yield self._sandboxed(sandbox, [self._bind(mount, stack) for mount in mounts], variables, stack)
             else:
                 yield stack.enter_context(self._plain(mounts, variables))
 
@@ -203,8 +208,9 @@ class Workspace:
         own = {peer.name: peer.endpoint.address for peer in self.launch.peers}
         return {self.recipe.hostname_of(name): address for name, address in own.items()} | own
 
-    @contextlib.contextmanager
-    def _sandboxed(self, sandbox: Sandbox, binds: list[Bind], variables: dict[str, str]) -> Iterator[Invocation]:
+    def _sandboxed(
+        self, sandbox: Sandbox, binds: list[Bind], variables: dict[str, str], stack: contextlib.ExitStack
+    ) -> Invocation:
         allocation, workdir = self.launch.allocation, self.recipe.workdir
         image = self.software.folder if isinstance(self.software, ImageRoot) else None
         devices, drivers, variables = DeviceAccess(self.host.hardware, allocation, True, image).grant(variables)
@@ -217,8 +223,8 @@ class Workspace:
             binds += self._software_binds
             # Exported in a subshell, where the user's variables cannot disturb the waiting.
             entry = f"cd {shlex.quote(str(workdir))}; {_running(command_line(self.recipe), variables)}"
-            files, memory_folders = {}, []
-        with sandbox.command(
+            files, memory_folders = {str(path): text for path, text in self.recipe.files.items()}, []
+        command_of_sandbox = sandbox.command(
             _WAIT_OUT_GRACE.format(entry=entry),
             binds=binds,
             files=files,
@@ -227,8 +233,9 @@ class Workspace:
             hostname=self.recipe.hostname_of(self.launch.replica.name),
             addresses=self._addresses(),
             shared_memory=allocation.memory,
-        ) as (argv, descriptors):
-            yield Invocation(argv, pass_fds=descriptors)
+        )
+        argv, descriptors = stack.enter_context(command_of_sandbox)
+        return Invocation(argv, pass_fds=descriptors, until_started=stack)
 
     @contextlib.contextmanager
     def _plain(self, mounts: list[Mount], variables: dict[str, str]) -> Iterator[Invocation]:

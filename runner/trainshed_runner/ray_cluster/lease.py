@@ -22,9 +22,9 @@ _RENEWAL_SECONDS = 1
 
 
 class Lease:
-    def __init__(self, on_return: Callable[[float], object]) -> None:
+    def __init__(self, is_in_use: Callable[[], bool], on_return: Callable[[float], object]) -> None:
         """For the node that this Ray worker is on. `on_return` is told for how many seconds it had lapsed."""
-        self._until, self._on_return = 0.0, on_return
+        self._until, self._is_in_use, self._on_return = 0.0, is_in_use, on_return
         context = ray.get_runtime_context()
         arguments = (context.gcs_address, context.get_node_id())
         threading.Thread(target=self._keep, args=arguments, name="lease", daemon=True).start()
@@ -50,6 +50,8 @@ class Lease:
                 if before and before < _now() < self._until:
                     self._on_return(_now() - before)
             time.sleep(_RENEWAL_SECONDS)
+            while not self._is_in_use() and self._until - _now() > LEASE_SECONDS / 2:
+                time.sleep(_RENEWAL_SECONDS)
 
 
 def _now() -> float:

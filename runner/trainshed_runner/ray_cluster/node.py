@@ -14,6 +14,7 @@ from unittest import mock
 from ray._private import services
 from ray._private.node import Node
 from ray._private.parameter import RayParams
+from ray.experimental import internal_kv
 
 from trainshed_proto.launch import NODE_LABEL, NodeCapacity
 
@@ -54,6 +55,9 @@ class RayNode(Node):
             mock.patch.object(services, "start_ray_process", _start_process if agents else _start_without_agents),
         ):
             super().__init__(parameters, head="gcs_address" not in options, shutdown_at_exit=False)
+        # From here on this process only watches its children, and an idle client's threads would keep waking.
+        self._gcs_client = None
+        internal_kv._internal_kv_reset()  # type: ignore[no-untyped-call]
 
     def start_api_server(self, **_: Any) -> None:
         self._webui_url = ""

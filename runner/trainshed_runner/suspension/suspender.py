@@ -33,11 +33,13 @@ class Suspender:
         self._news = threading.Event()
         self._moved: dict[int, int] = {}  # bytes, by process
         self._killed = False
+        self._unstarted: list[threading.Thread] = []
         self.holds_still = False
         self.extra_memory = 0  # what its memory limit must allow for
 
     def obey(self, order: int) -> None:
         self._order = max(self._order, order)
+        self._serve_once_needed()
         self._news.set()
 
     def notice_stop(self) -> None:
@@ -52,12 +54,19 @@ class Suspender:
     def accompany(self, gpus: GpuState, allow_extra: Callable[[int], None], root: psutil.Process) -> Iterator[None]:
         """`allow_extra` raises the kernel's limit on its memory by so many bytes."""
         self._gpus, self._allow_extra, self._root, self._has_ended = gpus, allow_extra, root, False
-        threading.Thread(target=self._serve, daemon=True).start()
+        self._unstarted.append(threading.Thread(target=self._serve, daemon=True))
+        self._serve_once_needed()
         try:
             yield
         finally:
             self._has_ended = True
             self._news.set()
+
+    def _serve_once_needed(self) -> None:
+        """Most replicas never get an order. Of two callers at once, only one can take the thread from the list."""
+        if self._order:
+            with contextlib.suppress(IndexError):
+                self._unstarted.pop().start()
 
     def _serve(self) -> None:
         while not self._has_ended and not self._stop.is_set():

@@ -80,13 +80,18 @@ class Recorder:
         def repeat(step: Callable[[], object], *, pause: Callable[[], float], rest: float) -> threading.Thread:
             return _repeat(step, ended, pause=lambda: self._host.pace.pause(pause()), rest=rest)
 
-        repeat(sample, pause=sampler.pause, rest=5)  # never waited for: a sick device's driver may not answer
-        self._threads = [
-            repeat(self._read_points, pause=lambda: 0.25, rest=1),
-            repeat(self._events.search, pause=lambda: 0.5, rest=20),
-            repeat(lambda: self.spool.ship(self._store), pause=lambda: 5, rest=1),
-            repeat(lambda: self._repo.save(self._store), pause=lambda: 10, rest=10),
-        ]
+        def read_points() -> None:
+            """A job that ends at once needs no other thread."""
+            if len(self._threads) == 1:
+                repeat(sample, pause=sampler.pause, rest=5)  # never waited for: a sick device's driver may not answer
+                self._threads += [
+                    repeat(self._events.search, pause=lambda: 0.5, rest=20),
+                    repeat(lambda: self.spool.ship(self._store), pause=lambda: 5, rest=1),
+                    repeat(lambda: self._repo.save(self._store), pause=lambda: 10, rest=10),
+                ]
+            self._read_points()
+
+        self._threads = [repeat(read_points, pause=lambda: 0.25, rest=1)]
         try:
             yield
         finally:
