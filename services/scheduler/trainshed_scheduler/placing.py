@@ -34,10 +34,16 @@ def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSettings
     may_suspend = job.preemptible and job.spec["on_preempt"] == "suspend" and not why_not_suspendable(replicas)
     terms = {"cluster": cluster, "max_runtime": limit, "may_suspend": may_suspend}
     job.attempts.append(AttemptRow(number=len(job.attempts) + 1, replicas=replicas, **terms))
+    note_restored(job, job.attempts[-1])
     open_account(session, job, start.placements)
     emit_attempt(session, job, "placed")
     loan = " It borrows other queues' idle quota." if start.borrowed else ""
     transition(session, job, JobState.STARTING, _in_words(start.placements) + loan)
+
+
+def note_restored(job: JobRow, attempt: AttemptRow) -> None:
+    """From here on, the job's checkpoint may be this attempt's own."""
+    attempt.accepted_saves, attempt.restored = {}, job.checkpoint if job.spec["resumable"] else None
 
 
 def _in_words(placements: Sequence[Placement]) -> str:

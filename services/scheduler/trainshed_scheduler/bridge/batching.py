@@ -42,7 +42,7 @@ class Batcher:
     async def _work(self) -> None:
         while batch := self._waiting[:_MOST_AT_ONCE]:
             del self._waiting[: len(batch)]
-            async with resting(1):
+            async with resting(2):
                 await self._commit(batch)
 
     async def _commit(self, batch: list[_Wanted]) -> None:

@@ -8,8 +8,8 @@ from typing import NoReturn
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import AttemptId
 from trainshed_scheduler.bridge.cluster import Cluster
-from trainshed_scheduler.bridge.driver import Orders, drive
-from trainshed_scheduler.bridge.records import Records
+from trainshed_scheduler.bridge.driver import Driver, Orders
+from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.retention import Retentions
 from trainshed_scheduler.bridge.roster import call_roll
 from trainshed_scheduler.schema import WAKE_BRIDGE, WAKE_RETENTIONS
@@ -35,18 +35,20 @@ class Bridge:
             self._tasks.create_task(self._database.listen())
             self._tasks.create_task(self._watch_cluster())
             self._tasks.create_task(repeat(self._drive_live_attempts, every=10, wake=wake, rest=3))
-            self._tasks.create_task(repeat(self._retentions.tend, every=5, wake=self._database.signal(WAKE_RETENTIONS)))
+            self._tasks.create_task(self._retentions.run(self._database.signal(WAKE_RETENTIONS)))
 
     async def _drive_live_attempts(self) -> None:
-        for attempt, standing in (await self._records.live_attempts()).items():
-            if attempt not in self._orders:
-                self._orders[attempt] = Orders()
-                self._tasks.create_task(self._drive(attempt))
-            self._orders[attempt].note(standing)
+        live = await self._records.live_attempts()
+        for attempt in live.keys() & self._orders.keys():
+            self._orders[attempt].note(live[attempt])
+        for assignment in await self._records.assignments([each for each in live if each not in self._orders]):
+            orders = self._orders[assignment.attempt] = Orders()
+            orders.note(live[assignment.attempt])
+            self._tasks.create_task(self._drive(assignment, orders))
 
-    async def _drive(self, attempt: AttemptId) -> None:
-        await drive(attempt, self._orders[attempt], self._cluster, self._records, self._store)
-        del self._orders[attempt]
+    async def _drive(self, assignment: Assignment, orders: Orders) -> None:
+        await Driver(assignment, orders, self._cluster, self._records, self._store).run()
+        del self._orders[assignment.attempt]
 
     async def _watch_cluster(self) -> NoReturn:
         rounds = itertools.count()

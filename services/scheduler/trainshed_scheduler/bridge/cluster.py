@@ -9,24 +9,17 @@ from typing import Any, NamedTuple, NoReturn
 
 import ray
 from ray.exceptions import ActorDiedError
-from ray.util.placement_group import (
-    PlacementGroup,
-    get_placement_group,
-    placement_group,
-    placement_group_table,
-    remove_placement_group,
-)
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.launch import NODE_LABEL, Allocation, NodeDescription
+from trainshed_proto.launch import Allocation, NodeDescription
 from trainshed_runner.config import PlatformAccess
 from trainshed_runner.ray_cluster.head import Head, RayMember
 from trainshed_runner.runner import Runner
 from trainshed_scheduler.bridge.members import Members, capacity_of
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
+from trainshed_scheduler.bridge.reservations import Reservations
 
-_RESERVATION_PREFIX = "trainshed:"
 _RUNNER_RETRY_SECONDS = 10
 _PREPARED_AT_ONCE = 4  # on each node. Hundreds at once would keep its runner from answering
 _MUTE_SECONDS = 90
@@ -65,7 +58,7 @@ class Cluster:
         self.followed: set[str] = set()  # the replicas whose reports are awaited
         self.preparing = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_PREPARED_AT_ONCE))
         self._actors: dict[str, _Actor] = {}
-        self._groups: dict[str, PlacementGroup] = {}
+        self._reservations = Reservations(self.name)
         self._answered_at: dict[str, float] = {}
         self._mute_since: dict[str, float] = {}  # live nodes whose runners fail the roll call
         self._killed_at: dict[str, float] = {}
@@ -138,35 +131,13 @@ class Cluster:
         """Hold a replica's resources against other users of the cluster."""
         if not (member := self.members.all().get(node)):
             raise UnavailableError(f"Node {node} is out of touch.")
-        bundle = {"CPU": allocation.cpu, "memory": allocation.memory}
-        if allocation.share == 1:  # Ray would pack parts onto devices its own way, and might then find no room
-            bundle |= {"GPU": len(allocation.gpus), "NPU": len(allocation.npus)}
-        # The name outlasts a restart of the node, but only nodes that Trainshed starts have it as a label.
-        selector = {NODE_LABEL: node} if NODE_LABEL in member.labels else {"ray.io/node-id": member.id}
-
-        def reserve() -> bool:
-            group = self._groups[key] = _find_reservation(key) or placement_group(
-                [{resource: quantity for resource, quantity in bundle.items() if quantity}],
-                name=_RESERVATION_PREFIX + key,
-                lifetime="detached",
-                bundle_label_selector=[selector],
-            )
-            return group.wait(timeout_seconds=1)
-
-        if not await asyncio.to_thread(reserve):
-            raise UnavailableError(f"Ray has not reserved the resources on node {node}.")
+        await self._reservations.reserve(key, member, allocation)
 
     async def release(self, key: str) -> None:
-        def release() -> None:
-            if group := self._groups.pop(key, None) or _find_reservation(key):
-                remove_placement_group(group)
-
-        await asyncio.to_thread(release)
+        await self._reservations.release(key)
 
     async def reservations(self) -> list[str]:
-        groups = (await asyncio.to_thread(placement_group_table)).values()
-        names = (group["name"] for group in groups if group["state"] != "REMOVED")
-        return [name.removeprefix(_RESERVATION_PREFIX) for name in names if name.startswith(_RESERVATION_PREFIX)]
+        return await self._reservations.keys()
 
     def _start_runner(self, member: RayMember) -> Any:
         options: dict[str, Any] = {
@@ -179,11 +150,3 @@ class Cluster:
             "max_concurrency": 10_000,
         }
         return ray.remote(Runner).options(**options).remote(self._access, capacity_of(member))
-
-
-def _find_reservation(key: str) -> PlacementGroup | None:
-    try:
-        group: PlacementGroup = get_placement_group(_RESERVATION_PREFIX + key)
-    except ValueError:
-        return None
-    return group

@@ -105,7 +105,7 @@ def _attach(head: Head, folder: Path) -> None:
 
 
 async def _is_registered(database: Database, name: str) -> bool:
-    async with database.transaction() as session:
+    async with database.autocommit() as session:
         return await session.get(ClusterRow, name) is not None
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn, get_args
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.jobs import JobState
-from trainshed_proto.launch import AttemptId, Phase
+from trainshed_proto.launch import Phase
 from trainshed_scheduler.attempts.verdict import Member, patience
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.collecting import Collector
@@ -41,12 +41,7 @@ class Orders:
             self.stacks_wanted.set()
 
 
-async def drive(attempt: AttemptId, orders: Orders, cluster: Cluster, records: Records, store: BlobStore) -> None:
-    if assignment := await patiently(partial(records.assignment, attempt)):
-        await _Driver(assignment, orders, cluster, records, store).run()
-
-
-class _Driver:
+class Driver:
     def __init__(
         self, assignment: Assignment, orders: Orders, cluster: Cluster, records: Records, store: BlobStore
     ) -> None:

@@ -1,11 +1,11 @@
 """Reads what attempts must do, and writes down what their replicas report."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from datetime import timedelta
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.fields import as_message
@@ -21,16 +21,24 @@ from trainshed_scheduler.events.attempts import emit_attempt
 from trainshed_scheduler.jobs import goodput
 from trainshed_scheduler.jobs.endings import end_attempt
 from trainshed_scheduler.jobs.preempting import note_suspension
-from trainshed_scheduler.jobs.queries import lock_job
+from trainshed_scheduler.jobs.queries import lock_job, read_jobs
 from trainshed_scheduler.jobs.states import add_to_timeline, transition
+from trainshed_scheduler.placing import note_restored
 from trainshed_scheduler.schema import WAKE_LEADER, WAKE_RETENTIONS
 from trainshed_scheduler.tables import AttemptRow, JobRow, ReplicaRow
 from trainshed_scheduler.watches.findings import Findings
 from trainshed_shared.backups import is_held
-from trainshed_shared.database import Database, notify, now
+from trainshed_shared.database import Database, notify, now, run
 from trainshed_shared.vault import Vault
 
 T = TypeVar("T")
+
+_STANDING = (JobRow.state, JobRow.reason_code, AttemptRow.suspension_order, AttemptRow.wants_stacks)
+_LIVE = (
+    select(AttemptRow.job_id, AttemptRow.number, *_STANDING)
+    .join(JobRow)
+    .where(AttemptRow.finished_at.is_(None), AttemptRow.cluster == bindparam("cluster"))
+)
 
 
 class Standing(NamedTuple):
@@ -57,22 +65,26 @@ class Records:
         self.findings = Findings(database, self._live)
 
     async def live_attempts(self) -> dict[AttemptId, Standing]:
-        standing = (JobRow.state, JobRow.reason_code, AttemptRow.suspension_order, AttemptRow.wants_stacks)
-        query = select(AttemptRow.job_id, AttemptRow.number, *standing).join(JobRow)
-        query = query.where(AttemptRow.finished_at.is_(None), AttemptRow.cluster == self._cluster)
         async with self._database.autocommit() as session:
-            rows = await session.execute(query)
-            return {AttemptId(row.job_id, row.number): Standing._make(row[2:]) for row in rows}
+            rows = await run(session, _LIVE, cluster=self._cluster)
+            return {AttemptId._make(row[:2]): Standing._make(row[2:]) for row in rows}
 
-    async def assignment(self, attempt_id: AttemptId) -> Assignment | None:
-        def take_on(_: AsyncSession, job: JobRow) -> JobRow:
-            attempt = job.attempts[-1]
-            if attempt.accepted_saves is None:  # from here on, the job's checkpoint may be this attempt's own
-                attempt.accepted_saves, attempt.restored = {}, job.checkpoint if job.spec["resumable"] else None
-            return job
+    async def assignments(self, attempt_ids: Collection[AttemptId]) -> list[Assignment]:
+        """Of those that are still live."""
+        if not attempt_ids:
+            return []
+        async with self._database.autocommit() as session:
+            jobs = await read_jobs(session, {each.job_id for each in attempt_ids})
+        assignments = []
+        for attempt_id in attempt_ids:
+            job = jobs.get(attempt_id.job_id)
+            if job and _is_live(job, attempt_id) and job.attempts[-1].accepted_saves is None:
+                job = await self._change(attempt_id, _complete_placement)
+            if job and _is_live(job, attempt_id):
+                assignments.append(self._assignment(job, attempt_id))
+        return assignments
 
-        if not (job := await self._change(attempt_id, take_on)):
-            return None
+    def _assignment(self, job: JobRow, attempt_id: AttemptId) -> Assignment:
         attempt = job.attempts[-1]
         limit = attempt.max_runtime
         spec = JobSpec.model_validate(job.spec).model_copy(update={"secret_env": self._vault.open(job.secrets)})
@@ -102,8 +114,7 @@ class Records:
 
         def apply(session: AsyncSession, job: JobRow) -> None:
             [replica] = (each for each in job.attempts[-1].replicas if job.attempts[-1].id_of(each) == replica_id)
-            if report.sequence > replica.report.sequence:
-                _apply(session, job, replica, report)
+            _apply(session, job, replica, report)
 
         await self._change(AttemptId(replica_id.job_id, replica_id.attempt), apply)
         if report.phase != Phase.RUNNING or not any(save.tree for save in report.saves):
@@ -132,7 +143,14 @@ class Records:
                 job.checkpoint = job.output if as_checkpoint else job.checkpoint
 
     async def finish(self, attempt_id: AttemptId, members: Sequence[Member]) -> None:
-        await self._change(attempt_id, lambda session, job: end_attempt(session, job, members))
+        """It also records the members' last reports, where that has not been done."""
+
+        def end(session: AsyncSession, job: JobRow) -> None:
+            for replica, member in zip(job.attempts[-1].replicas, members, strict=True):
+                _apply(session, job, replica, member.report)
+            end_attempt(session, job, members)
+
+        await self._change(attempt_id, end)
 
     async def _change(self, attempt_id: AttemptId, change: Callable[[AsyncSession, JobRow], T]) -> T | None:
         """For the changes that every job goes through."""
@@ -154,8 +172,17 @@ def _is_live(job: JobRow, attempt_id: AttemptId) -> bool:
     return len(job.attempts) == attempt_id.number and not job.attempts[-1].finished_at
 
 
+def _complete_placement(_: AsyncSession, job: JobRow) -> JobRow:
+    """An older leader left this to the bridge."""
+    if job.attempts[-1].accepted_saves is None:
+        note_restored(job, job.attempts[-1])
+    return job
+
+
 def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Report) -> None:
     attempt, before = job.attempts[-1], replica.report
+    if report.sequence <= before.sequence:
+        return
     replica.phase, replica.last_report = report.phase, report.model_dump(mode="json")
     if report.retained and not before.retained:
         replica.retained_until = now() + timedelta(seconds=parse_duration(job.spec["retain"]))

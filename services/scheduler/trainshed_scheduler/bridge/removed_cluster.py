@@ -4,8 +4,8 @@ import asyncio
 from collections import defaultdict
 
 from trainshed_scheduler.bridge.cluster import Absent, Cluster
-from trainshed_scheduler.bridge.driver import Orders, drive
-from trainshed_scheduler.bridge.records import Records
+from trainshed_scheduler.bridge.driver import Driver, Orders
+from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_shared.loops import patiently
 from trainshed_shared.store import BlobStore
@@ -31,5 +31,8 @@ class _RemovedCluster(Cluster):
 
 
 async def abandon_attempts(records: Records, store: BlobStore) -> None:
-    attempts = await patiently(records.live_attempts)
-    await asyncio.gather(*(drive(attempt, Orders(), _RemovedCluster(), records, store) for attempt in attempts))
+    async def assignments() -> list[Assignment]:
+        return await records.assignments(await records.live_attempts())
+
+    drivers = [Driver(each, Orders(), _RemovedCluster(), records, store) for each in await patiently(assignments)]
+    await asyncio.gather(*(driver.run() for driver in drivers))

@@ -108,11 +108,19 @@ class ReplicaLink:
         is_newly_suspended = order > self.report.suspension.order and is_to_suspend(order)
         if is_newly_suspended or self.report.phase < Phase.SAVING <= report.phase:
             await self._cluster.release(self.key)
-        if await patiently(partial(self._records.record, self.launch.replica, report)):
+        if not self._ends_the_attempt(report) and await patiently(
+            partial(self._records.record, self.launch.replica, report)
+        ):
             self._backed_up_saves |= {*self.kept_saves, *(save.number for save in self.report.saves)}
         else:
             self._backed_up_saves = set()
         self.report = report
+
+    def _ends_the_attempt(self, report: Report) -> bool:
+        """Nothing is left to collect, copy or diagnose, so the report is recorded along with the end."""
+        has_outputs = report.output or any(save.tree for save in report.saves)
+        has_more_to_do = has_outputs or report.checks or self.launch.inputs.output or len(self.launch.peers) > 1
+        return report.phase == Phase.DONE and not has_more_to_do
 
     def _as_lost(self, reason: str) -> Report:
         changes = {

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from sqlalchemy import select, tuple_, update
 
@@ -12,6 +12,9 @@ from trainshed_proto.launch import ReplicaId
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.tables import AttemptRow, ReplicaRow
 from trainshed_shared.database import Database, now
+from trainshed_shared.loops import patiently, wait_for
+
+_LOOK_SECONDS, _SWEEP_SECONDS = 5, 60
 
 
 class _Retained(NamedTuple):
@@ -28,7 +31,12 @@ class Retentions:
     async def keys(self) -> set[str]:
         return set(await self._load())
 
-    async def tend(self) -> None:
+    async def run(self, wake: asyncio.Event) -> NoReturn:
+        while True:
+            await patiently(self._tend)
+            await wait_for(wake, _LOOK_SECONDS if self._known else _SWEEP_SECONDS)
+
+    async def _tend(self) -> None:
         current = await self._load()
         deleted = {key: each._replace(until=now()) for key, each in self._known.items() if key not in current}
         every = current | deleted
@@ -53,7 +61,7 @@ class Retentions:
         query = select(ReplicaRow, AttemptRow.job_id, AttemptRow.number).join(AttemptRow)
         query = query.where(ReplicaRow.retained_until.is_not(None), AttemptRow.cluster == self._cluster.name)
         retained = {}
-        async with self._database.transaction() as session:
+        async with self._database.autocommit() as session:
             for row, job_id, number in await session.execute(query):
                 key = ReplicaId(job_id=job_id, attempt=number, role=row.role, index=row.index).key
                 retained[key] = _Retained((row.attempt_id, row.rank), row.node, row.retained_until or now())
