@@ -11,19 +11,18 @@ from pathlib import Path
 from urllib.parse import quote
 
 from trainshed._transfer.progress import Meter
-from trainshed._transfer.store import Store, StoreError
+from trainshed._transfer.store import Store, StoreError, Stretch
 from trainshed._transfer.workers import each_in_parallel
 from trainshed._transport import Transport
 from trainshed_proto.errors import ConflictError, NotFoundError
 from trainshed_proto.fields import Page
 from trainshed_proto.files import DirectPiece, DirectUpload
-from trainshed_proto.limits import KIB, PIECE_BYTES
+from trainshed_proto.limits import PIECE_BYTES
 
 log = logging.getLogger("trainshed")
 
 LEAST_BYTES = 4 * PIECE_BYTES
 _MOST_PIECES_PER_TURN = 16
-_CHUNK_BYTES = 256 * KIB
 
 
 class _NotDirectError(Exception):
@@ -41,8 +40,7 @@ async def send_directly(transport: Transport, source: Path, size: int, meter: Me
         forms = await transport.fetch(Page[DirectUpload], "POST", "/uploads/direct", json={"pieces": pieces})
         places = [checksums.index(form.checksum) for form in forms.items]
         for form, place in zip(forms.items, places, strict=True):
-            chunks = _chunks(source, offsets[place], sizes[place])
-            await asyncio.to_thread(transport.store.post, form.url, form.fields, chunks, sizes[place])
+            await asyncio.to_thread(_post, transport.store, form, source, offsets[place], sizes[place])
         if receipts := [form.model_dump(include={"checksum", "receipt"}) for form in forms.items]:
             await transport.send("POST", "/uploads/direct/confirm", json={"pieces": receipts})
         sent.update(zip(offsets, checksums, strict=True))
@@ -102,20 +100,24 @@ def _or_through_the_gateway(transport: Transport) -> Iterator[None]:
 
 def _checksum(source: Path, offset: int, size: int) -> str:
     digest = hashlib.sha256()
-    for chunk in _chunks(source, offset, size):
-        digest.update(chunk)
+    with _stretch(source, offset, size) as stretch:
+        for chunk in stretch.chunks():
+            digest.update(chunk)
     return digest.hexdigest()
 
 
-def _chunks(source: Path, offset: int, size: int) -> Iterator[bytes]:
-    """Small enough to stay in the processor's cache."""
-    with contextlib.suppress(OSError), source.open("rb") as file:
-        file.seek(offset)
-        while chunk := file.read(min(size, _CHUNK_BYTES)):
-            size -= len(chunk)
-            yield chunk
-    if size:
-        raise _NotDirectError
+def _post(store: Store, form: DirectUpload, source: Path, offset: int, size: int) -> None:
+    with _stretch(source, offset, size) as stretch:
+        store.post(form.url, form.fields, stretch)
+
+
+@contextlib.contextmanager
+def _stretch(source: Path, offset: int, size: int) -> Iterator[Stretch]:
+    try:
+        with source.open("rb") as file:
+            yield Stretch(file, offset, size)
+    except (OSError, EOFError):
+        raise _NotDirectError from None
 
 
 def _fetch(store: Store, piece: DirectPiece, checksums: Sequence[str], partial: Path) -> None:
