@@ -42,8 +42,20 @@ export function formatDuration(seconds: number): string {
   return m ? t("{{m}}m {{s}}s", { m, s }) : t("{{s}}s", { s });
 }
 
+/** Making a format takes far longer than using it. */
+function perLanguage<Format>(make: (language: string) => Format): () => Format {
+  const made: Record<string, Format> = {};
+  return () => (made[language()] ??= make(language()));
+}
+
+const timeFormat = perLanguage(
+  (language) => new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" }),
+);
+const relativeFormat = perLanguage((language) => new Intl.RelativeTimeFormat(language));
+
 export function formatTime(time: string): string {
-  return new Date(time).toLocaleString(language(), { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+  const moment = Date.parse(time);
+  return Number.isNaN(moment) ? time : timeFormat().format(moment);
 }
 
 export function formatRelative(time: string, now: number): string {
@@ -52,7 +64,7 @@ export function formatRelative(time: string, now: number): string {
   if (!span) return t("just now");
   // Else a key that was made for 90 days would expire in 2 months.
   const count = (seconds > 0 ? Math.round : Math.trunc)(seconds / span[1]);
-  return new Intl.RelativeTimeFormat(language()).format(count, span[0]);
+  return relativeFormat().format(count, span[0]);
 }
 
 /** Any value of a job file, on one line. */

@@ -68,7 +68,7 @@ function Body<Row>(
     count: rows.length,
     getScrollElement: () => scroller,
     estimateSize: () => rowHeight,
-    overscan: 12,
+    overscan: 6,
   });
   const shown = list.getVirtualItems();
   const isNearEnd = (shown.at(-1)?.index ?? 0) >= rows.length - ROWS_AHEAD;
@@ -87,6 +87,7 @@ function Body<Row>(
   );
 }
 
+/** Its cells are plain elements, since several rows may come into view in one frame. */
 function Line<Row>({
   row,
   index,
@@ -101,9 +102,9 @@ function Line<Row>({
   return (
     <Table.Tr h={height} aria-rowindex={index + 2}>
       {columns.map((column, place) => (
-        <Table.Td key={place} ta={column.title ? column.align : "right"}>
+        <td key={place} data-align={column.title ? column.align : "right"}>
           {column.cell(row)}
-        </Table.Td>
+        </td>
       ))}
     </Table.Tr>
   );

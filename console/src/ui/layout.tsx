@@ -77,10 +77,8 @@ export function Facts({ facts }: { facts: [string, ReactNode][] }) {
 export function TwoLines({ first, second }: { first: ReactNode; second: ReactNode }) {
   return (
     <>
-      <Text truncate>{first}</Text>
-      <Text size="xs" c="dimmed" truncate>
-        {second}
-      </Text>
+      <p className="first-line">{first}</p>
+      <p className="second-line">{second}</p>
     </>
   );
 }
