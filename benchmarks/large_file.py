@@ -15,7 +15,7 @@ from benchmarks.stacks import PLAIN_BUCKET, plain_store_client, running_stack
 from tests.harness import Stack
 from trainshed_proto.limits import MIB
 
-GIGABYTES, ROUNDS = 2, 3
+GIGABYTES, ROUNDS = 2, 5
 PEER = "The minio client"
 
 Rates = tuple[float, float]  # up and down

@@ -21,7 +21,7 @@ rng = np.random.default_rng(0)
 x, y = rng.normal(size=(256, 64)), rng.normal(size=(256, 10))
 first, second = rng.normal(size=(64, 128)) / 8, rng.normal(size=(128, 10)) / 8
 began = time.perf_counter()
-for step in range(6000):
+for step in range(2000):
     hidden = np.tanh(x @ first)
     error = (hidden @ second - y) / len(x)
     first -= 0.1 * x.T @ (error @ second.T * (1 - hidden**2))
@@ -48,14 +48,15 @@ AS_IN_A_JOB = {"PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_TH
 
 def measure(folder: Path) -> Iterator[Result]:
     with running_stack(folder) as stack, stack.client() as client:
-        ours, bare = _in_turns(client, folder, TRAINING, lines=1, rounds=11)
+        # Short turns, and many: a shared machine's speed drifts by far more than the target allows.
+        ours, bare = map(sum, _in_turns(client, folder, TRAINING, lines=1, rounds=60))
         yield Result("A CPU-bound training script", ours, "s", "Run bare", bare, at_most=1.02)
-        ours, bare = _in_turns(client, folder, PRINTING, lines=LINES + 1, rounds=5)
+        ours, bare = map(statistics.median, _in_turns(client, folder, PRINTING, lines=LINES + 1, rounds=5))
         yield Result(f"Printing {LINES:,} lines", ours, "s", "Into a file", bare, at_most=1.3)
         yield Result("A line reaching `logs --follow`, p95", 1000 * p95(_delays(stack, client)), "ms", at_most=250)
 
 
-def _in_turns(client: Client, folder: Path, script: str, *, lines: int, rounds: int) -> tuple[float, float]:
+def _in_turns(client: Client, folder: Path, script: str, *, lines: int, rounds: int) -> tuple[list[float], list[float]]:
     ours, bare, log = [], [], folder / "log"
     for _ in range(rounds):
         job = client.jobs.submit(script_job(script))
@@ -65,7 +66,7 @@ def _in_turns(client: Client, folder: Path, script: str, *, lines: int, rounds: 
         with log.open("w") as file:
             subprocess.run([sys.executable, "-c", script], stdout=file, env=os.environ | AS_IN_A_JOB, check=True)
         bare.append(_seconds_in(log, lines))
-    return statistics.median(ours), statistics.median(bare)
+    return ours, bare
 
 
 def _seconds_in(log: Path, expected_lines: int) -> float:

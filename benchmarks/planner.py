@@ -1,6 +1,6 @@
 """One scheduling pass over 10,000 waiting jobs and 1,000 nodes, and one over a tenth of both.
 
-The times are CPU time, the best of ten.
+The times are CPU time, the best of 30, with the garbage collector set as in the leader.
 """
 
 import random
@@ -16,6 +16,7 @@ from trainshed_scheduler.planner.fitting import Request
 from trainshed_scheduler.planner.gang import gang_of
 from trainshed_scheduler.planner.model import Queue, Running, Snapshot, Waiting
 from trainshed_scheduler.planner.plan import plan
+from trainshed_shared import memory
 
 NOW, HOUR, QUEUES, USERS = 1_000_000, 3600, 10, 100
 # The share of nodes that are in use, and whether queues have quotas.
@@ -54,7 +55,7 @@ def queue_of(user: int) -> str:
 
 def milliseconds(snapshot: Snapshot) -> float:
     times = []
-    for _ in range(10):
+    for _ in range(30):
         start = time.process_time()
         plan(snapshot, NOW)
         times.append(1000 * (time.process_time() - start))
@@ -62,6 +63,7 @@ def milliseconds(snapshot: Snapshot) -> float:
 
 
 def measure(_: Path) -> Iterator[Result]:
+    memory.settle()
     times = [(milliseconds(scene(1000, *each)), milliseconds(scene(100, *each))) for each in SCENES.values()]
     work = "A planner's pass over 10,000 jobs and 1,000 nodes"
     yield Result(f"{work}, the slowest of {len(SCENES)} scenes", max(times)[0], "ms", at_most=100)
