@@ -1,13 +1,12 @@
 """`client.events`"""
 
-import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
 from datetime import datetime
 
 from trainshed._api.part import Part
-from trainshed._api.server_sent import messages_of
+from trainshed._api.server_sent import follow_messages
 from trainshed._blocking import BlockingPart, blocking, iterating
-from trainshed_proto.errors import UnavailableError
 from trainshed_proto.events import Event, EventType, NatsCredential
 
 
@@ -27,21 +26,12 @@ class AsyncEvents(Part):
 
         It reconnects by itself and misses nothing. It raises GoneError if `after` is no longer kept.
         """
-        filters = {"type": types, "job": jobs, "project": projects, "queue": queues}
-        failing_since = None
-        while True:
-            try:
-                async with self._transport.stream(
-                    "GET", "/events/stream", params={**filters, "after": after}
-                ) as response:
-                    async for message in messages_of(response):
-                        if "data" in message:
-                            yield Event.model_validate_json(message["data"])
-                        after, failing_since = message.get("id", after), None
-                raise UnavailableError("The stream of events broke off.")
-            except UnavailableError as error:
-                failing_since = failing_since or time.monotonic()
-                await self._transport.pause_or_raise(error, failing_since)
+        params = {"type": types, "job": jobs, "project": projects, "queue": queues, "after": after}
+        messages = follow_messages(self._transport, "/events/stream", params, resume_by="after", of="events")
+        async with aclosing(messages):
+            async for message in messages:
+                if "data" in message:
+                    yield Event.model_validate_json(message["data"])
 
     def list(
         self,

@@ -1,7 +1,7 @@
 """`client.logs`"""
 
-import time
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from pathlib import Path
 from typing import Literal
 
@@ -9,11 +9,10 @@ from pydantic import TypeAdapter
 
 from trainshed._api.jobs import job_path
 from trainshed._api.part import Part
-from trainshed._api.server_sent import messages_of
+from trainshed._api.server_sent import follow_messages
 from trainshed._blocking import BlockingPart, blocking, iterating
 from trainshed._job_file import PathLike
 from trainshed._transfer.streams import save_stream
-from trainshed_proto.errors import UnavailableError
 from trainshed_proto.logs import LogLine, LogPage
 
 _LINES = TypeAdapter(list[LogLine])
@@ -88,20 +87,11 @@ class AsyncLogs(Part):
     async def _follow(
         self, path: str, filters: dict[str, str | int | None], cursor: str | None
     ) -> AsyncIterator[LogLine]:
-        failing_since = None
-        while True:
-            try:
-                async with self._transport.stream("GET", path, params={**filters, "cursor": cursor}) as response:
-                    async for event in messages_of(response):
-                        if event.get("event") == "end":
-                            return
-                        for line in _LINES.validate_json(event.get("data", "[]")):
-                            yield line
-                        cursor, failing_since = event.get("id", cursor), None
-                raise UnavailableError("The log's stream broke off.")
-            except UnavailableError as error:
-                failing_since = failing_since or time.monotonic()
-                await self._transport.pause_or_raise(error, failing_since)
+        messages = follow_messages(self._transport, path, {**filters, "cursor": cursor}, resume_by="cursor", of="lines")
+        async with aclosing(messages):
+            async for message in messages:
+                for line in _LINES.validate_json(message.get("data", "[]")):
+                    yield line
 
 
 class Logs(BlockingPart):
