@@ -18,6 +18,7 @@ import pytest
 
 import trainshed
 from tests.harness import eventually, processes_with
+from tests.reservations import reservations_of
 
 JOBS, SEED = int(os.environ.get("FAULT_JOBS", 24)), int(os.environ.get("FAULT_SEED", 1))
 NODES, CPUS, LINES = "abc", 2, 20
@@ -171,7 +172,8 @@ def test_every_job_ends_rightly_and_nothing_is_left(idle, small_disk, word, tmp_
         print(f"{len(ended)} jobs, seed {SEED}; attempts lost: { ({code: lost.count(code) for code in set(lost)}) }")
         assert "node_lost" in lost
         assert processes_with(word) == []
-        # Ray grants this only if it holds nothing for an earlier job, and so does the planner.
+        eventually(lambda: {state for _, state in reservations_of(stack)} == {"REMOVED"}, timeout=PATIENCE)
+        # The planner grants this only if it holds nothing for an earlier job.
         everything = {"command": "true", "framework": "custom", "replicas": len(NODES), "resources": {"cpu": CPUS}}
         assert client.jobs.wait(client.jobs.submit(everything).id, timeout=PATIENCE).state == "succeeded"
         eventually(lambda: not list(stack.home.glob("nodes/*/replicas/*")), timeout=PATIENCE)

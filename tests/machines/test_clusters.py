@@ -11,6 +11,7 @@ import pytest
 
 import trainshed
 from tests.harness import eventually, processes_with
+from tests.reservations import reservations_at
 from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_runner.ray_cluster.settings import ray_variables
 
@@ -78,6 +79,11 @@ def test_jobs_run_on_both_clusters_at_once(added, client, jobs):
     assert [file.path for file in client.jobs.outputs(there.id)] == ["said"]
     placed = [client.jobs.get(job.id).attempts[0].replicas[0].node for job in (here, there)]
     assert (placed, client.jobs.get(here.id).state) == (["hub", "lab"], "running")
+
+
+def test_even_the_shortest_job_reserves_where_others_compete(added, jobs):
+    job = jobs.run("true", resources=IN_THE_LAB)
+    eventually(lambda: (job.id, "REMOVED") in reservations_at(added.head, added.token, command=added.command))
 
 
 def test_its_nodes_mount_storages(added, client, jobs, name):

@@ -9,6 +9,7 @@ import pytest
 
 import trainshed
 from tests.harness import eventually
+from tests.reservations import reservations_of
 
 PRINT_ARGUMENTS = "import json, sys; print(json.dumps(sys.argv[1:]))"
 
@@ -119,6 +120,13 @@ def test_gpus_are_given_once_with_their_share_of_the_node(jobs):
         jobs.await_line(job, "0")
     replicas = [jobs.client.jobs.get(job.id).attempts[0].replicas[0] for job in both]
     assert [(each.gpus, each.cpu, each.memory) for each in replicas] == [([0], 2, 2**32), ([1], 2, 2**32)]
+
+
+def test_ray_holds_a_jobs_resources_until_it_ends(stack, jobs, client):
+    job = jobs.submit("sleep 600")
+    eventually(lambda: (job.id, "CREATED") in reservations_of(stack))
+    client.jobs.stop(job.id)
+    eventually(lambda: (job.id, "REMOVED") in reservations_of(stack))
 
 
 def test_listing_filters_searches_and_pages(jobs, client, http, name):

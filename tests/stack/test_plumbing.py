@@ -14,7 +14,7 @@ from pydantic import SecretStr
 from sqlalchemy import text
 
 from trainshed_deploy.stack.home import DATABASE_SCHEMAS, Home
-from trainshed_shared.database import Database
+from trainshed_shared.database import Database, notify
 
 
 @pytest.mark.parametrize("service", DATABASE_SCHEMAS)
@@ -47,6 +47,16 @@ def test_a_transaction_stays_whole_on_a_connection_that_committed_each_statement
         return numbers
 
     assert asyncio.run(kept()) == [0, 2]
+
+
+def test_what_belongs_to_a_commit_is_refused_where_there_is_none(stack):
+    async def wake():
+        database = Database(SecretStr(Home(stack.home).load().database_url("gateway")), "gateway")
+        async with database.autocommit() as session:
+            notify(session, "outbox")
+
+    with pytest.raises(RuntimeError, match="need a transaction"):
+        asyncio.run(wake())
 
 
 def test_a_service_cannot_read_anothers_tables(stack):

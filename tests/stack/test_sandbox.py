@@ -45,6 +45,23 @@ def test_a_job_reads_no_credential_no_other_job_and_not_the_stacks_data(stack, j
     assert "stack.json" not in text
 
 
+def test_a_job_can_change_neither_the_systems_settings_nor_the_platforms_files(jobs):
+    script = """
+        import os, sys
+        [hook] = (f"{folder}/sitecustomize.py" for folder in sys.path if folder.endswith("trainshed/job/lib"))
+        for path in ("/etc/os-release", "/etc/hosts", "/etc/passwd", hook):
+            assert open(path).read()
+            for change in (lambda: os.chmod(path, 0o666), lambda: open(path, "a"), lambda: os.remove(path)):
+                try:
+                    change()
+                    print("changed", path)
+                except OSError:
+                    pass
+        print("tried")
+    """
+    assert jobs.printed(jobs.run_script(script)) == ["tried"]
+
+
 def test_the_stacks_servers_refuse_a_job_that_has_no_credential(stack, jobs):
     script = f"""
         import asyncio, socket, subprocess, urllib.error, urllib.request
