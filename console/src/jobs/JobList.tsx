@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Stack, Tooltip } from "@mantine/core";
+import { Button, Group, Stack } from "@mantine/core";
 import { useSet } from "@mantine/hooks";
 import { ChartLine, Play, TriangleAlert } from "lucide-react";
 import { Link, useNavigate } from "react-router";
@@ -24,8 +24,8 @@ export function JobList({ scope }: { scope?: { project: string; kind: Kind } }) 
   const chosen = useSet<string>();
   const isFiltered = Object.entries(filters).some(([name, value]) => value?.length && !(scope && name in scope));
   const checkbox = (job: Job) => (
-    <Checkbox
-      size="xs"
+    <input
+      type="checkbox"
       aria-label={t("Select {{name}}", { name: job.name })}
       checked={chosen.has(job.id)}
       onChange={() => chosen.delete(job.id) || chosen.add(job.id)}
@@ -107,13 +107,10 @@ export function JobList({ scope }: { scope?: { project: string; kind: Kind } }) 
 
 function State({ job }: { job: Job }) {
   const alert = job.alerts.findLast((each) => !each.cleared_at);
-  const reason = alert?.message ?? job.reason;
   return (
-    <Tooltip label={reason} disabled={!reason} multiline maw={360}>
-      <Group gap={6} wrap="nowrap">
-        <StateBadge state={job.state} />
-        {alert && <TriangleAlert size={15} color="var(--mantine-color-orange-7)" aria-label={alert.message} />}
-      </Group>
-    </Tooltip>
+    <div className="side-by-side" title={alert?.message ?? job.reason ?? undefined}>
+      <StateBadge state={job.state} />
+      {alert && <TriangleAlert size={15} color="var(--mantine-color-orange-7)" aria-label={alert.message} />}
+    </div>
   );
 }

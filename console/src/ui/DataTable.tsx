@@ -100,7 +100,7 @@ function Line<Row>({
   height: number;
 }) {
   return (
-    <Table.Tr h={height} aria-rowindex={index + 2}>
+    <Table.Tr style={{ height }} aria-rowindex={index + 2}>
       {columns.map((column, place) => (
         <td key={place} data-align={column.title ? column.align : "right"}>
           {column.cell(row)}
@@ -113,7 +113,7 @@ function Line<Row>({
 const StillLine = memo(Line) as typeof Line;
 
 function Gap({ height }: { height: number }) {
-  return height > 0 && <Table.Tr aria-hidden h={height} />;
+  return height > 0 && <tr aria-hidden style={{ height }} />;
 }
 
 export interface Listing<Row> extends Result<Row[]> {

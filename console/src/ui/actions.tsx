@@ -2,6 +2,7 @@ import { ActionIcon, Button, type ButtonProps, Menu, Text } from "@mantine/core"
 import { modals } from "@mantine/modals";
 import { notifications } from "@mantine/notifications";
 import { Ellipsis, type LucideIcon, Trash2 } from "lucide-react";
+import { useRef, useState } from "react";
 import { cache } from "@/api/cache";
 import { t } from "@/i18n";
 import { Prose } from "./Prose";
@@ -56,33 +57,51 @@ export function ActionButton({ label, icon: Icon, run, isDestructive, ...look }:
   );
 }
 
+/** Every row of a table has one, so the menu is made only once it is asked for. Its target lies over the button. */
 export function ActionMenu({ actions, subject }: { actions: (Action | false | undefined)[]; subject: string }) {
+  const [isOpen, setOpen] = useState(false);
+  const button = useRef<HTMLButtonElement>(null);
   const offered = actions.filter((action) => !!action);
   if (!offered.length) return null;
+  const name = t("Actions for {{subject}}", { subject });
+  const close = () => {
+    setOpen(false);
+    button.current?.focus({ preventScroll: true });
+  };
   return (
-    <Menu>
-      <Menu.Target>
-        <ActionIcon
-          variant="subtle"
-          color="gray"
-          aria-label={t("Actions for {{subject}}", { subject })}
-          style={{ verticalAlign: "middle" }}
-        >
-          <Ellipsis size={18} />
-        </ActionIcon>
-      </Menu.Target>
-      <Menu.Dropdown miw={160}>
-        {offered.map(({ label, icon: Icon, run, isDestructive }) => (
-          <Menu.Item
-            key={label}
-            leftSection={<Icon size={15} />}
-            color={isDestructive ? "red" : undefined}
-            onClick={run}
-          >
-            {label}
-          </Menu.Item>
-        ))}
-      </Menu.Dropdown>
-    </Menu>
+    <span className="menu-anchor">
+      <ActionIcon
+        ref={button}
+        variant="subtle"
+        color="gray"
+        aria-label={name}
+        aria-haspopup="menu"
+        aria-expanded={isOpen}
+        onClick={() => setOpen(true)}
+      >
+        <Ellipsis size={18} />
+      </ActionIcon>
+      {isOpen && (
+        <Menu opened onChange={(opened) => opened || close()} returnFocus={false}>
+          <Menu.Target>
+            <span className="menu-target" aria-hidden>
+              {name}
+            </span>
+          </Menu.Target>
+          <Menu.Dropdown miw={160}>
+            {offered.map(({ label, icon: Icon, run, isDestructive }) => (
+              <Menu.Item
+                key={label}
+                leftSection={<Icon size={15} />}
+                color={isDestructive ? "red" : undefined}
+                onClick={run}
+              >
+                {label}
+              </Menu.Item>
+            ))}
+          </Menu.Dropdown>
+        </Menu>
+      )}
+    </span>
   );
 }
