@@ -17,10 +17,11 @@ def pack(
     gang: Gang, candidates: Candidates, passing: Sequence[Reservation] = (), within: Amounts | None = None
 ) -> Spots:
     """Room for all the replicas, or for none. It delays none of `passing`, and comes to no more than `within`."""
-    if gang.size == 1 and not passing and not within:  # most jobs, so it pays to be quick
-        request = gang.groups[0][0]
+    if gang.size == 1 and not within:  # most jobs, so it pays to be quick
+        request, passage = gang.groups[0][0], Passage(passing) if passing else None
         for room in candidates(request, None):
-            return [(room, request, 1)]
+            if not passage or passage.admit(room, request, 1):
+                return [(room, request, 1)]
         return []
     if len(gang.groups) == 1:
         return _fill(gang.groups, candidates, passing, within)

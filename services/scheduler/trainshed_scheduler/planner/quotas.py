@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 from trainshed_scheduler.planner.amounts import DEVICES, SLACK, Amounts, first_lacking, total_of
@@ -64,9 +65,9 @@ class Limit:
 
     def hold(self, job_id: str, need: Amounts, earliest: float) -> None:
         """Keep `need` from the time when time limits free it. If they never do, keep it from now on."""
-        ends = [(earliest if job.leaving else job.ends_by, job) for job in self.holders]
+        ends = [(end, job) for job in self.holders if (end := earliest if job.leaving else job.ends_by) is not None]
         left, until = dict(self.left), earliest
-        for end, job in sorted(((end, job) for end, job in ends if end is not None), key=lambda pair: pair[0]):
+        for end, job in sorted(ends, key=itemgetter(0)):
             if end > until and not first_lacking(need, left):
                 break
             until, freed = max(until, end), total_of(job.placements)
