@@ -8,7 +8,7 @@ from benchmarks.results import Result, median_seconds, seconds
 from benchmarks.stacks import printed_by
 from tests.harness import Stack
 
-SECONDS = 30
+SECONDS = 60
 
 
 def measure(folder: Path) -> Iterator[Result]:

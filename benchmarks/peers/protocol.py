@@ -10,7 +10,7 @@ from pathlib import Path
 
 SLOTS, JOBS, SUBMITTERS = 16, 200, 4
 PRINT_THE_TIME = "date +%s.%N"
-_WARM_UPS, _STARTS = 3, 21
+_WARM_UPS, _STARTS, _ROUNDS = 3, 21, 5
 
 
 def seconds_to_start(run: Callable[[str], str]) -> float:
@@ -24,13 +24,16 @@ def seconds_to_start(run: Callable[[str], str]) -> float:
 
 
 def jobs_per_second(submit: Callable[[str], object], is_busy: Callable[[], bool]) -> float:
-    """From the first submission until the scheduler says that the last job has ended."""
-    began = time.monotonic()
-    with ThreadPoolExecutor(SUBMITTERS) as submitters:
-        list(submitters.map(submit, ["true"] * JOBS))
-    while is_busy():
-        time.sleep(0.1)
-    return JOBS / (time.monotonic() - began)
+    """The median of some rounds, each from its first submission until the scheduler says that all have ended."""
+    rates = []
+    for _ in range(_ROUNDS):
+        began = time.monotonic()
+        with ThreadPoolExecutor(SUBMITTERS) as submitters:
+            list(submitters.map(submit, ["true"] * JOBS))
+        while is_busy():
+            time.sleep(0.1)
+        rates.append(JOBS / (time.monotonic() - began))
+    return statistics.median(rates)
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 120) -> None:
