@@ -22,7 +22,7 @@ from trainshed_scheduler.bridge.cluster import Cluster, Registration
 from trainshed_scheduler.bridge.records import Records
 from trainshed_scheduler.bridge.removed_cluster import abandon_attempts
 from trainshed_scheduler.bridge.roster import record_outage
-from trainshed_scheduler.schema import SCHEMA
+from trainshed_scheduler.schema import SCHEMA, WAKE_CLUSTERS
 from trainshed_scheduler.tables import ClusterRow
 from trainshed_shared import memory
 from trainshed_shared.database import Database
@@ -57,8 +57,11 @@ async def main(name: str, added_at: str, address: str, folder: str) -> None:
             own_address = own_address_towards(*split_address(address))
             access = PlatformAccess(store=StoreSettings(), nats_url=settings.nats_url, address=own_address)
             cluster = Cluster(registration, head, access)
-            watching = cluster.members.watch(cluster.has_jobs)
-            async with background(watching, repeat(partial(_exit_if_due, database, cluster), every=5)):
+            async with background(
+                cluster.members.watch(cluster.has_jobs),
+                repeat(partial(_exit_if_dropped, cluster), every=5),
+                repeat(partial(_exit_if_removed, database, cluster), every=60, wake=database.signal(WAKE_CLUSTERS)),
+            ):
                 await Bridge(cluster, database, records, store).run()
         await asyncio.sleep(_RETRY_SECONDS)
 
@@ -109,11 +112,14 @@ async def _is_registered(database: Database, name: str) -> bool:
         return await session.get(ClusterRow, name) is not None
 
 
-async def _exit_if_due(database: Database, cluster: Cluster) -> None:
+async def _exit_if_dropped(cluster: Cluster) -> None:
     """By os._exit, since Ray's own shutdown would wait for a cluster that may be gone."""
     if cluster.members.has_dropped(ray.get_runtime_context().get_node_id()):
         log.warning("Cluster %s no longer knows the node that its bridge entered by.", cluster.name)
         os._exit(1)
+
+
+async def _exit_if_removed(database: Database, cluster: Cluster) -> None:
     if not await _is_registered(database, cluster.name):
         await asyncio.wait([asyncio.create_task(cluster.withdraw())], timeout=_WITHDRAWAL_SECONDS)
         os._exit(0)
