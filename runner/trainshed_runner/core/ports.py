@@ -1,7 +1,6 @@
 """Gives each replica of a distributed job ports that no other on this machine has."""
 
 import contextlib
-import functools
 import random
 import socket
 from collections.abc import Iterator
@@ -28,7 +27,6 @@ def hold_ports(count: int) -> Iterator[int]:
     raise UnavailableError(f"No {count} ports in a row are free between {PORTS.start} and {PORTS.stop - 1}.")
 
 
-@functools.cache
 def interface_of(address: str) -> str:
     interfaces = psutil.net_if_addrs().items()
     return next((name for name, owned in interfaces for each in owned if each.address == address), "lo")

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from trainshed_gateway.access.authentication import KnownCaller
 from trainshed_gateway.access.named_users import check_named_users
 from trainshed_gateway.context import Context
-from trainshed_shared.web.relaying import Relay, onward
+from trainshed_shared.web.relaying import onward, relayed
 from trainshed_shared.web.service import API
 
 # The first match wins.
@@ -36,4 +36,4 @@ async def forward(request: Request, gateway: Context, caller: KnownCaller) -> Re
     service = gateway.services[owner]
     outgoing = onward(request, service.http, _REQUEST_HEADERS)
     outgoing.headers.update(service.credentials(caller, API))
-    return Relay(await service.send(outgoing, stream=True))
+    return await relayed(await service.send(outgoing, stream=True))

@@ -9,14 +9,11 @@ from starlette.concurrency import run_in_threadpool
 from trainshed_proto.documents import Document, parse_document
 
 _REFERENCE = "#/components/schemas/{model}"
-_PARSED_IN_PLACE_BYTES = 1024  # handing it to a thread would take longer
 
 
 async def _document(request: Request) -> Document:
     body = await request.body()
-    if not body.strip():
-        return {}
-    return parse_document(body) if len(body) < _PARSED_IN_PLACE_BYTES else await run_in_threadpool(parse_document, body)
+    return await run_in_threadpool(parse_document, body) if body.strip() else {}
 
 
 WrittenBody = Annotated[Document, Depends(_document)]

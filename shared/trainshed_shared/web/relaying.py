@@ -3,9 +3,11 @@
 from collections.abc import AsyncIterator, Collection, Mapping
 
 import httpx
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
+
+from trainshed_proto.errors import UnavailableError
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 # All that a viewer learns of a browser. Cookies ignore ports, so they may be those of any server on the host.
@@ -33,12 +35,27 @@ def onward(request: Request, http: httpx.AsyncClient, header_names: Collection[s
     )
 
 
+async def relayed(upstream: httpx.Response) -> Response:
+    """For our own services, whose lengths are true. A short answer is read whole, which costs less than a stream."""
+    if int(upstream.headers.get("content-length", _SHORT_BYTES)) >= _SHORT_BYTES:
+        return Relay(upstream)
+    try:
+        body = b"".join([chunk async for chunk in upstream.aiter_raw()])
+    except httpx.TransportError as error:
+        raise UnavailableError("The service's answer broke off.") from error
+    finally:
+        await upstream.aclose()
+    return Response(body, upstream.status_code, _headers_of(upstream))
+
+
+def _headers_of(upstream: httpx.Response) -> dict[str, str]:
+    return {name: value for name, value in upstream.headers.items() if name not in _HOP_HEADERS}
+
+
 class Relay(StreamingResponse):
     def __init__(self, upstream: httpx.Response, headers: Mapping[str, str] | None = None) -> None:
         self._upstream = upstream
-        if headers is None:
-            headers = {name: value for name, value in upstream.headers.items() if name not in _HOP_HEADERS}
-        super().__init__(self._body(), upstream.status_code, headers)
+        super().__init__(self._body(), upstream.status_code, _headers_of(upstream) if headers is None else headers)
 
     async def _body(self) -> AsyncIterator[bytes]:
         async for chunk in self._upstream.aiter_raw():
@@ -46,15 +63,6 @@ class Relay(StreamingResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            if int(self._upstream.headers.get("content-length", _SHORT_BYTES)) < _SHORT_BYTES:
-                await self._send_whole(send)
-            else:
-                await super().__call__(scope, receive, send)
+            await super().__call__(scope, receive, send)
         finally:
             await self._upstream.aclose()
-
-    async def _send_whole(self, send: Send) -> None:
-        """It needs no task that watches whether the client is still there."""
-        body = b"".join([chunk async for chunk in self._body()])
-        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        await send({"type": "http.response.body", "body": body})
