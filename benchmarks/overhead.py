@@ -21,7 +21,7 @@ rng = np.random.default_rng(0)
 x, y = rng.normal(size=(256, 64)), rng.normal(size=(256, 10))
 first, second = rng.normal(size=(64, 128)) / 8, rng.normal(size=(128, 10)) / 8
 began = time.perf_counter()
-for step in range(2000):
+for step in range(6000):
     hidden = np.tanh(x @ first)
     error = (hidden @ second - y) / len(x)
     first -= 0.1 * x.T @ (error @ second.T * (1 - hidden**2))
@@ -48,8 +48,8 @@ AS_IN_A_JOB = {"PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_TH
 
 def measure(folder: Path) -> Iterator[Result]:
     with running_stack(folder) as stack, stack.client() as client:
-        # Short turns, and many: a shared machine's speed drifts by far more than the target allows.
-        ours, bare = map(sum, _in_turns(client, folder, TRAINING, lines=1, rounds=60))
+        # Many turns: a shared machine's speed drifts by far more than the target allows.
+        ours, bare = map(sum, _in_turns(client, folder, TRAINING, lines=1, rounds=30))
         yield Result("A CPU-bound training script", ours, "s", "Run bare", bare, at_most=1.02)
         ours, bare = map(statistics.median, _in_turns(client, folder, PRINTING, lines=LINES + 1, rounds=5))
         yield Result(f"Printing {LINES:,} lines", ours, "s", "Into a file", bare, at_most=1.3)

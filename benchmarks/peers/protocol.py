@@ -8,9 +8,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SLOTS, JOBS, SUBMITTERS = 16, 200, 4
+SLOTS, JOBS, SUBMITTERS, ROUNDS = 16, 200, 4, 5
 PRINT_THE_TIME = "date +%s.%N"
-_WARM_UPS, _STARTS, _ROUNDS = 3, 21, 5
+_WARM_UPS, _STARTS = 3, 21
 
 
 def seconds_to_start(run: Callable[[str], str]) -> float:
@@ -26,7 +26,7 @@ def seconds_to_start(run: Callable[[str], str]) -> float:
 def jobs_per_second(submit: Callable[[str], object], is_busy: Callable[[], bool]) -> float:
     """The median of some rounds, each from its first submission until the scheduler says that all have ended."""
     rates = []
-    for _ in range(_ROUNDS):
+    for _ in range(ROUNDS):
         began = time.monotonic()
         with ThreadPoolExecutor(SUBMITTERS) as submitters:
             list(submitters.map(submit, ["true"] * JOBS))

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.peers.protocol import JOBS, SLOTS, hand_in, jobs_per_second, seconds_to_start, wait_until
+from benchmarks.peers.protocol import JOBS, ROUNDS, SLOTS, hand_in, jobs_per_second, seconds_to_start, wait_until
 
 PACKAGES = ["slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge", "libmunge2"]
 _SET_ADDRESS = 0x8916
@@ -88,7 +88,7 @@ def main(root: str) -> None:
     start(Path(root), Path.cwd())
     seconds, rate = seconds_to_start(run), jobs_per_second(submit, is_busy)
     states = output_of("squeue", "--noheader", "--states=all", "--format=%T").split()
-    if set(states) != {"COMPLETED"} or len(states) < JOBS:
+    if set(states) != {"COMPLETED"} or len(states) < ROUNDS * JOBS:
         sys.exit(f"Its {len(states)} jobs ended as {set(states)}.")
     hand_in(name=f"Slurm {output_of('sinfo', '--version').split()[-1]}, tuned", seconds=seconds, rate=rate)
 
