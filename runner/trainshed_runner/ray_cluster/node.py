@@ -55,7 +55,7 @@ class RayNode(Node):
             mock.patch.object(services, "start_ray_process", _start_process if agents else _start_without_agents),
         ):
             super().__init__(parameters, head="gcs_address" not in options, shutdown_at_exit=False)
-        # From here on this process only watches its children, and an idle client's threads would keep waking.
+        # Nothing asks this client again, and its threads would keep waking an idle machine.
         self._gcs_client = None
         internal_kv._internal_kv_reset()  # type: ignore[no-untyped-call]
 

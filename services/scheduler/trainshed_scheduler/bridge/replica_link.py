@@ -28,7 +28,7 @@ class _NodeLostError(Exception):
 
 class ReplicaLink:
     def __init__(self, launch: Launch, report: Report, cluster: Cluster, records: Records) -> None:
-        self.launch, self.report = launch, report  # the last that was recorded
+        self.launch, self.report = launch, report  # the last that was recorded, or that the attempt's end will record
         self.name, self.key, self.node = launch.replica.name, launch.replica.key, launch.me.node
         self._cluster, self._records = cluster, records
         self.heard_at = 0.0

@@ -53,7 +53,7 @@ class Reservations:
             released, making = following
             released.set()
             await making
-            if key not in self._groups:  # should an earlier bridge have made one, the sweep finds it
+            if key not in self._groups:  # one that an earlier bridge made is swept once the attempt has ended
                 return
         await asyncio.to_thread(remove)
 
