@@ -107,3 +107,11 @@ def test_a_form_takes_only_the_piece_that_it_was_made_for(stack, http, new_user,
 def test_a_store_that_checks_no_checksum_gets_no_direct_uploads(store):
     assert store.checks_direct_uploads()
     assert not store.direct.is_checked(lambda form, data: True, store.delete)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: b"x" + data[:-1]], ids=["short", "wrong"])
+def test_a_bad_piece_from_the_store_is_fetched_through_the_gateway(client, name, large, tmp_path, monkeypatch, damage):
+    client.datasets.upload(name, large)
+    get = Store.get
+    monkeypatch.setattr(Store, "get", lambda *arguments: [damage(b"".join(get(*arguments)))])
+    assert client.datasets.download(name, tmp_path / "back")[0].read_bytes() == large.read_bytes()

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import functools
-import hashlib
 import logging
+import mmap
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from trainshed._transfer.piece_writing import checksum_of, write_aligned_piece
 from trainshed._transfer.progress import Meter
 from trainshed._transfer.store import Store, StoreError, Stretch
 from trainshed._transfer.workers import each_in_parallel
@@ -23,6 +24,7 @@ log = logging.getLogger("trainshed")
 
 LEAST_BYTES = 4 * PIECE_BYTES
 _MOST_PIECES_PER_TURN = 16
+_TURNS_AT_ONCE, _FETCHES_AT_ONCE = 5, 4  # the store often waits for its disk. Only a fetch holds its piece in memory
 
 
 class _NotDirectError(Exception):
@@ -47,7 +49,7 @@ async def send_directly(transport: Transport, source: Path, size: int, meter: Me
         meter.add(sum(sizes), sum(sizes[place] for place in places))
 
     with _or_through_the_gateway(transport):
-        await each_in_parallel(send_turn, _turns(every))
+        await each_in_parallel(send_turn, _turns(every), workers=_TURNS_AT_ONCE)
     whole = next((offset for offset in every if offset not in sent), size)
     meter.add(-sum(min(PIECE_BYTES, size - offset) for offset in sent if offset >= whole), 0)  # they are read again
     return [sent[offset] for offset in range(0, whole, PIECE_BYTES)]
@@ -58,20 +60,22 @@ async def fetch_directly(
 ) -> int:
     """Goes on from `offset`, and returns how much of the file is then there."""
     sizes: dict[int, int] = {}
+    buffers: list[mmap.mmap] = []  # used again, since fresh memory costs about as much as filling it
 
     async def fetch(piece: DirectPiece) -> None:
-        await asyncio.to_thread(_fetch, transport.store, piece, checksums, partial)
+        buffer = buffers.pop() if buffers else mmap.mmap(-1, PIECE_BYTES)
+        await asyncio.to_thread(_fetch, transport.store, piece, checksums, partial, buffer)
+        buffers.append(buffer)
         sizes[piece.offset] = piece.size
         meter.add(piece.size, piece.size)
 
-    partial.touch()
     with _or_through_the_gateway(transport):
         while True:
             query = {"offset": offset + sum(sizes.values())}
             found = await transport.fetch(Page[DirectPiece], "GET", f"{tree}/direct/{quote(path)}", params=query)
             if not found.items:
                 break
-            await each_in_parallel(fetch, found.items)
+            await each_in_parallel(fetch, found.items, workers=_FETCHES_AT_ONCE)
     while offset in sizes:
         offset += sizes.pop(offset)
     meter.add(-sum(sizes.values()), 0)  # those beyond a gap come again
@@ -99,11 +103,8 @@ def _or_through_the_gateway(transport: Transport) -> Iterator[None]:
 
 
 def _checksum(source: Path, offset: int, size: int) -> str:
-    digest = hashlib.sha256()
     with _stretch(source, offset, size) as stretch:
-        for chunk in stretch.chunks():
-            digest.update(chunk)
-    return digest.hexdigest()
+        return checksum_of(stretch.chunks())
 
 
 def _post(store: Store, form: DirectUpload, source: Path, offset: int, size: int) -> None:
@@ -120,10 +121,8 @@ def _stretch(source: Path, offset: int, size: int) -> Iterator[Stretch]:
         raise _NotDirectError from None
 
 
-def _fetch(store: Store, piece: DirectPiece, checksums: Sequence[str], partial: Path) -> None:
-    data, number = store.get(piece.url), piece.offset // PIECE_BYTES
-    if (hashlib.sha256(data).hexdigest(),) != tuple(checksums[number : number + 1]):
+def _fetch(store: Store, piece: DirectPiece, checksums: Sequence[str], partial: Path, buffer: mmap.mmap) -> None:
+    number, data = piece.offset // PIECE_BYTES, memoryview(buffer)[: piece.size]
+    if (checksum_of(store.get(piece.url, data)),) != tuple(checksums[number : number + 1]):
         raise _NotDirectError
-    with partial.open("r+b") as file:
-        file.seek(piece.offset)
-        file.write(data)
+    write_aligned_piece(partial, piece.offset, data)

@@ -5,15 +5,17 @@ import hashlib
 import io
 import os
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from trainshed._transfer import direct
+from trainshed._transfer.piece_writing import checksum_of, write_piece
 from trainshed._transfer.progress import Meter, OnProgress
 from trainshed._transfer.workers import each_in_parallel
 from trainshed._transport import Transport
+from trainshed_proto.bodies import large_chunks
 from trainshed_proto.errors import NotFoundError, TrainshedError
 from trainshed_proto.files import ManifestLine
 from trainshed_proto.limits import LINK_HOPS, MIB, PIECE_BYTES
@@ -30,6 +32,9 @@ class _Wanted(NamedTuple):
     size: int
     executable: bool
     checksums: tuple[str, ...]
+
+    def checksum_at(self, offset: int) -> str:
+        return self.checksums[offset // PIECE_BYTES]
 
 
 async def download(
@@ -104,7 +109,7 @@ class _Fetcher:
         if await asyncio.to_thread(self._is_complete, file):
             self._meter.add(file.size, 0)
             return
-        partial = self._partial(file)
+        (partial := self._partial(file)).touch()
         offset = await asyncio.to_thread(_verified_bytes, partial, file)
         self._meter.add(offset, 0)
         if file.size >= direct.LEAST_BYTES:
@@ -116,15 +121,12 @@ class _Fetcher:
 
         async def fetch_rest() -> None:
             nonlocal offset
-            url, buffer = f"{self._tree}/files/{quote(file.path)}", bytearray()
+            url = f"{self._tree}/files/{quote(file.path)}"
             async with self._transport.stream("GET", url, headers={"Range": f"bytes={offset}-"}) as response:
-                async for chunk in response.aiter_raw():
-                    buffer += chunk
-                    while buffer and len(buffer) >= (size := min(PIECE_BYTES, file.size - offset)) > 0:
-                        await asyncio.to_thread(_write_piece, partial, file, offset, buffer[:size])
-                        del buffer[:size]
-                        offset += size
-                        self._meter.add(size, size)
+                async for chunks in _in_pieces(large_chunks(response), file.size - offset):
+                    await asyncio.to_thread(_check_and_write, partial, file, offset, chunks)
+                    offset += (size := sum(map(len, chunks)))
+                    self._meter.add(size, size)
 
         while offset < file.size:
             before = offset
@@ -137,8 +139,10 @@ class _Fetcher:
     def _extract(self, archive: bytes, files: list[_Wanted]) -> None:
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             for file, member in zip(files, tar, strict=True):
-                partial = self._partial(file)
-                _write_piece(partial, file, 0, archive[member.offset_data : member.offset_data + member.size])
+                data = archive[member.offset_data : member.offset_data + member.size]
+                if file.size and hashlib.sha256(data).hexdigest() != file.checksum_at(0):
+                    raise _changed(file)
+                (partial := self._partial(file)).write_bytes(data)
                 self._complete(file, partial)
 
     def _is_complete(self, file: _Wanted) -> bool:
@@ -169,12 +173,23 @@ def _verified_bytes(path: Path, file: _Wanted) -> int:
     return verified
 
 
-def _write_piece(partial: Path, file: _Wanted, offset: int, data: bytes | bytearray) -> None:
-    if file.size and hashlib.sha256(data).hexdigest() != file.checksums[offset // PIECE_BYTES]:
+async def _in_pieces(stream: AsyncIterator[bytes], left: int) -> AsyncIterator[list[bytes]]:
+    """The chunks of each whole piece among the next `left` bytes. Joining them would cost more than hashing."""
+    chunks, missing = list[bytes](), min(left, PIECE_BYTES)
+    async for chunk in stream:
+        while 0 < missing <= len(chunk):
+            yield [*chunks, chunk[:missing]]
+            left -= min(left, PIECE_BYTES)
+            chunks, chunk, missing = [], chunk[missing:], min(left, PIECE_BYTES)
+        if missing:
+            chunks.append(chunk)
+            missing -= len(chunk)
+
+
+def _check_and_write(partial: Path, file: _Wanted, offset: int, chunks: list[bytes]) -> None:
+    if checksum_of(chunks) != file.checksum_at(offset):
         raise _changed(file)
-    with partial.open("r+b" if offset else "wb") as local:
-        local.seek(offset)
-        local.write(data)
+    write_piece(partial, offset, chunks)
 
 
 def _changed(file: _Wanted) -> TrainshedError:
