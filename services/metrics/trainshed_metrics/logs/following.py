@@ -1,6 +1,7 @@
 """A live log, as Server-Sent Events."""
 
 import contextlib
+import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
@@ -32,6 +33,7 @@ async def follow(
 ) -> AsyncIterator[bytes]:
     """Ends without an `end` event if a server fails. The client then comes back with its last id."""
     spoke_at = checked_at = time.monotonic()
+    recheck_seconds = _RECHECK_SECONDS * random.uniform(0.6, 1)  # or those that came together would ask together
     yield format_sse_event(id=cursor, comment="following")
     async with metrics.bus.signal(growth_subject(job.id)) as woken:
         has_changed = True  # perhaps, since it was read
@@ -55,6 +57,6 @@ async def follow(
                     spoke_at = time.monotonic()
                     yield format_sse_event(comment="waiting")
                 is_silent = not has_changed and not await wait_for(woken, _SILENCE_SECONDS)
-                if has_changed or is_silent or time.monotonic() - checked_at >= _RECHECK_SECONDS:
+                if has_changed or is_silent or time.monotonic() - checked_at >= recheck_seconds:
                     has_changed, checked_at = False, time.monotonic()
                     job = await metrics.job(caller, job.id)
