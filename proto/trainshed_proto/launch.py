@@ -227,6 +227,7 @@ class Report(BaseModel):
     superseded_saves: bool = Field(False, description="Whether earlier saves may have left objects in the store.")
     metrics: dict[str, float | str] = {}
     log_bytes: int | None = None
+    left_no_points: bool = Field(False, description="It is done, and neither tracked anything nor was sampled.")
     retained: bool = False
     notices: list[str] = []
 

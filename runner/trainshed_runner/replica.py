@@ -136,6 +136,7 @@ class Replica:
 
     def _run(self, launch: Launch, start: bool) -> Outcome:
         self._launch, journal = launch, self._journal
+        launch.me.endpoint = self._portless_endpoint(launch)  # most jobs need no more, and so no second recipe
         workspace = Workspace(self._folder, launch, self._node.host)
         journal.state.output_aliases += workspace.recipe.output_aliases
         journal.state.restored = launch.checkpoint is not None
@@ -198,11 +199,14 @@ class Replica:
                 f"Node {self._node.name} lost touch with its Ray head. The job was frozen for {lapse}."
             )
 
+    def _portless_endpoint(self, launch: Launch) -> Endpoint:
+        address, cards = self._node.address, self._node.host.hardware.npu_addresses(launch.allocation)
+        return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards)
+
     def _endpoint(self, launch: Launch, held: contextlib.ExitStack) -> Endpoint:
-        address, count = self._node.address, FRAMEWORKS[launch.spec.framework].ports(launch.spec)
+        count = FRAMEWORKS[launch.spec.framework].ports(launch.spec)
         first_port = self._patiently(lambda: held.enter_context(hold_ports(count))) if count else 0
-        cards = self._node.host.hardware.npu_addresses(launch.allocation)
-        return Endpoint(address=address, interface=interface_of(address), first_port=first_port, npu_addresses=cards)
+        return launch.me.endpoint.model_copy(update={"first_port": first_port})
 
     def _stage(self, workspace: Workspace) -> contextlib.ExitStack:
         """Returns what it holds. A try that fails lets go of all."""
@@ -227,7 +231,8 @@ class Replica:
         except Exception as error:
             outcome = self._platform_error("save the outputs", error)
         self.recorder.finish(self._patiently)
-        journal.advance(phase=Phase.DONE, outcome=outcome, log_bytes=self.log.size, retained=self.entrance.retain())
+        left = {"log_bytes": self.log.size, "left_no_points": not self.recorder.spool.size}
+        journal.advance(phase=Phase.DONE, outcome=outcome, **left, retained=self.entrance.retain())
 
     def _time_of_end(self) -> datetime:
         """For a replica that a dead runner left, that is its last sign of life."""

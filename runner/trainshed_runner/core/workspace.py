@@ -134,9 +134,10 @@ class Workspace:
 
     def meet(self, endpoints: Sequence[Endpoint]) -> None:
         """Where the replicas are is known only once all have prepared."""
-        for peer, endpoint in zip(self.launch.peers, endpoints, strict=True):
-            peer.endpoint = endpoint
-        self.recipe = compose(self.launch, self._root)
+        if [peer.endpoint for peer in self.launch.peers] != list(endpoints):
+            for peer, endpoint in zip(self.launch.peers, endpoints, strict=True):
+                peer.endpoint = endpoint
+            self.recipe = compose(self.launch, self._root)
 
     def reopened(self, command: str, allocation: Allocation) -> "Workspace":
         """The same folders for another command, once the job's processes are gone."""

@@ -1,5 +1,7 @@
 """Request bodies that users wrote, such as job files: YAML or JSON, with every value kept as typed."""
 
+import contextlib
+import json
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -7,13 +9,23 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from trainshed_proto.documents import Document, parse_document
+from trainshed_proto.limits import KIB
 
 _REFERENCE = "#/components/schemas/{model}"
 
 
 async def _document(request: Request) -> Document:
     body = await request.body()
+    if _is_short_json(body):
+        return parse_document(body)
     return await run_in_threadpool(parse_document, body) if body.strip() else {}
+
+
+def _is_short_json(body: bytes) -> bool:
+    """That takes less time than handing it to a thread. Even short YAML can hold the loop for 100 ms."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return len(body) < KIB and isinstance(json.loads(body), dict)
+    return False
 
 
 WrittenBody = Annotated[Document, Depends(_document)]

@@ -29,7 +29,7 @@ class Upkeep:
     async def index_recent_jobs(self) -> None:
         began = now()
         recent = JobSelection(ran_after=self._swept_at - timedelta(minutes=1))
-        for job in await self._metrics.briefs(_OURSELVES, recent):
+        for job in [job for job in await self._metrics.briefs(_OURSELVES, recent) if job.replicas]:
             try:
                 async with resting(9):  # nobody waits for this, as readers bring their own jobs up to date
                     await catch_up(self._metrics, [job])

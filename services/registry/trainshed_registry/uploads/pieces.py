@@ -15,7 +15,7 @@ from trainshed_proto.files import PIECE_HEADER
 from trainshed_proto.limits import PIECE_BYTES, PIECES_PER_REQUEST
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, PieceRow
-from trainshed_shared.database import now
+from trainshed_shared.database import now, run
 from trainshed_shared.trees.manifest import Location, Piece
 
 # How long an interrupted transfer can be resumed, and an upload can wait for its job or dataset.
@@ -27,8 +27,8 @@ _LOCATE = select(PieceRow.checksum, PieceRow.pack, PieceRow.offset, PieceRow.siz
 
 
 async def locate(registry: Registry, owner: str, checksums: Collection[str]) -> dict[str, Location]:
-    async with registry.database.transaction() as session:
-        rows = await (await session.connection()).execute(_LOCATE, {"owner": owner, "checksums": list(checksums)})
+    async with registry.database.autocommit() as session:
+        rows = await run(session, _LOCATE, owner=owner, checksums=list(checksums))
     return {checksum: Location(pack, offset, size) for checksum, pack, offset, size in rows.all()}
 
 

@@ -61,15 +61,18 @@ def _selected(caller: Caller, wanted: JobSelection) -> Select[JobRow]:
 
 
 async def _replicas_of(session: AsyncSession, jobs: Select[JobRow]) -> dict[str, list[tuple[object, ...]]]:
+    """Empty for a job without a point, which then needs no indexing."""
     # A node reports the size of a log once all of that replica's streams are stored. A lost one may never do so.
     stored = or_(
         ReplicaRow.last_report["log_bytes"].as_string().is_not(None),
         func.coalesce(AttemptRow.finished_at, now()) < now() - _LOST_NODE_PATIENCE,
     )
-    query = select(AttemptRow.job_id, AttemptRow.number, ReplicaRow.role, ReplicaRow.index, stored).join(ReplicaRow)
-    replicas = defaultdict(list)
-    for job_id, *replica in await session.execute(
-        query.where(AttemptRow.job_id.in_(jobs.with_only_columns(JobRow.id)))
-    ):
-        replicas[job_id].append(tuple(replica))
+    left_none = ReplicaRow.last_report["left_no_points"].as_boolean()
+    query = select(left_none, AttemptRow.job_id, AttemptRow.number, ReplicaRow.role, ReplicaRow.index, stored)
+    query = query.join_from(AttemptRow, ReplicaRow).where(AttemptRow.job_id.in_(jobs.with_only_columns(JobRow.id)))
+    rows, replicas = (await session.execute(query)).all(), defaultdict(list)
+    with_points = {job_id for has_none, job_id, *_ in rows if not has_none}
+    for _, job_id, *replica in rows:
+        if job_id in with_points:
+            replicas[job_id].append(tuple(replica))
     return replicas
