@@ -5,15 +5,15 @@ import pytest
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.limits import PIECE_BYTES
 from trainshed_runner.outputs.saver import Saver
-from trainshed_shared.trees.manifest import Entry
+from trainshed_shared.trees.manifest import decode_entry
 
 
 def saved(saver, store):
     """The files, as read back from the store."""
     lines = saver.draft(store.__setitem__).manifest.content().splitlines()[1:]
     return {
-        entry.path: b"".join(store[key][offset : offset + size] for key, offset, size in entry.locations)
-        for entry in map(Entry.model_validate_json, lines)
+        entry.path: b"".join(store[at.key][at.offset : at.offset + at.size] for at in entry.locations)
+        for entry in map(decode_entry, lines)
     }
 
 

@@ -16,7 +16,7 @@ class StoredFiles:
         self.objects: set[str] = set()  # those that have reached the store. A piece in any other does not count
 
     def note(self, path: str, stamp: Stamp, pieces: Sequence[Piece]) -> None:
-        spans = [(bytes.fromhex(checksum), offset, size) for checksum, (_, offset, size) in pieces]
+        spans = [(bytes.fromhex(piece.checksum), piece.location.offset, piece.location.size) for piece in pieces]
         self._records.pop(path, None)  # so that it goes to the end
         self._records[path] = (marshal.dumps((tuple(stamp), spans)), *(piece.location.key for piece in pieces))
 

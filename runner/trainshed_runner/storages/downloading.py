@@ -16,7 +16,7 @@ from trainshed_proto.paths import check_path
 from trainshed_proto.storages import ResolvedStorage
 from trainshed_proto.units import format_size
 from trainshed_shared.buckets import Bucket, ListedObject
-from trainshed_shared.folders import FolderWriter
+from trainshed_shared.folder_writer import FolderWriter
 
 _DOWNLOADS_AT_ONCE = 8
 

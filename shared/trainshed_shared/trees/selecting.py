@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
 from trainshed_proto.errors import BadInputError, did_you_mean
@@ -68,7 +69,7 @@ def _resolved(entries: dict[str, Entry], source: str, name: str, hops: int) -> I
     for entry in within:
         path = posixpath.join(name, entry.path[len(source) :].lstrip("/")).rstrip("/")
         if entry.type != "link":
-            yield entry.model_copy(update={"path": path})
+            yield replace(entry, path=path)
         elif (
             hops and (target := link_destination(entry.path, entry.target or "")) and not is_within(entry.path, target)
         ):

@@ -3,7 +3,7 @@
 import asyncio
 import io
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 
 from sqlalchemy import Text, any_, cast, select, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
@@ -18,23 +18,23 @@ from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
 from trainshed_registry.uploads.pieces import KEEP_UNUSED, locate
 from trainshed_shared import archives
 from trainshed_shared.database import now
-from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder, Piece
+from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder
 from trainshed_shared.trees.reading import StoredFile
 
 _MISSING = "missing_pieces"
 
 
 async def assemble(
-    registry: Registry, owner: str, batches: AsyncIterator[list[FileInfo]], *, unpack: bool
+    registry: Registry, owner: str, batches: AsyncIterator[Sequence[FileInfo | Entry]], *, unpack: bool
 ) -> UploadRow:
     """With `unpack`, an upload of one zip or tar is checked as an archive, and jobs will see its contents."""
     manifest, last = ManifestBuilder(), None
     async for batch in batches:
         known = await locate(registry, owner, {checksum for file in batch for checksum in file.checksums})
         for file in batch:
-            manifest.add_file(file, _locations_of(file, known))
-        if batch:
-            last = Entry.of(batch[-1], [Piece(checksum, known[checksum]) for checksum in batch[-1].checksums])
+            locations = _locations_of(file, known)
+            last = Entry(file.path, file.type, file.size, file.executable, file.target, file.checksums, locations)
+            manifest.add(last)
         _check_limits(manifest)
     if last is None:
         raise BadInputError("The upload holds no file.")
@@ -66,7 +66,7 @@ async def assemble(
     return row
 
 
-def _locations_of(file: FileInfo, known: Mapping[str, Location]) -> list[Location]:
+def _locations_of(file: FileInfo | Entry, known: Mapping[str, Location]) -> list[Location]:
     locations, left = [], file.size
     for checksum in file.checksums:
         if not (location := known.get(checksum)):

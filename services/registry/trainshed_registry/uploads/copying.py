@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 
-from trainshed_proto.files import PIECE_HEADER, FileInfo
+from trainshed_proto.files import PIECE_HEADER
 from trainshed_proto.limits import PIECE_BYTES, PIECES_PER_REQUEST
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import UploadRow
@@ -20,9 +20,9 @@ async def copy_to_upload(registry: Registry, owner: str, entries: Sequence[Entry
         if missing := [piece for checksum, piece in batch.items() if checksum not in known]:
             await receive_pack(registry, owner, await asyncio.to_thread(_read_pack, registry, missing))
 
-    async def files() -> AsyncIterator[list[FileInfo]]:
+    async def files() -> AsyncIterator[Sequence[Entry]]:
         for start in range(0, len(entries), PIECES_PER_REQUEST):
-            yield list(entries[start : start + PIECES_PER_REQUEST])
+            yield entries[start : start + PIECES_PER_REQUEST]
 
     return await assemble(registry, owner, files(), unpack=False)
 

@@ -3,11 +3,12 @@
 import asyncio
 import hashlib
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Integer, Text, any_, bindparam, cast, func, literal, select
+from sqlalchemy import Cast, Integer, Text, any_, bindparam, cast, func, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from trainshed_proto.errors import BadInputError
@@ -21,14 +22,24 @@ from trainshed_shared.trees.manifest import Location, Piece
 # How long an interrupted transfer can be resumed, and an upload can wait for its job or dataset.
 KEEP_UNUSED = timedelta(days=1)
 PACKS = "registry/packs/"
+
+
+def _array(name: str, kind: type[Text | Integer]) -> Cast[Sequence[Any]]:
+    """Given as one text with commas. The driver would spend more on a list than PostgreSQL does on the rows."""
+    return cast(func.string_to_array(bindparam(name, type_=Text), ","), ARRAY(kind))
+
+
 _LOCATE = select(PieceRow.checksum, PieceRow.pack, PieceRow.offset, PieceRow.size).where(
-    PieceRow.owner == bindparam("owner"), PieceRow.checksum == any_(bindparam("checksums", type_=ARRAY(Text)))
+    PieceRow.owner == bindparam("owner"), PieceRow.checksum == any_(_array("checksums", Text))
 )
+_COLUMNS: dict[str, type[Text | Integer]] = {"checksum": Text, "pack": Text, "offset": Integer, "size": Integer}
+_NEW = select(bindparam("owner", type_=Text), *(func.unnest(_array(*column)) for column in _COLUMNS.items()))
+_REMEMBER = insert(PieceRow).from_select(["owner", *_COLUMNS], _NEW).on_conflict_do_nothing()
 
 
-async def locate(registry: Registry, owner: str, checksums: Collection[str]) -> dict[str, Location]:
+async def locate(registry: Registry, owner: str, checksums: Iterable[str]) -> dict[str, Location]:
     async with registry.database.autocommit() as session:
-        rows = await run(session, _LOCATE, owner=owner, checksums=list(checksums))
+        rows = await run(session, _LOCATE, owner=owner, checksums=",".join(checksums))
     return {checksum: Location(pack, offset, size) for checksum, pack, offset, size in rows.all()}
 
 
@@ -56,16 +67,16 @@ async def expect_packs(registry: Registry, keys: Iterable[str]) -> None:
         session.add_all(PackRow(key=key, keep_until=now() + KEEP_UNUSED) for key in keys)
 
 
-async def remember(registry: Registry, owner: str, pieces: Collection[Piece]) -> None:
-    if not pieces:
-        return
-    # In one order for all, so that two packs cannot deadlock.
-    columns = zip(*sorted((checksum, *location) for checksum, location in pieces), strict=True)
-    kinds: tuple[ARRAY[Any], ...] = (ARRAY(Text), ARRAY(Text), ARRAY(Integer), ARRAY(Integer))
-    rows = select(literal(owner), *(func.unnest(cast(each, kind)) for each, kind in zip(columns, kinds, strict=True)))
-    adding = insert(PieceRow).from_select(["owner", "checksum", "pack", "offset", "size"], rows)
-    async with registry.database.transaction() as session:
-        await session.execute(adding.on_conflict_do_nothing())
+async def remember(registry: Registry, owner: str, pieces: Iterable[Piece]) -> None:
+    ordered = sorted(pieces, key=attrgetter("checksum"))  # one order for all, so that two packs cannot deadlock
+    columns = {
+        "checksum": ",".join([piece.checksum for piece in ordered]),
+        "pack": ",".join([piece.location.key for piece in ordered]),
+        "offset": ",".join([str(piece.location.offset) for piece in ordered]),
+        "size": ",".join([str(piece.location.size) for piece in ordered]),
+    }
+    async with registry.database.autocommit() as session:
+        await run(session, _REMEMBER, owner=owner, **columns)
 
 
 def _new_key() -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trainshed_proto.paths import path_order
 from trainshed_shared.trees.manifest import Entry
 
@@ -28,7 +30,7 @@ def merge(restored: Iterable[Entry], folders: Mapping[str, Iterable[Entry]]) -> 
             aside = f"{APART}/{replica}/{entry.path}"
             # What an earlier attempt kept apart stays apart, or it would cover the first replica's file.
             if aside in before or not tree.add(entry):
-                tree.add(entry.model_copy(update={"path": aside}))
+                tree.add(replace(entry, path=aside))
                 apart.append(entry.path)
         untouched &= as_before | {path for path in before if f"{APART}/{replica}/{path}" in before}
     for path in untouched:
