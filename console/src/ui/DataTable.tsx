@@ -40,7 +40,6 @@ export function DataTable<Row>(props: TableProps<Row> & Rows<Row>) {
         aria-label={label}
         aria-rowcount={rows.length + 1}
         stickyHeader
-        highlightOnHover
         verticalSpacing={0}
         horizontalSpacing="sm"
       >
@@ -87,7 +86,7 @@ function Body<Row>(
   );
 }
 
-/** Its cells are plain elements, since several rows may come into view in one frame. */
+/** It is made of plain elements, since several rows may come into view in one frame. */
 function Line<Row>({
   row,
   index,
@@ -100,13 +99,13 @@ function Line<Row>({
   height: number;
 }) {
   return (
-    <Table.Tr style={{ height }} aria-rowindex={index + 2}>
+    <tr className="fixed-row" style={{ height }} aria-rowindex={index + 2}>
       {columns.map((column, place) => (
         <td key={place} data-align={column.title ? column.align : "right"}>
           {column.cell(row)}
         </td>
       ))}
-    </Table.Tr>
+    </tr>
   );
 }
 
