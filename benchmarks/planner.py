@@ -6,6 +6,8 @@ The times are CPU time, the best of 30, with the garbage collector set as in the
 import random
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.results import Result
@@ -62,9 +64,13 @@ def milliseconds(snapshot: Snapshot) -> float:
     return min(times)
 
 
+def _large_and_small(name: str) -> tuple[float, float]:
+    return milliseconds(scene(1000, *SCENES[name])), milliseconds(scene(100, *SCENES[name]))
+
+
 def measure(_: Path) -> Iterator[Result]:
-    memory.settle()
-    times = [(milliseconds(scene(1000, *each)), milliseconds(scene(100, *each))) for each in SCENES.values()]
+    with ProcessPoolExecutor(1, get_context("spawn"), initializer=memory.settle) as as_the_leader:
+        times = list(as_the_leader.map(_large_and_small, SCENES))
     work = "A planner's pass over 10,000 jobs and 1,000 nodes"
     yield Result(f"{work}, the slowest of {len(SCENES)} scenes", max(times)[0], "ms", at_most=100)
     yield Result(f"{work}, against a tenth of both", max(large / small for large, small in times), "x", at_most=25)
