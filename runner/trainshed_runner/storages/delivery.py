@@ -104,7 +104,7 @@ def _tree_files(store: BlobStore, tree: StoredTree | None, scratch: Path) -> Fil
         entries = list(read_manifest(store, tree.manifest))
         pieces: Iterator[bytes] = fetch(store, (piece for entry in entries for piece in entry.pieces))
         for entry in entries:
-            yield entry, (next(pieces) for _ in entry.checksums)
+            yield entry.info, (next(pieces) for _ in entry.checksums)
 
 
 def _content_of(found: Found) -> Iterator[bytes]:

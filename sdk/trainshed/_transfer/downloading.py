@@ -140,7 +140,7 @@ class _Fetcher:
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             for file, member in zip(files, tar, strict=True):
                 data = archive[member.offset_data : member.offset_data + member.size]
-                if file.size and hashlib.sha256(data).hexdigest() != file.checksum_at(0):
+                if file.size and checksum_of([data]) != file.checksum_at(0):
                     raise _changed(file)
                 (partial := self._partial(file)).write_bytes(data)
                 self._complete(file, partial)
@@ -167,7 +167,7 @@ def _verified_bytes(path: Path, file: _Wanted) -> int:
         with path.open("rb") as local:
             for checksum in file.checksums:
                 data = local.read(min(PIECE_BYTES, file.size - verified))
-                if hashlib.sha256(data).hexdigest() != checksum:
+                if checksum_of([data]) != checksum:
                     break
                 verified += len(data)
     return verified

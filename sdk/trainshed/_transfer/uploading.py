@@ -19,7 +19,7 @@ from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.files import PIECE_HEADER, Checksums, Upload
 from trainshed_proto.limits import MIB, PIECE_BYTES
 
-_PIECES_PER_PACK = 2000
+_PIECES_PER_PACK = 4000
 _PARTS_SENT_SINGLY = 16
 
 Pack = list[tuple[str, bytes]]
