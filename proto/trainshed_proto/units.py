@@ -1,5 +1,6 @@
 """Sizes and durations as people write them."""
 
+import functools
 import re
 
 _NUMBER = r"\d{1,15}(?:\.\d{1,6})?"
@@ -24,6 +25,7 @@ def format_size(size: float) -> str:
     return f"{round(size, 1):g} TiB"
 
 
+@functools.lru_cache  # a pass of the planner asks for each waiting job
 def parse_duration(text: str) -> float:
     """Seconds in `90s`, `1h30m`, `3d` or a bare number of seconds."""
     compact = re.sub(r"(?<!\d) | (?!\d)", "", text).lower()  # `1 30m` is not 130m

@@ -1,10 +1,10 @@
 """`/nodes`"""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from fastapi import APIRouter
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import ConflictError, NotFoundError
@@ -24,18 +24,24 @@ from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/nodes", tags=["nodes"])
 
-# Not whole rows: decoding a thousand reports would hold up every other request.
-_HOLDING = (
-    *(ReplicaRow.node, ReplicaRow.role, ReplicaRow.index.label("number"), ReplicaRow.phase),
-    *(ReplicaRow.cpu, ReplicaRow.memory, ReplicaRow.gpus, ReplicaRow.npus, ReplicaRow.share),
-    *(AttemptRow.job_id, AttemptRow.suspended_at),
+_HOLDS = ReplicaRow.phase < Phase.SAVING
+_WORKS = _HOLDS & AttemptRow.suspended_at.is_(None)
+_LIVE = select(ReplicaRow.node).join(AttemptRow).where(AttemptRow.finished_at.is_(None))
+_TOTALS = _LIVE.group_by(ReplicaRow.node).add_columns(
+    func.count(AttemptRow.job_id.distinct()),
+    func.sum(ReplicaRow.cpu).filter(_WORKS),
+    func.sum(ReplicaRow.memory).filter(_HOLDS),
+)
+_DEVICES = ReplicaRow.gpus + ReplicaRow.npus
+_HOLDERS = _LIVE.where(_WORKS, func.cardinality(_DEVICES) > 0).add_columns(
+    AttemptRow.job_id, ReplicaRow.role, ReplicaRow.index, ReplicaRow.share, _DEVICES
 )
 
 
 @router.get("")
 async def list_nodes(scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100) -> Page[Node]:
     query = select(NodeRow).where(NodeRow.name > decode_cursor(cursor or "")).order_by(NodeRow.name)
-    async with scheduler.database.transaction() as session:
+    async with scheduler.database.autocommit() as session:
         nodes = await _show(session, caller, (await session.scalars(query.limit(limit + 1))).all())
     return page_of(nodes, limit, lambda node: node, lambda node: node.name)
 
@@ -88,32 +94,34 @@ async def _find(session: AsyncSession, name: str) -> NodeRow:
 
 
 async def _show(session: AsyncSession, caller: Caller, rows: Sequence[NodeRow]) -> list[Node]:
-    visible = visible_jobs(caller).with_only_columns(JobRow.owner).where(JobRow.id == AttemptRow.job_id)
-    live = select(*_HOLDING, visible.scalar_subquery().label("owner")).select_from(ReplicaRow).join(AttemptRow)
-    live = live.where(AttemptRow.finished_at.is_(None), ReplicaRow.node.in_([row.name for row in rows]))
-    jobs: defaultdict[str, set[str]] = defaultdict(set)
-    holders: defaultdict[str, list[DeviceHolder]] = defaultdict(list)
-    cpu_held, memory_held = defaultdict[str, float](float), Counter[str]()
-    for replica in await session.execute(live):
-        jobs[replica.node].add(replica.job_id)
-        who = {"job_id": replica.job_id, "replica": f"{replica.role}-{replica.number}", "owner": replica.owner}
-        if replica.phase < Phase.SAVING:
-            memory_held[replica.node] += replica.memory
-        if replica.phase < Phase.SAVING and not replica.suspended_at:
-            cpu_held[replica.node] += replica.cpu
-            holders[replica.node] += (
-                DeviceHolder(device=device, share=replica.share, **(who if replica.owner else dict.fromkeys(who)))
-                for device in replica.gpus + replica.npus
-            )
-    return [
-        Node(
+    on_these = ReplicaRow.node.in_([row.name for row in rows])
+    totals = {node: rest for node, *rest in await session.execute(_TOTALS.where(on_these))}
+    holders = await _holders(session, caller, on_these)
+
+    def show(row: NodeRow) -> Node:
+        jobs, cpu, memory = totals.get(row.name, (0, 0, 0))
+        return Node(
             **{field: getattr(row, field) for field in Node.model_fields if hasattr(row, field)},
-            jobs=len(jobs[row.name]),
-            cpu_held=round(cpu_held[row.name], 6),
-            memory_held=memory_held[row.name],
+            jobs=jobs,
+            cpu_held=round(cpu or 0, 6),
+            memory_held=int(memory or 0),
             gpu_type=(row.gpu and row.device_type) or None,
             npu_type=(row.npu and row.device_type) or None,
             holders=sorted(holders[row.name], key=lambda holder: holder.device),
         )
-        for row in rows
-    ]
+
+    return list(map(show, rows))
+
+
+async def _holders(
+    session: AsyncSession, caller: Caller, on_these: ColumnElement[bool]
+) -> defaultdict[str, list[DeviceHolder]]:
+    """By node. Those whose jobs the caller may not see have no name."""
+    visible = visible_jobs(caller).with_only_columns(JobRow.owner).where(JobRow.id == AttemptRow.job_id)
+    query = _HOLDERS.where(on_these).add_columns(visible.scalar_subquery())
+    holders: defaultdict[str, list[DeviceHolder]] = defaultdict(list)
+    for node, job_id, role, index, share, devices, owner in await session.execute(query):
+        who = {"job_id": job_id, "replica": f"{role}-{index}", "owner": owner}
+        shown = who if owner else dict.fromkeys(who)
+        holders[node] += (DeviceHolder(device=device, share=share, **shown) for device in devices)
+    return holders

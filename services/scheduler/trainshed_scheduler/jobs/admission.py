@@ -1,6 +1,8 @@
 """Whether a job may enter its project and its queue."""
 
-from sqlalchemy import bindparam, exists, select
+import functools
+
+from sqlalchemy import Select, bindparam, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_launch.layouts.checking import check_layout
@@ -10,15 +12,17 @@ from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.jobs.resource_checks import check_nodes_hold, check_within_quota
 from trainshed_scheduler.projects import find_project
-from trainshed_scheduler.queues.queries import administers, find_queue
+from trainshed_scheduler.queues.queries import administers, find_queue, open_to
 from trainshed_scheduler.queues.rules import priority_in
 from trainshed_scheduler.snapshots import load_capacities
 from trainshed_scheduler.tables import ProjectRow, QueueRow
 from trainshed_shared.identity import Caller
 
-_QUEUE_IF_PROJECT_EXISTS = select(QueueRow).where(
-    QueueRow.name == bindparam("queue"), exists().where(ProjectRow.name == bindparam("project"))
-)
+
+@functools.lru_cache(1024)
+def _queue_if_project_exists(caller: Caller) -> Select[QueueRow]:
+    project_exists = exists().where(ProjectRow.name == bindparam("project"))
+    return select(QueueRow).where(open_to(caller), QueueRow.name == bindparam("queue"), project_exists)
 
 
 async def admit(session: AsyncSession, caller: Caller, spec: JobSpec, *, awaits_model: bool = False) -> QueueSettings:
@@ -37,8 +41,7 @@ async def admit(session: AsyncSession, caller: Caller, spec: JobSpec, *, awaits_
 
 async def _queue_for(session: AsyncSession, caller: Caller, spec: JobSpec) -> QueueRow:
     """One query finds both, where they exist. Foreign keys refuse the job if either is deleted meanwhile."""
-    queue = await session.scalar(_QUEUE_IF_PROJECT_EXISTS, {"queue": spec.queue, "project": spec.project})
-    if queue and (queue.users is None or caller.name in queue.users):
+    if queue := await session.scalar(_queue_if_project_exists(caller), {"queue": spec.queue, "project": spec.project}):
         return queue
     with blaming("project"):
         await find_project(session, spec.project)

@@ -1,7 +1,5 @@
 """What a queue's settings mean for a job. Pure."""
 
-import functools
-
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.queues import Priorities, QueueSettings
@@ -28,10 +26,7 @@ def changed(settings: Document, changes: Document) -> Document:
     return merged
 
 
-_seconds_in = functools.lru_cache(parse_duration)  # a pass asks for each waiting job
-
-
 def time_limit(queue: QueueSettings, own_limit: float | None) -> float | None:
     """The smaller of the two. Zero means none, and never lifts the other."""
-    queues_limit = queue.max_runtime and _seconds_in(queue.max_runtime)
+    queues_limit = queue.max_runtime and parse_duration(queue.max_runtime)
     return min(queues_limit, own_limit) if queues_limit and own_limit else queues_limit or own_limit or None
