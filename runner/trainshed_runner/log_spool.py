@@ -43,6 +43,10 @@ class Spool:
             in_memory = self._overflow[max(0, offset - on_disk) : max(0, end - on_disk)]
         return os.pread(self._descriptor, max(0, min(end, on_disk) - offset), offset) + in_memory
 
+    @property
+    def is_shipped(self) -> bool:
+        return self._shipped >= self.size
+
     def ship(self, store: BlobStore) -> None:
         """Store all that was written so far. The last segment is written again each time it has grown."""
         with self._shipping:

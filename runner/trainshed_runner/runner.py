@@ -177,18 +177,26 @@ class Runner:
         return done.pop().result() if done else None
 
     async def forget(self, key: str) -> None:
-        """Delete a replica's files. One that still runs is stopped, and can be forgotten later."""
+        await self.forget_all([key])
+
+    async def forget_all(self, keys: list[str]) -> None:
+        """Delete the replicas' files. One that still runs is stopped, and can be forgotten later."""
+        if ended := [replica for key in keys if (replica := self._let_go(key))]:
+            await asyncio.to_thread(_discard, ended)
+
+    def _let_go(self, key: str) -> Replica | None:
         if key in self._deliveries and self._deliveries[key].done():  # a retention may end while one is under way
             del self._deliveries[key]
         self._refused.pop(key, None)
-        replica = self._replicas.get(key)
-        if replica and replica.report.phase < Phase.DONE:
+        if not (replica := self._replicas.get(key)):
+            return None
+        if replica.report.phase < Phase.DONE:
             replica.stop()
-        elif replica:
-            del self._replicas[key]
-            self._changes.pop(key, None)
-            self._live_logs.note(replica)
-            await asyncio.to_thread(replica.discard)
+            return None
+        del self._replicas[key]
+        self._changes.pop(key, None)
+        self._live_logs.note(replica)
+        return replica
 
     async def _wait_on(self, key: str, patience: float, seconds_left: Callable[[Replica], float]) -> Replica | None:
         """`seconds_left` is asked again at each change. None means that the replica is not here, or no longer."""
@@ -223,10 +231,16 @@ class Runner:
 
     async def _ship_logs(self) -> None:
         for replica in list(self._replicas.values()):
-            if replica.report.phase == Phase.RUNNING:
+            if replica.report.phase == Phase.RUNNING and not replica.log.is_shipped:
                 with contextlib.suppress(UnavailableError, OSError):  # tried again, and reported, at its end
                     await asyncio.to_thread(replica.log.ship, self._node.store)
 
 
 def _until_prepared(replica: Replica) -> float:
     return math.inf if replica.report.phase < Phase.PREPARED else 0
+
+
+def _discard(replicas: list[Replica]) -> None:
+    with contextlib.ExitStack() as every:  # one that fails does not spare the others
+        for replica in replicas:
+            every.callback(replica.discard)

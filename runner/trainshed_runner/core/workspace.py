@@ -6,6 +6,7 @@ import functools
 import os
 import secrets
 import shlex
+import stat
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ from trainshed_runner.core.node_python import Installation
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.processes import default_signals
-from trainshed_shared.sandbox import Bind, Sandbox
+from trainshed_shared.sandbox import Bind, Sandbox, mode_for
 
 # A shell dies of SIGTERM at once, and the sandbox would end with it. After a stop, this waits for the rest.
 _WAIT_OUT_GRACE = """\
@@ -197,7 +198,7 @@ class Workspace:
                 (root / inner.parent).mkdir(parents=True, exist_ok=True)
                 folders.update(inner.parents)
             (file := root / inner).write_text(text, encoding="utf-8")
-            file.chmod(0o755 if text.startswith("#!") else 0o644)
+            file.chmod(mode_for(text) | stat.S_IWUSR)
             mounted = TOOLS if inner.is_relative_to(TOOLS) else inner
             mounts.add(Mount(f"files/{mounted}", self._root / mounted, read_only=True))
         for folder in folders:

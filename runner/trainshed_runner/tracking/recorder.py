@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import ParamSpec
 
 import psutil
 from pydantic import BaseModel
@@ -29,9 +30,10 @@ from trainshed_shared.folders import write_private
 from trainshed_shared.store import BlobStore
 
 log = logging.getLogger(__name__)
+P = ParamSpec("P")
 
 _MOST_BYTES = 4 * GIB
-_LAST_READING_SECONDS = 600
+_READING_SECONDS, _LAST_READING_SECONDS = 0.25, 600
 
 
 class _Restored(BaseModel):
@@ -50,7 +52,7 @@ class Recorder:
         self.spool = Spool(folder / POINTS_STREAM, replica, POINTS_STREAM)
         self.tracked_at = 0.0  # on the monotonic clock
         self._report, self._repo = AimReport(folder / RUN_VOLUME), Repo(folder, replica)
-        self._threads: list[threading.Thread] = []
+        self._following: threading.Thread | None = None
         self._restored = _Restored()
         if self._restored_file.exists():
             self._restored = _Restored.model_validate_json(self._restored_file.read_bytes())
@@ -77,21 +79,25 @@ class Recorder:
             if not ended.is_set():
                 self._write(batch)
 
-        def repeat(step: Callable[[], object], *, pause: Callable[[], float], rest: float) -> threading.Thread:
-            return _repeat(step, ended, pause=lambda: self._host.pace.pause(pause()), rest=rest)
+        def repeat(step: Callable[[], object], *, pause: Callable[[], float], rest: float) -> None:
+            _repeat(step, ended, pause=lambda: self._host.pace.pause(pause()), rest=rest)
 
-        def read_points() -> None:
-            """A job that ends at once needs no other thread."""
-            if len(self._threads) == 1:
-                repeat(sample, pause=sampler.pause, rest=5)  # never waited for: a sick device's driver may not answer
-                self._threads += [
-                    repeat(self._events.search, pause=lambda: 0.5, rest=20),
-                    repeat(lambda: self.spool.ship(self._store), pause=lambda: 5, rest=1),
-                    repeat(lambda: self._repo.save(self._store), pause=lambda: 10, rest=10),
-                ]
-            self._read_points()
+        def follow() -> None:
+            if ended.wait(_READING_SECONDS):  # a job that ends at once needs no other thread
+                return
+            _start(repeat, sample, pause=sampler.pause, rest=5)  # never waited for: a sick device may not answer
+            others = [
+                _start(repeat, self._events.search, pause=lambda: 0.5, rest=20),
+                _start(repeat, lambda: self.spool.ship(self._store), pause=lambda: 5, rest=1),
+                _start(repeat, lambda: self._repo.save(self._store), pause=lambda: 10, rest=10),
+            ]
+            try:
+                repeat(self._read_points, pause=lambda: _READING_SECONDS, rest=1)
+            finally:
+                for thread in others:
+                    thread.join()
 
-        self._threads = [repeat(read_points, pause=lambda: 0.25, rest=1)]
+        self._following = _start(follow)
         try:
             yield
         finally:
@@ -107,8 +113,8 @@ class Recorder:
                 self._notice(f"Not all that the job tracked was stored: {error}")
 
     def _read_the_rest(self) -> None:
-        for thread in self._threads:
-            thread.join()
+        if self._following:
+            self._following.join()
         self._events.search()
         self._read_all_points()
         if unreported := self._repo.hashes() - self._report.runs:
@@ -141,21 +147,19 @@ class Recorder:
         return True
 
 
-def _repeat(
-    step: Callable[[], object], ended: threading.Event, *, pause: Callable[[], float], rest: float
-) -> threading.Thread:
-    """After each step it rests `rest` times as long as that took, and at least for the pause."""
-
-    def loop() -> None:
-        took = 0.0
-        while not ended.wait(max(pause(), rest * took)):
-            began = time.monotonic()
-            try:
-                step()
-                took = time.monotonic() - began
-            except (UnavailableError, OSError) as error:
-                log.warning("Tracking will try again: %s", error)
-
-    thread = threading.Thread(target=loop, daemon=True)
+def _start(work: Callable[P, None], *arguments: P.args, **options: P.kwargs) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, kwargs=options, daemon=True)
     thread.start()
     return thread
+
+
+def _repeat(step: Callable[[], object], ended: threading.Event, *, pause: Callable[[], float], rest: float) -> None:
+    """After each step it rests `rest` times as long as that took, and at least for the pause."""
+    took = 0.0
+    while not ended.wait(max(pause(), rest * took)):
+        began = time.monotonic()
+        try:
+            step()
+            took = time.monotonic() - began
+        except (UnavailableError, OSError) as error:
+            log.warning("Tracking will try again: %s", error)

@@ -1,6 +1,7 @@
 """Ray, as the bridge uses it: membership, one runner on each node, and reservations."""
 
 import asyncio
+import contextlib
 import math
 import time
 from collections import defaultdict
@@ -19,6 +20,7 @@ from trainshed_runner.runner import Runner
 from trainshed_scheduler.bridge.members import Members, capacity_of
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.reservations import Reservations
+from trainshed_shared.loops import resting
 
 _RUNNER_RETRY_SECONDS = 10
 _PREPARED_AT_ONCE = 4  # on each node. Hundreds at once would keep its runner from answering
@@ -59,6 +61,7 @@ class Cluster:
         self.preparing = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_PREPARED_AT_ONCE))
         self._actors: dict[str, _Actor] = {}
         self._reservations = Reservations(self.name)
+        self._to_forget: dict[str, list[str]] = {}  # by node
         self._answered_at: dict[str, float] = {}
         self._mute_since: dict[str, float] = {}  # live nodes whose runners fail the roll call
         self._killed_at: dict[str, float] = {}
@@ -126,6 +129,20 @@ class Cluster:
             await asyncio.to_thread(ray.kill, actor.handle)
         for key in await self.reservations():
             await self.release(key)
+
+    async def forget(self, key: str, node: str) -> None:
+        """Has a replica's files deleted. Those that end while a call is under way share the next."""
+        is_first = node not in self._to_forget
+        self._to_forget.setdefault(node, []).append(key)
+        if is_first:
+            try:
+                while keys := self._to_forget[node]:
+                    self._to_forget[node] = []
+                    async with resting(10):
+                        with contextlib.suppress(UnavailableError):  # the sweep gets them later
+                            await self.runner(node).forget_all(keys)
+            finally:
+                del self._to_forget[node]
 
     async def reserve(self, key: str, node: str, allocation: Allocation) -> None:
         """Hold a replica's resources against other users of the cluster."""

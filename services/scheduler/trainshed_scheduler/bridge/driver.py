@@ -9,7 +9,7 @@ from typing import NoReturn, get_args
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.jobs import JobState
-from trainshed_proto.launch import Phase
+from trainshed_proto.launch import Phase, Report
 from trainshed_scheduler.attempts.verdict import Member, patience
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.collecting import Collector
@@ -46,7 +46,7 @@ class Driver:
         self, assignment: Assignment, orders: Orders, cluster: Cluster, records: Records, store: BlobStore
     ) -> None:
         self._attempt, self._orders, self._records = assignment.attempt, orders, records
-        self._links = [ReplicaLink(launch, report, cluster, records) for launch, report in assignment.replicas]
+        self._links = [ReplicaLink(*each, cluster, records, self._leaves_nothing_to_do) for each in assignment.replicas]
         self._gang = [Member.of(launch, report) for launch, report in assignment.replicas]
         self._collector = Collector(assignment, self._links, records, store)
         self._watcher = Watcher(self._attempt, self._links, records)
@@ -111,6 +111,12 @@ class Driver:
 
     def _members(self) -> list[Member]:
         return [member._replace(report=link.report) for member, link in zip(self._gang, self._links, strict=True)]
+
+    def _leaves_nothing_to_do(self, report: Report) -> bool:
+        """Whether `_conclude` would go straight to its last step: nothing is to be collected, copied or diagnosed."""
+        has_outputs = report.output or any(save.tree for save in report.saves)
+        has_more_to_do = has_outputs or report.checks or self._links[0].launch.inputs.output or len(self._links) > 1
+        return report.phase == Phase.DONE and not has_more_to_do
 
     async def _conclude(self) -> None:
         output = await self._collector.conclude(self._members())

@@ -76,6 +76,12 @@ class RemoteRunner:
     async def forget(self, key: str) -> None:
         await self._call("forget", key)
 
+    async def forget_all(self, keys: list[str]) -> None:
+        if hasattr(self._actor, "forget_all"):
+            await self._call("forget_all", keys)
+        else:  # an older runner
+            await asyncio.gather(*map(self.forget, keys))
+
     async def _call(self, method: str, *arguments: object, seconds: float = _CALL_SECONDS) -> Any:
         try:
             async with asyncio.timeout(seconds):

@@ -1,6 +1,5 @@
 """The bridge's hold on one replica: it has it prepared, and records its reports until the last."""
 
-import contextlib
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -27,10 +26,13 @@ class _NodeLostError(Exception):
 
 
 class ReplicaLink:
-    def __init__(self, launch: Launch, report: Report, cluster: Cluster, records: Records) -> None:
-        self.launch, self.report = launch, report  # the last that was recorded, or that the attempt's end will record
+    def __init__(
+        self, launch: Launch, report: Report, cluster: Cluster, records: Records, is_last_word: Callable[[Report], bool]
+    ) -> None:
+        """A report that `is_last_word` is not recorded here, but along with the attempt's end."""
+        self.launch, self.report = launch, report
         self.name, self.key, self.node = launch.replica.name, launch.replica.key, launch.me.node
-        self._cluster, self._records = cluster, records
+        self._cluster, self._records, self._is_last_word = cluster, records, is_last_word
         self.heard_at = 0.0
         self.kept_saves: list[int] = []
         self._backed_up_saves: set[int] = set()
@@ -77,8 +79,7 @@ class ReplicaLink:
         if self.report.suspension.order:  # it may have ended while its resources were reserved anew
             await self._cluster.release(self.key)
         if not self.report.retained:
-            with contextlib.suppress(UnavailableError):  # the sweep gets it later
-                await self.runner.forget(self.key)
+            await self._cluster.forget(self.key, self.node)
 
     async def _prepare(self, may_start: Callable[[], bool]) -> None:
         async with self._cluster.preparing[self.node]:
@@ -108,19 +109,13 @@ class ReplicaLink:
         is_newly_suspended = order > self.report.suspension.order and is_to_suspend(order)
         if is_newly_suspended or self.report.phase < Phase.SAVING <= report.phase:
             await self._cluster.release(self.key)
-        if not self._ends_the_attempt(report) and await patiently(
+        if not self._is_last_word(report) and await patiently(
             partial(self._records.record, self.launch.replica, report)
         ):
             self._backed_up_saves |= {*self.kept_saves, *(save.number for save in self.report.saves)}
         else:
             self._backed_up_saves = set()
         self.report = report
-
-    def _ends_the_attempt(self, report: Report) -> bool:
-        """Nothing is left to collect, copy or diagnose, so the report is recorded along with the end."""
-        has_outputs = report.output or any(save.tree for save in report.saves)
-        has_more_to_do = has_outputs or report.checks or self.launch.inputs.output or len(self.launch.peers) > 1
-        return report.phase == Phase.DONE and not has_more_to_do
 
     def _as_lost(self, reason: str) -> Report:
         changes = {

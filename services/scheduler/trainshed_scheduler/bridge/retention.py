@@ -12,7 +12,7 @@ from trainshed_proto.launch import ReplicaId
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.tables import AttemptRow, ReplicaRow
 from trainshed_shared.database import Database, now
-from trainshed_shared.loops import patiently, wait_for
+from trainshed_shared.loops import repeat
 
 _LOOK_SECONDS, _SWEEP_SECONDS = 5, 60
 
@@ -32,9 +32,7 @@ class Retentions:
         return set(await self._load())
 
     async def run(self, wake: asyncio.Event) -> NoReturn:
-        while True:
-            await patiently(self._tend)
-            await wait_for(wake, _LOOK_SECONDS if self._known else _SWEEP_SECONDS)
+        await repeat(self._tend, every=lambda: _LOOK_SECONDS if self._known else _SWEEP_SECONDS, wake=wake)
 
     async def _tend(self) -> None:
         current = await self._load()
