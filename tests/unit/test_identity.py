@@ -13,7 +13,8 @@ ANN = Caller("ann", read_only=True)
 
 def test_a_token_that_was_accepted_before_still_expires(monkeypatch):
     signer = Signer(SecretStr("k" * 32))
-    assert signer.verify(token := signer.sign(ANN)) == ANN
+    token = signer.sign(ANN)
+    assert signer.verify(token) == ANN
     later = time.time() + Signer.LIFETIME_SECONDS
     monkeypatch.setattr(time, "time", lambda: later)
     with pytest.raises(UnauthorizedError):
@@ -23,7 +24,8 @@ def test_a_token_that_was_accepted_before_still_expires(monkeypatch):
 
 def test_a_token_that_was_accepted_before_opens_no_other_audience_or_key():
     signer = Signer(SecretStr("k" * 32))
-    assert signer.verify(token := signer.sign(ANN)) == ANN
+    token = signer.sign(ANN)
+    assert signer.verify(token) == ANN
     with pytest.raises(UnauthorizedError):
         signer.verify(token, INTERNAL)
     with pytest.raises(UnauthorizedError):

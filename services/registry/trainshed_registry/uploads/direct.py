@@ -16,26 +16,31 @@ async def permit(registry: Registry, owner: str, wanted: Sequence[PieceToSend]) 
         raise ConflictError("This store takes no direct uploads. Use /uploads/pieces.", code="no_direct_transfers")
     known = await pieces.locate(registry, owner, [piece.checksum for piece in wanted])
     sizes = {piece.checksum: piece.size for piece in wanted if piece.checksum not in known}
-    receipts = [PieceReceipt(checksum=checksum, receipt=uuid.uuid4().hex) for checksum in sizes]
-    keys = [_key_of(registry, owner, receipt) for receipt in receipts]
+    receipt = uuid.uuid4().hex
+    folder = _folder_of(registry, owner, receipt)
+    keys = [f"{folder}/{checksum}" for checksum in sizes]
     await pieces.expect_packs(registry, keys)
     forms = [direct.upload_form(key, *piece) for key, piece in zip(keys, sizes.items(), strict=True)]
     return [
-        DirectUpload(**receipt.model_dump(), url=direct.upload_url, fields=form)
-        for receipt, form in zip(receipts, forms, strict=True)
+        DirectUpload(checksum=checksum, receipt=receipt, url=direct.upload_url, fields=form)
+        for checksum, form in zip(sizes, forms, strict=True)
     ]
 
 
 async def confirm(registry: Registry, owner: str, receipts: Sequence[PieceReceipt]) -> None:
-    def find(receipt: PieceReceipt) -> Piece:
-        key = _key_of(registry, owner, receipt)
-        if (size := registry.store.size_of(key)) is None:
-            raise ConflictError(f"The piece {receipt.checksum} has not arrived. Send it first.", code="missing_pieces")
-        return Piece(receipt.checksum, Location(key, 0, size))
+    folders = {each.receipt: _folder_of(registry, owner, each.receipt) for each in receipts}
+    arrived: dict[str, int] = {}
+    for folder in folders.values():
+        arrived |= await asyncio.to_thread(registry.store.sizes, folder)
 
-    await pieces.remember(registry, owner, await asyncio.to_thread(lambda: list(map(find, receipts))))
+    def find(sent: PieceReceipt) -> Piece:
+        if (key := f"{folders[sent.receipt]}/{sent.checksum}") not in arrived:
+            raise ConflictError(f"The piece {sent.checksum} has not arrived. Send it first.", code="missing_pieces")
+        return Piece(sent.checksum, Location(key, 0, arrived[key]))
+
+    await pieces.remember(registry, owner, map(find, receipts))
 
 
-def _key_of(registry: Registry, owner: str, receipt: PieceReceipt) -> str:
-    """An object there can have come only from this user's form for this checksum."""
-    return pieces.PACKS + registry.vault.fingerprint(f"piece {owner} {receipt.checksum} {receipt.receipt}")
+def _folder_of(registry: Registry, owner: str, receipt: str) -> str:
+    """An object in it can have come only from this user's form for the checksum that is its name."""
+    return pieces.PACKS + registry.vault.fingerprint(f"pieces {owner} {receipt}")
