@@ -26,4 +26,7 @@ create_venv() {
 
 .venv/bin/python -m pip --version >/dev/null 2>&1 || create_venv
 echo "Installing Trainshed into .venv. The first time takes a few minutes."
-.venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$1]"
+.venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+    --constraint constraints.txt --editable ".[$1]"
+# On every core, where pip would use one. Some packages hold files for other versions of Python, which fail.
+.venv/bin/python -W ignore -m compileall -qq -j 0 -x 'site-packages/.*/tests/' .venv/lib || true
