@@ -176,12 +176,9 @@ class Runner:
         done, _ = await asyncio.wait([self._deliveries[key]], timeout=patience)
         return done.pop().result() if done else None
 
-    async def forget(self, key: str) -> None:
-        await self.forget_all([key])
-
-    async def forget_all(self, keys: list[str]) -> None:
+    async def forget(self, key: str, *more: str) -> None:
         """Delete the replicas' files. One that still runs is stopped, and can be forgotten later."""
-        if ended := [replica for key in keys if (replica := self._let_go(key))]:
+        if ended := [replica for each in (key, *more) if (replica := self._let_go(each))]:
             await asyncio.to_thread(_discard, ended)
 
     def _let_go(self, key: str) -> Replica | None:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 
 _MOST_BYTES = 4 * GIB
+_SHORT_JOB_SECONDS = 0.25  # one that has ended by then needs no other thread
 _READING_SECONDS, _LAST_READING_SECONDS = 0.25, 600
 
 
@@ -83,7 +84,7 @@ class Recorder:
             _repeat(step, ended, pause=lambda: self._host.pace.pause(pause()), rest=rest)
 
         def follow() -> None:
-            if ended.wait(_READING_SECONDS):  # a job that ends at once needs no other thread
+            if ended.wait(self._host.pace.pause(_SHORT_JOB_SECONDS)):
                 return
             _start(repeat, sample, pause=sampler.pause, rest=5)  # never waited for: a sick device may not answer
             others = [

@@ -131,7 +131,10 @@ class Cluster:
             await self.release(key)
 
     async def forget(self, key: str, node: str) -> None:
-        """Has a replica's files deleted. Those that end while a call is under way share the next."""
+        """Has a replica's files deleted. Those that end while a call is under way share the next.
+
+        The sweep gets those whose call fails, as it does on an older runner, which takes only one key.
+        """
         is_first = node not in self._to_forget
         self._to_forget.setdefault(node, []).append(key)
         if is_first:
@@ -139,8 +142,8 @@ class Cluster:
                 while keys := self._to_forget[node]:
                     self._to_forget[node] = []
                     async with resting(10):
-                        with contextlib.suppress(UnavailableError):  # the sweep gets them later
-                            await self.runner(node).forget_all(keys)
+                        with contextlib.suppress(UnavailableError):
+                            await self.runner(node).forget(*keys)
             finally:
                 del self._to_forget[node]
 

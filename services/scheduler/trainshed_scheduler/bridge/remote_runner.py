@@ -73,14 +73,8 @@ class RemoteRunner:
         notice: str | None = await self._call("deliver", launch, output, _PATIENCE_SECONDS)
         return notice
 
-    async def forget(self, key: str) -> None:
-        await self._call("forget", key)
-
-    async def forget_all(self, keys: list[str]) -> None:
-        if hasattr(self._actor, "forget_all"):
-            await self._call("forget_all", keys)
-        else:  # an older runner
-            await asyncio.gather(*map(self.forget, keys))
+    async def forget(self, key: str, *more: str) -> None:
+        await self._call("forget", key, *more)
 
     async def _call(self, method: str, *arguments: object, seconds: float = _CALL_SECONDS) -> Any:
         try:
