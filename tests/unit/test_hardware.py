@@ -56,6 +56,14 @@ def test_mixed_gpus_have_a_type_of_their_own_unless_some_are_chosen(tmp_path, mo
     assert Hardware.detect(tmp_path, {"CUDA_VISIBLE_DEVICES": ""}).devices == []
 
 
+def test_a_tool_that_the_job_can_see_is_put_on_its_path_once(tmp_path, monkeypatch):
+    install_nvidia(tmp_path, monkeypatch, {0: A100})
+    hardware, path = Hardware.detect(tmp_path, {}), f"/bin:{tmp_path}/usr/bin"
+    for own in ("/bin", path):
+        assert variables_outside_a_sandbox(hardware, given(gpus=[0]), {"PATH": own})["PATH"] == path
+    assert variables_outside_a_sandbox(hardware, given(), {"PATH": "/bin"})["PATH"] == "/bin"
+
+
 def test_910s_are_read_with_their_addresses(tmp_path):
     install_ascend(tmp_path, table_of_910s({4: "OK", 5: "Critical", 7: "OK"}))
     hardware = Hardware.detect(tmp_path, {})

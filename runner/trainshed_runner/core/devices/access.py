@@ -35,6 +35,9 @@ class DeviceAccess:
             if lent := [Bind(path, _LENT / name) for name, path in files.items() if self._is_out_of_sight(path)]:
                 binds += lent
                 search[variable].append(_LENT)
+        in_sight = (tool.parent for tool in named["PATH"].values() if not self._is_out_of_sight(tool))
+        on_path = variables.get("PATH", "").split(":")
+        search["PATH"] += [folder for folder in dict.fromkeys(in_sight) if str(folder) not in on_path]
         paths = {name: _joined([variables.get(name), *folders]) for name, folders in search.items() if folders}
         variables = {**self._hints(), **variables, **paths, **self._visible()}
         return [*driver.device_files, *verbs.device_files], binds, variables
