@@ -23,7 +23,7 @@ def weights_of_one_process(stack, tmp_path_factory):
     ("keys", "ranks"),
     [
         pytest.param({}, 2, id="plain"),
-        pytest.param({"processes_per_replica": 2}, 4, id="processes_per_replica"),
+        pytest.param({"processes_per_replica": 2}, 4, id="processes_per_replica", marks=pytest.mark.slow),
         pytest.param({"command": "torchrun train.py", "resources": {"gpu": 2}}, 4, id="torchrun"),
     ],
 )
@@ -52,6 +52,7 @@ SHARDED = """
 """
 
 
+@pytest.mark.slow
 def test_a_sharded_checkpoint_resumes_with_every_shard_on_every_replica(jobs):
     again = {"resumable": True, "retry": {"max": 1, "interval": "0s"}}
     job = jobs.run_script(SHARDED, framework="pytorch", replicas=2, resources={"cpu": 3}, **again)

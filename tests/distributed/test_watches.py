@@ -79,6 +79,7 @@ def test_one_replicas_lines_or_outputs_are_progress_for_all_and_a_hang_can_pass(
     eventually(lambda: alerts(client, both[0])[0].cleared_at)
 
 
+@pytest.mark.slow
 def test_tracked_points_are_progress_and_aims_own_figures_are_not(client, jobs):
     script = """
         import threading, time

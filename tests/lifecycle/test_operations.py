@@ -182,6 +182,7 @@ def external_settings(stack, database, bucket):
     return {f"TRAINSHED_{name.upper()}": value for name, value in settings.items()}
 
 
+@pytest.mark.slow
 def test_external_servers_are_backed_up_and_restored_from_settings(stack, jobs, name, tmp_path):
     job = jobs.run("echo a > /output/a")
     old, new = external_settings(stack, "postgres", "trainshed"), external_settings(stack, name, name)

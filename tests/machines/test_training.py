@@ -1,5 +1,6 @@
 """Distributed training across two machines that share no address and no disk."""
 
+import pytest
 import torch
 
 from tests.distributed_examples import EXAMPLES, found
@@ -8,6 +9,7 @@ QUICKLY = {"environment": None, "hyperparameters": {"steps": 30}}
 A_MACHINE_EACH = {"cpu": 1, "memory": "2Gi", "gpu": 1, "labels": {"place": "joined"}}
 
 
+@pytest.mark.slow
 def test_ddp_across_joined_machines_reaches_the_weights_of_one_process(pair, client, jobs, tmp_path):
     def train(replicas):
         overrides = {"replicas": replicas, "resources": A_MACHINE_EACH, **QUICKLY}

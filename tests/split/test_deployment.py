@@ -78,6 +78,7 @@ def test_a_job_outlives_the_stop_of_replicas_and_a_restart_of_rays_head(deployme
     assert (jobs.printed(finished), len(finished.attempts)) == (["started", "finished"], 1)
 
 
+@pytest.mark.slow
 def test_the_tools_container_takes_a_backup(deployment, jobs):
     [tools], job = deployment["tools"], jobs.run("echo kept", resources=SMALL)
     backup = tools.run("backup", tools.machine.mount / "backup", "--external")
@@ -85,6 +86,7 @@ def test_the_tools_container_takes_a_backup(deployment, jobs):
     assert job.id in (tools.machine.disk / "backup/objects.jsonl").read_text()
 
 
+@pytest.mark.slow
 def test_wrong_settings_are_named(stack, deployment):
     [metrics, *_] = deployment["metrics"]
 

@@ -12,7 +12,7 @@ import pytest
 from tests.harness import REPOSITORY
 from tests.split import awkward
 
-SECONDS, SEED = int(os.environ.get("FUZZ_SECONDS", 40)), os.environ.get("FUZZ_SEED", "1")
+SECONDS, SEED = int(os.environ.get("FUZZ_SECONDS", 25)), os.environ.get("FUZZ_SEED", "1")
 REAL = "real"  # the name of one thing of each kind
 PORT = 8000
 

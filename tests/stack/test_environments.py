@@ -146,6 +146,7 @@ def test_a_build_can_be_stopped_and_leaves_nothing(client, jobs, index, name):
     assert not processes_with(f"{name}-building")
 
 
+@pytest.mark.slow
 def test_a_conda_file_brings_its_own_python_and_its_pip_section(client, jobs, index, tmp_path, name):
     pip = json.dumps([index.pip_options, "apple"])
     (tmp_path / "environment.yml").write_text(f"dependencies:\n- python=3.12\n- pip: {pip}\n")

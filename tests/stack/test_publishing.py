@@ -112,7 +112,7 @@ def test_a_failed_publication_shows_on_the_job(stack, trained, name, new_user):
         assert [each.state for each in other.jobs.get(own.id).publications] == ["failed"]
 
 
-@pytest.mark.parametrize("victim", ["registry", "scheduler"])
+@pytest.mark.parametrize("victim", ["registry", pytest.param("scheduler", marks=pytest.mark.slow)])
 def test_a_crash_while_publishing_leaves_one_whole_version(stack, jobs, client, store, name, victim):
     size = 200 * 2**20
     job = jobs.run(f"head -c {size} /dev/urandom > /output/w.bin")

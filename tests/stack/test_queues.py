@@ -208,6 +208,7 @@ def test_draining_a_node_kills_no_work(jobs, client, release):
     assert jobs.wait(later).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_with_two_leaders_freezing_or_killing_one_starts_no_job_twice(stack, jobs, client):
     command = [sys.executable, "-m", "trainshed_scheduler.leader"]
     first = stack.process("leader")

@@ -31,7 +31,7 @@ def saved(client, job, folder):
     return {file.name: file.read_text() for file in client.jobs.download(job.id, folder) if file.suffix == ".pt"}
 
 
-@pytest.mark.parametrize("ending", ["stop", "node"])
+@pytest.mark.parametrize("ending", ["stop", pytest.param("node", marks=pytest.mark.slow)])
 def test_a_kill_in_the_middle_of_a_checkpoint_leaves_the_last_whole_one(stack, jobs, client, release, tmp_path, ending):
     job = jobs.submit_script(TWO_FILES, resumable=True)
     for step in ("1", "2"):
@@ -128,6 +128,7 @@ def test_a_job_that_cannot_resume_says_what_it_would_need(jobs, client):
         client.jobs.resume(jobs.run("true", resumable=True).id)
 
 
+@pytest.mark.slow
 def test_a_stopped_and_resumed_run_ends_with_the_same_weights(stack, jobs, client, name, tmp_path):
     subprocess.run([sys.executable, REPOSITORY / "examples/digits/prepare_data.py", tmp_path], check=True)
     # On the node's own Python, which has PyTorch: building the preset would download it again.

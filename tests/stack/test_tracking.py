@@ -253,6 +253,7 @@ def test_a_resumed_job_has_one_curve(client, jobs):
     assert (run.hyperparameters, run.metrics["given"].points) == ({"lr": 1}, 6)
 
 
+@pytest.mark.slow
 def test_every_run_of_every_replica_is_found_even_without_the_hook(client, jobs):
     script = """
         import os

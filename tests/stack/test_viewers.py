@@ -200,6 +200,7 @@ def test_an_idle_viewer_stops_and_there_are_at_most_eight(client, jobs):
     assert client.viewers.start(ids[:2]).state == "starting"
 
 
+@pytest.mark.slow
 def test_a_crash_is_explained_and_a_killed_service_leaves_nothing(stack, client, jobs):
     job = jobs.run("true")
     crashed = client.viewers.wait(client.viewers.start(job.id).id)

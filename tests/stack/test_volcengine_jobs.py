@@ -123,6 +123,7 @@ def test_volc_submits_reports_and_exports(client, jobs, volc, job_file, mapped, 
     assert again | {"code_name": None} == client.jobs.dry_run(client.jobs.get(job_id).spec).spec | {"code_name": None}
 
 
+@pytest.mark.slow
 def test_volc_follows_links_and_cancels(stack, client, jobs, volc, new_user, tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "outside").write_text("linked\n")
