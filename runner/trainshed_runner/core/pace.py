@@ -1,6 +1,7 @@
 """How often replicas are looked at. On a crowded node they take turns: thousands of busy threads would starve all."""
 
 import contextlib
+import math
 import os
 import sys
 import threading
@@ -27,6 +28,10 @@ class Pace:
 
     def pause(self, usual: float) -> float:
         return usual * max(1, len(self._alarms) / _WATCHED_AT_FULL_PACE)
+
+    def long_pause(self, usual: float) -> float:
+        """For what guards no limit. Among hundreds of replicas, it would keep the node from answering for its logs."""
+        return usual * math.pow(self.pause(1), 1.25)
 
     @contextlib.contextmanager
     def running(self, state: Callable[[], object]) -> Iterator[int]:

@@ -81,7 +81,7 @@ class Recorder:
                 self._write(batch)
 
         def repeat(step: Callable[[], object], *, pause: Callable[[], float], rest: float) -> None:
-            _repeat(step, ended, pause=lambda: self._host.pace.pause(pause()), rest=rest)
+            _repeat(step, ended, pause=lambda: self._host.pace.long_pause(pause()), rest=rest)
 
         def follow() -> None:
             if ended.wait(self._host.pace.pause(_SHORT_JOB_SECONDS)):

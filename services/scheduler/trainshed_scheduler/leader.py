@@ -27,6 +27,7 @@ from trainshed_shared.settings import DatabaseSettings
 from trainshed_shared.telemetry import start_telemetry
 
 _SWEEP_SECONDS = 5
+_LONGEST_REST_SECONDS = 1.5  # over thousands of jobs, passes that follow closely would slow the API down
 _SHOW_REASON = update(JobRow).where(NAMED, JobRow.state == JobState.QUEUED).values(reason=bindparam("why"))
 _NEW_PASS = insert(LastPassRow)
 _NOTE_PASS = _NEW_PASS.on_conflict_do_update(index_elements=["id"], set_=dict(_NEW_PASS.excluded.items()))
@@ -91,7 +92,7 @@ async def main() -> None:
     wake = database.signal(WAKE_LEADER)
     async with background(database.listen()):
         while True:
-            async with resting(4):
+            async with resting(6, at_most=_LONGEST_REST_SECONDS):
                 due_at = time.monotonic() + await patiently(partial(schedule, database))
             await wait_for(wake, due_at - time.monotonic())
 
