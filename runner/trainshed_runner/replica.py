@@ -186,7 +186,7 @@ class Replica:
         return partial(self.suspender.accompany, GpuState(host.hardware.given(launch.allocation)), allow_extra)
 
     def _progress(self) -> object:
-        return self.log.size, self.recorder.tracked_at
+        return self.log.size, self.recorder.progress()
 
     def _is_frozen(self) -> bool:
         return self.suspender.holds_still or self._node.lease_has_lapsed()

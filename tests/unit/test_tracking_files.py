@@ -109,6 +109,16 @@ def test_a_dead_runners_successor_stores_what_was_left(tmp_path):
     assert (RECORD.validate_json(run).run, RECORD.validate_json(points).values, notices) == ("run", [1], [])
 
 
+def test_a_tracked_point_counts_as_progress_before_it_is_read(tmp_path):
+    (tmp_path / "run").mkdir()
+    recorder = Recorder(tmp_path, ReplicaId(job_id="job", attempt=1), Host(None), None, print)
+    before = recorder.progress()
+    assert recorder.progress() == before
+    (tmp_path / "run/aim-report").write_text(point(1))
+    assert recorder.progress() != before
+    recorder.spool.close()
+
+
 def framed(data):
     return struct.pack("<QI", len(data), 0) + data + bytes(4)
 

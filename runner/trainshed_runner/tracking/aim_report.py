@@ -21,6 +21,10 @@ class AimReport:
         self.runs: set[str] = set()
         self.refused = 0
 
+    def size(self) -> int:
+        with opened(self._folder, AIM_REPORT) as descriptor:
+            return 0 if descriptor is None else os.fstat(descriptor).st_size
+
     def read(self, batch: Batch) -> bool:
         """Takes a bounded part of what is new. Returns whether more is waiting."""
         with opened(self._folder, AIM_REPORT) as descriptor:

@@ -51,7 +51,7 @@ class Recorder:
         self._host, self._store, self._notice = host, store, notice
         self._output, self._restored_file = folder / "output", folder / "restored.json"
         self.spool = Spool(folder / POINTS_STREAM, replica, POINTS_STREAM)
-        self.tracked_at = 0.0  # on the monotonic clock
+        self._tracked_at = 0.0  # on the monotonic clock
         self._report, self._repo = AimReport(folder / RUN_VOLUME), Repo(folder, replica)
         self._following: threading.Thread | None = None
         self._restored = _Restored()
@@ -60,6 +60,10 @@ class Recorder:
         self._events = EventFiles(self._output, self._restored.event_files)
         if self.spool.size:  # a dead runner's, which may end in half a line. All is read again
             self.spool.write(b"\n")
+
+    def progress(self) -> object:
+        """It changes with each call to Aim, however seldom a crowded node reads the points."""
+        return self._report.size(), self._tracked_at
 
     def note_restored_outputs(self) -> None:
         """Before the job's processes start."""
@@ -80,20 +84,19 @@ class Recorder:
             if not ended.is_set():
                 self._write(batch)
 
-        def repeat(step: Callable[[], object], *, pause: Callable[[], float], rest: float) -> None:
-            _repeat(step, ended, pause=lambda: self._host.pace.long_pause(pause()), rest=rest)
-
         def follow() -> None:
-            if ended.wait(self._host.pace.pause(_SHORT_JOB_SECONDS)):
+            pace, repeat = self._host.pace, partial(_repeat, ended=ended)
+            if ended.wait(pace.pause(_SHORT_JOB_SECONDS)):
                 return
-            _start(repeat, sample, pause=sampler.pause, rest=5)  # never waited for: a sick device may not answer
+            # Never waited for: a sick device may not answer.
+            _start(repeat, sample, pause=lambda: pace.long_pause(sampler.pause()), rest=5)
             others = [
-                _start(repeat, self._events.search, pause=lambda: 0.5, rest=20),
-                _start(repeat, lambda: self.spool.ship(self._store), pause=lambda: 5, rest=1),
-                _start(repeat, lambda: self._repo.save(self._store), pause=lambda: 10, rest=10),
+                _start(repeat, self._events.search, pause=lambda: pace.long_pause(0.5), rest=20),
+                _start(repeat, lambda: self.spool.ship(self._store), pause=lambda: pace.pause(5), rest=1),
+                _start(repeat, lambda: self._repo.save(self._store), pause=lambda: pace.pause(10), rest=10),
             ]
             try:
-                repeat(self._read_points, pause=lambda: _READING_SECONDS, rest=1)
+                repeat(self._read_points, pause=lambda: pace.long_pause(_READING_SECONDS), rest=1)
             finally:
                 for thread in others:
                     thread.join()
@@ -136,7 +139,7 @@ class Recorder:
         batch = Batch()
         more = self._report.read(batch) | self._events.read(batch)
         if batch.series:
-            self.tracked_at = time.monotonic()
+            self._tracked_at = time.monotonic()
         return self._write(batch) and more
 
     def _write(self, batch: Batch) -> bool:
