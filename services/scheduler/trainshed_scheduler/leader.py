@@ -1,6 +1,5 @@
 """The process that runs the planner and records its decisions: `python -m trainshed_scheduler.leader`"""
 
-import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,12 +22,12 @@ from trainshed_scheduler.snapshots import Situation, load_situation
 from trainshed_scheduler.tables import JobRow, LastPassRow
 from trainshed_shared import memory
 from trainshed_shared.database import Database, at_commit, now
-from trainshed_shared.loops import background, patiently, wait_for
+from trainshed_shared.loops import background, patiently, resting, wait_for
 from trainshed_shared.settings import DatabaseSettings
 from trainshed_shared.telemetry import start_telemetry
 
 _SWEEP_SECONDS = 5
-_LONG_PASS_SECONDS, _LONGEST_REST_SECONDS = 0.1, 1.5
+_LONGEST_REST_SECONDS = 1.5  # long passes that followed closely would slow the API down
 _SHOW_REASON = update(JobRow).where(NAMED, JobRow.state == JobState.QUEUED).values(reason=bindparam("why"))
 _NEW_PASS = insert(LastPassRow)
 _NOTE_PASS = _NEW_PASS.on_conflict_do_update(index_elements=["id"], set_=dict(_NEW_PASS.excluded.items()))
@@ -86,11 +85,6 @@ def _note_pass(session: AsyncSession, began: datetime) -> None:
     at_commit(session, _NOTE_PASS, **values)
 
 
-def _rest_after(seconds: float) -> float:
-    """A burst is dealt with in a few passes. Long ones that followed closely would slow the API down."""
-    return min(seconds * (4 if seconds < _LONG_PASS_SECONDS else 6), _LONGEST_REST_SECONDS)
-
-
 async def main() -> None:
     start_telemetry("leader")
     database = Database(DatabaseSettings().database_url, SCHEMA)
@@ -98,9 +92,8 @@ async def main() -> None:
     wake = database.signal(WAKE_LEADER)
     async with background(database.listen()):
         while True:
-            began = time.monotonic()
-            due_at = began + await patiently(partial(schedule, database))
-            await asyncio.sleep(_rest_after(time.monotonic() - began))
+            async with resting(4, _LONGEST_REST_SECONDS):
+                due_at = time.monotonic() + await patiently(partial(schedule, database))
             await wait_for(wake, due_at - time.monotonic())
 
 
