@@ -4,6 +4,7 @@ Threads would spend what they gain on passing the interpreter's lock. The proces
 """
 
 import contextlib
+import fcntl
 import os
 import pickle
 import subprocess
@@ -13,8 +14,9 @@ from typing import IO, Self, cast
 
 SMALL_BYTES = 64 * 1024
 
-_WRITTEN_HERE = 2000  # fewer are not worth the start of a process
-_BATCH_FILES, _BATCH_BYTES = 1000, 2 * 1024 * 1024
+_WRITTEN_HERE = 1000  # fewer are not worth the start of a process
+_PIPE_BYTES = 1024 * 1024  # the most that Linux usually allows
+_BATCH_FILES, _BATCH_BYTES = 500, _PIPE_BYTES // 2
 _MOST_PROCESSES = 4
 _COMMAND = [sys.executable, "-IS", f"-Xutf8={sys.flags.utf8_mode}", __file__]  # names are encoded as they are here
 
@@ -69,6 +71,8 @@ class Writers:
     def _send(self) -> None:
         if len(self._processes) < min(_MOST_PROCESSES, os.cpu_count() or 1):
             process = subprocess.Popen(_COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            with contextlib.suppress(OSError):  # so that it has work while we fetch more
+                fcntl.fcntl(cast(IO[bytes], process.stdin), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         else:
             process = self._processes.pop(0)
         self._processes.append(process)
