@@ -39,11 +39,16 @@ class ManifestLine(FileInfo):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if len(self.checksums) != -(-self.size // PIECE_BYTES) or (self.size and self.type != "file"):
-            raise ValueError(f"{self.path!r} needs one checksum for each {PIECE_BYTES} bytes of a file.")
-        if self.type == "link" and link_destination(self.path, self.target or "") is None:
-            raise ValueError(f"The link {self.path!r} points outside its folder.")
+        check_line(self.path, self.type, self.size, self.target, self.checksums)
         return self
+
+
+def check_line(path: str, kind: str, size: int, target: str | None, checksums: list[str]) -> None:
+    """That the fields of a manifest's line agree."""
+    if len(checksums) != -(-size // PIECE_BYTES) or (size and kind != "file"):
+        raise ValueError(f"{path!r} needs one checksum for each {PIECE_BYTES} bytes of a file.")
+    if kind == "link" and link_destination(path, target or "") is None:
+        raise ValueError(f"The link {path!r} points outside its folder.")
 
 
 class Checksums(Strict):

@@ -6,6 +6,7 @@ import os
 import httpx
 import pytest
 
+from tests.database import query
 from trainshed import BadInputError
 from trainshed._transfer.store import Store
 from trainshed_proto.limits import PIECE_BYTES
@@ -102,6 +103,16 @@ def test_a_form_takes_only_the_piece_that_it_was_made_for(stack, http, new_user,
         assert other.post("/uploads/direct/confirm", json=receipts).json()["code"] == "missing_pieces"
     http.post("/uploads/direct/confirm", json=receipts).raise_for_status()
     assert http.post("/uploads/missing", json={"checksums": [checksum]}).json() == {"checksums": []}
+
+
+def test_a_piece_whose_form_is_confirmed_too_late_stays_missing(stack, http, name):
+    checksum = hashlib.sha256(name.encode()).hexdigest()
+    [form] = http.post("/uploads/direct", json={"pieces": [{"checksum": checksum, "size": len(name)}]}).json()["items"]
+    httpx.post(form["url"], data=form["fields"], files={"file": name.encode()}, trust_env=False).raise_for_status()
+    query(stack, "registry", "DELETE FROM packs WHERE key = $1", form["fields"]["key"])  # as the janitor does, a day on
+    late = http.post("/uploads/direct/confirm", json={"pieces": [{"checksum": checksum, "receipt": form["receipt"]}]})
+    assert "expired" in late.json()["detail"]
+    assert http.post("/uploads/missing", json={"checksums": [checksum]}).json() == {"checksums": [checksum]}
 
 
 def test_a_store_that_checks_no_checksum_gets_no_direct_uploads(store):

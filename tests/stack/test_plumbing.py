@@ -11,10 +11,13 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from pydantic import SecretStr
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from trainshed_deploy.stack.home import DATABASE_SCHEMAS, Home
+from trainshed_deploy.stack.schemas import migrations_of
+from trainshed_registry.tables import PieceRow
 from trainshed_shared.database import Database, notify
+from trainshed_shared.migrations import upgrade
 
 
 @pytest.mark.parametrize("service", DATABASE_SCHEMAS)
@@ -29,6 +32,21 @@ def test_the_migrations_make_the_schema_that_the_code_expects(stack, service):
         return found
 
     assert asyncio.run(differences()) == []
+
+
+def test_the_pieces_of_the_first_schema_are_still_known_in_the_last(stack):
+    async def pieces():
+        engine = Database(SecretStr(Home(stack.home).load().database_url("postgres")), "older").engine
+        async with engine.connect() as connection:  # never committed
+            await connection.run_sync(upgrade, migrations_of("registry"), "older", "0001")
+            await connection.execute(text("INSERT INTO packs VALUES ('pack', now())"))
+            await connection.execute(text("INSERT INTO pieces VALUES ('ann', 'ab', 'pack', 36, 5)"))
+            await connection.run_sync(upgrade, migrations_of("registry"), "older")
+            rows = await connection.execute(select(PieceRow.__table__).where(PieceRow.checksum == "ab"))
+        await engine.dispose()
+        return rows.mappings().all()
+
+    assert asyncio.run(pieces()) == [{"owner": "ann", "checksum": "ab", "pack": "pack", "offset": 36, "size": 5}]
 
 
 def test_a_transaction_stays_whole_on_a_connection_that_committed_each_statement_before(stack):

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import Text, any_, cast, delete, exists, insert, select
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import IntegrityError
 
 from trainshed_registry.context import Registry
@@ -12,6 +13,7 @@ from trainshed_registry.tables import (
     DoomedObjectRow,
     ModelVersionRow,
     PackRow,
+    PieceRow,
     PinRow,
     UploadPackRow,
     UploadRow,
@@ -40,9 +42,11 @@ async def _drop_unused_rows(registry: Registry) -> None:
     )
     packs = delete(PackRow).where(PackRow.keep_until <= now(), ~exists().where(UploadPackRow.pack == PackRow.key))
     async with registry.database.transaction() as session:
-        keys = [*await session.scalars(uploads.returning(UploadRow.manifest))]
-        keys += await session.scalars(packs.returning(PackRow.key))
-        if keys:
+        manifests = list(await session.scalars(uploads.returning(UploadRow.manifest)))
+        if gone := list(await session.scalars(packs.returning(PackRow.key))):
+            # A statement of its own sees the pieces that were added while the last one waited for their pack.
+            await session.execute(delete(PieceRow).where(PieceRow.pack == any_(cast(gone, ARRAY(Text)))))
+        if keys := manifests + gone:
             await session.execute(insert(DoomedObjectRow), [{"key": key} for key in keys])
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, ForeignKey, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from trainshed_shared.audiences import Audiences
@@ -29,13 +29,17 @@ class PackRow(Base):
 
 
 class PieceRow(Base):
-    """Kept for each user, so that knowing a checksum gives nobody another's data."""
+    """Kept for each user, so that knowing a checksum gives nobody another's data.
+
+    There is one for each small file, so inserts must be cheap. A foreign key to the pack would nearly double their
+    cost: `pieces.remember` and the janitor do its work, once for all of a pack's pieces.
+    """
 
     __tablename__ = "pieces"
 
+    checksum: Mapped[str] = mapped_column(Text(collation="C"), primary_key=True)
     owner: Mapped[str] = mapped_column(primary_key=True)
-    checksum: Mapped[str] = mapped_column(primary_key=True)
-    pack: Mapped[str] = mapped_column(ForeignKey(PackRow.key, ondelete="CASCADE"), index=True)
+    pack: Mapped[str] = mapped_column(Text(collation="C"), index=True)
     offset: Mapped[int]
     size: Mapped[int]
 

@@ -1,9 +1,11 @@
 """Makes an upload out of a manifest and pieces that have arrived."""
 
 import asyncio
+import contextlib
 import io
 import secrets
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 
 from sqlalchemy import Text, any_, cast, select, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
@@ -15,27 +17,27 @@ from trainshed_proto.files import FileInfo, StoredTree, archive_kind
 from trainshed_proto.units import format_size
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
-from trainshed_registry.uploads.pieces import KEEP_UNUSED, locate
+from trainshed_registry.uploads.pieces import KEEP_UNUSED, MISSING, expired, locate
 from trainshed_shared import archives
 from trainshed_shared.database import now
 from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder
 from trainshed_shared.trees.reading import StoredFile
 
-_MISSING = "missing_pieces"
+_BATCHES_AHEAD = 2
+
+Batch = Sequence[FileInfo | Entry]
 
 
-async def assemble(
-    registry: Registry, owner: str, batches: AsyncIterator[Sequence[FileInfo | Entry]], *, unpack: bool
-) -> UploadRow:
+async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch], *, unpack: bool) -> UploadRow:
     """With `unpack`, an upload of one zip or tar is checked as an archive, and jobs will see its contents."""
     manifest, last = ManifestBuilder(), None
-    async for batch in batches:
-        known = await locate(registry, owner, {checksum for file in batch for checksum in file.checksums})
-        for file in batch:
-            locations = _locations_of(file, known)
-            last = Entry(file.path, file.type, file.size, file.executable, file.target, file.checksums, locations)
-            manifest.add(last)
-        _check_limits(manifest)
+    async with contextlib.aclosing(_located(registry, owner, batches)) as located:
+        async for batch, known in located:
+            for file in batch:
+                locations = _locations_of(file, known)
+                last = Entry(file.path, file.type, file.size, file.executable, file.target, file.checksums, locations)
+                manifest.add(last)
+            _check_limits(manifest)
     if last is None:
         raise BadInputError("The upload holds no file.")
     archive = archive_kind(last.path) if unpack and manifest.entries == 1 and last.type == "file" else None
@@ -62,15 +64,37 @@ async def assemble(
         await asyncio.to_thread(registry.store.delete, [tree.manifest])
         if twin := await _renew(registry, owner, tree):
             return twin
-        raise ConflictError("Some pieces expired during the upload. Send them again.", code=_MISSING) from None
+        raise expired() from None
     return row
+
+
+async def _located(
+    registry: Registry, owner: str, batches: AsyncIterator[Batch]
+) -> AsyncGenerator[tuple[Batch, dict[str, Location]], None]:
+    """It reads a few batches ahead, so that the database searches while we work."""
+    asked = deque[tuple[Batch, asyncio.Task[dict[str, Location]]]]()
+
+    async def oldest() -> tuple[Batch, dict[str, Location]]:
+        batch, search = asked.popleft()
+        return batch, await search
+
+    try:
+        async for batch in batches:
+            checksums = [checksum for file in batch for checksum in file.checksums]
+            asked.append((batch, asyncio.create_task(locate(registry, owner, checksums))))
+            if len(asked) > _BATCHES_AHEAD:
+                yield await oldest()
+        while asked:
+            yield await oldest()
+    finally:
+        await asyncio.gather(*(search for _, search in asked), return_exceptions=True)
 
 
 def _locations_of(file: FileInfo | Entry, known: Mapping[str, Location]) -> list[Location]:
     locations, left = [], file.size
     for checksum in file.checksums:
         if not (location := known.get(checksum)):
-            raise ConflictError(f"A piece of {file.path!r} has not arrived. Send it first.", code=_MISSING)
+            raise ConflictError(f"A piece of {file.path!r} has not arrived. Send it first.", code=MISSING)
         if location.size != min(left, limits.PIECE_BYTES):
             raise BadInputError(f"The pieces of {file.path!r} do not add up to its size.")
         locations.append(location)

@@ -8,7 +8,7 @@ from trainshed_proto.limits import PIECE_BYTES, PIECES_PER_REQUEST
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import UploadRow
 from trainshed_registry.uploads.assembly import assemble
-from trainshed_registry.uploads.pieces import locate, receive_pack
+from trainshed_registry.uploads.pieces import known_among, receive_pack
 from trainshed_shared.trees.manifest import Entry, Piece
 from trainshed_shared.trees.reading import fetch
 
@@ -16,7 +16,7 @@ from trainshed_shared.trees.reading import fetch
 async def copy_to_upload(registry: Registry, owner: str, entries: Sequence[Entry]) -> UploadRow:
     """Pieces that the owner has already are not copied, so a second try goes on where the first ended."""
     for batch in _batches(entries):
-        known = await locate(registry, owner, batch)
+        known = await known_among(registry, owner, batch)
         if missing := [piece for checksum, piece in batch.items() if checksum not in known]:
             await receive_pack(registry, owner, await asyncio.to_thread(_read_pack, registry, missing))
 

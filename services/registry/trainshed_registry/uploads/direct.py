@@ -14,7 +14,7 @@ from trainshed_shared.trees.manifest import Location, Piece
 async def permit(registry: Registry, owner: str, wanted: Sequence[PieceToSend]) -> list[DirectUpload]:
     if not (direct := registry.store.direct) or not await asyncio.to_thread(registry.store.checks_direct_uploads):
         raise ConflictError("This store takes no direct uploads. Use /uploads/pieces.", code="no_direct_transfers")
-    known = await pieces.locate(registry, owner, [piece.checksum for piece in wanted])
+    known = await pieces.known_among(registry, owner, [piece.checksum for piece in wanted])
     sizes = {piece.checksum: piece.size for piece in wanted if piece.checksum not in known}
     receipt = uuid.uuid4().hex
     folder = _folder_of(registry, owner, receipt)
@@ -35,7 +35,7 @@ async def confirm(registry: Registry, owner: str, receipts: Sequence[PieceReceip
 
     def find(sent: PieceReceipt) -> Piece:
         if (key := f"{folders[sent.receipt]}/{sent.checksum}") not in arrived:
-            raise ConflictError(f"The piece {sent.checksum} has not arrived. Send it first.", code="missing_pieces")
+            raise ConflictError(f"The piece {sent.checksum} has not arrived. Send it first.", code=pieces.MISSING)
         return Piece(sent.checksum, Location(key, 0, arrived[key]))
 
     await pieces.remember(registry, owner, map(find, receipts))

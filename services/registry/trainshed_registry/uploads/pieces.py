@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Cast, Integer, Text, any_, bindparam, cast, func, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
-from trainshed_proto.errors import BadInputError
+from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.files import PIECE_HEADER
 from trainshed_proto.limits import PIECE_BYTES, PIECES_PER_REQUEST
 from trainshed_registry.context import Registry
@@ -22,6 +22,7 @@ from trainshed_shared.trees.manifest import Location, Piece
 # How long an interrupted transfer can be resumed, and an upload can wait for its job or dataset.
 KEEP_UNUSED = timedelta(days=1)
 PACKS = "registry/packs/"
+MISSING = "missing_pieces"  # the error's code
 
 
 def _array(name: str, kind: type[Text | Integer]) -> Cast[Sequence[Any]]:
@@ -29,12 +30,22 @@ def _array(name: str, kind: type[Text | Integer]) -> Cast[Sequence[Any]]:
     return cast(func.string_to_array(bindparam(name, type_=Text), ","), ARRAY(kind))
 
 
-_LOCATE = select(PieceRow.checksum, PieceRow.pack, PieceRow.offset, PieceRow.size).where(
-    PieceRow.owner == bindparam("owner"), PieceRow.checksum == any_(_array("checksums", Text))
-)
+_KNOWN = (PieceRow.owner == bindparam("owner"), PieceRow.checksum == any_(_array("checksums", Text)))
+_FIND = select(PieceRow.checksum).where(*_KNOWN)
+_LOCATE = select(PieceRow.checksum, PieceRow.pack, PieceRow.offset, PieceRow.size).where(*_KNOWN)
+_HOLD = select(PackRow.key).where(PackRow.key == any_(_array("keys", Text))).with_for_update(read=True, key_share=True)
 _COLUMNS: dict[str, type[Text | Integer]] = {"checksum": Text, "pack": Text, "offset": Integer, "size": Integer}
 _NEW = select(bindparam("owner", type_=Text), *(func.unnest(_array(*column)) for column in _COLUMNS.items()))
 _REMEMBER = insert(PieceRow).from_select(["owner", *_COLUMNS], _NEW).on_conflict_do_nothing()
+
+
+def expired() -> ConflictError:
+    return ConflictError("Some pieces expired during the upload. Send them again.", code=MISSING)
+
+
+async def known_among(registry: Registry, owner: str, checksums: Iterable[str]) -> set[str]:
+    async with registry.database.autocommit() as session:
+        return set((await run(session, _FIND, owner=owner, checksums=",".join(checksums))).scalars().all())
 
 
 async def locate(registry: Registry, owner: str, checksums: Iterable[str]) -> dict[str, Location]:
@@ -55,7 +66,7 @@ async def receive_pack(registry: Registry, owner: str, pack: bytes) -> None:
 async def receive_piece(registry: Registry, owner: str, data: bytes) -> str:
     """Returns the piece's checksum."""
     checksum = await asyncio.to_thread(lambda: hashlib.sha256(data).hexdigest())
-    if not await locate(registry, owner, [checksum]):
+    if not await known_among(registry, owner, [checksum]):
         key = _new_key()
         await _keep(registry, owner, key, data, [Piece(checksum, Location(key, 0, len(data)))])
     return checksum
@@ -75,7 +86,10 @@ async def remember(registry: Registry, owner: str, pieces: Iterable[Piece]) -> N
         "offset": ",".join([str(piece.location.offset) for piece in ordered]),
         "size": ",".join([str(piece.location.size) for piece in ordered]),
     }
-    async with registry.database.autocommit() as session:
+    packs = {piece.location.key for piece in ordered}
+    async with registry.database.transaction() as session:
+        if len((await run(session, _HOLD, keys=",".join(packs))).all()) < len(packs):  # against the janitor
+            raise expired()
         await run(session, _REMEMBER, owner=owner, **columns)
 
 

@@ -1,31 +1,27 @@
 """`/uploads`"""
 
-import contextlib
 import hashlib
-import json
 from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import ValidationError
 
 from trainshed_proto import limits
-from trainshed_proto.errors import BadInputError, NotFoundError, TooLargeError
+from trainshed_proto.errors import BadInputError, NotFoundError
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.files import (
     Checksums,
     DirectUpload,
     FileInfo,
     FilePath,
-    ManifestLine,
     PieceReceipts,
     PiecesToSend,
     Upload,
 )
-from trainshed_proto.validation import validate
 from trainshed_registry.context import Context
 from trainshed_registry.uploads import direct, pieces
 from trainshed_registry.uploads.assembly import assemble
+from trainshed_registry.uploads.manifest_lines import read_batches
 from trainshed_registry.uploads.queries import find_upload, no_such_upload, show_upload, stored_tree
 from trainshed_shared.trees.routes import OpenTree, tree_routes
 from trainshed_shared.web.service import API, SignedCaller
@@ -33,8 +29,6 @@ from trainshed_shared.web.service import API, SignedCaller
 router = APIRouter(prefix=f"{API}/uploads", tags=["uploads"])
 
 _RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
-_LONGEST_MANIFEST_LINE = 16 * limits.MIB  # enough for the checksums of the largest file
-_MANIFEST_BATCH = 256 * limits.KIB
 Unpack = Annotated[bool, Query(description="False leaves a lone zip or tar archive packed for jobs.")]
 
 
@@ -69,7 +63,7 @@ async def upload_file(
 @router.post("/missing")
 async def find_missing_pieces(asked: Checksums, registry: Context, caller: SignedCaller) -> Checksums:
     """Step 1 of an upload in pieces: which of these has the caller not sent yet?"""
-    known = await pieces.locate(registry, caller.name, asked.checksums)
+    known = await pieces.known_among(registry, caller.name, asked.checksums)
     return Checksums(checksums=[checksum for checksum in asked.checksums if checksum not in known])
 
 
@@ -94,7 +88,7 @@ async def confirm_direct_upload(sent: PieceReceipts, registry: Context, caller: 
 @router.post("/manifest", status_code=201, openapi_extra=_RAW_BODY)
 async def upload_manifest(request: Request, registry: Context, caller: SignedCaller, unpack: Unpack = True) -> Upload:
     """Step 3: send one `FileInfo` of JSON on each line, sorted folder by folder."""
-    return show_upload(await assemble(registry, caller.name, _manifest_batches(request), unpack=unpack))
+    return show_upload(await assemble(registry, caller.name, read_batches(request.stream()), unpack=unpack))
 
 
 @router.get("/{upload_id}")
@@ -124,25 +118,3 @@ async def _in_pieces(request: Request) -> AsyncIterator[bytes]:
             del buffer[: limits.PIECE_BYTES]
     if buffer:
         yield bytes(buffer)
-
-
-async def _manifest_batches(request: Request) -> AsyncIterator[list[FileInfo]]:
-    lines, rest, size = list[bytes](), b"", 0
-    async for chunk in request.stream():
-        *whole, rest = (rest + chunk).split(b"\n")
-        if len(rest) > _LONGEST_MANIFEST_LINE:
-            raise TooLargeError("A line of the manifest is too long. Put each file on its own line.")
-        lines, size = lines + whole, size + len(chunk)
-        if size >= _MANIFEST_BATCH:
-            yield _parse(lines)
-            lines, size = [], 0
-    yield _parse([*lines, rest])
-
-
-def _parse(lines: list[bytes]) -> list[FileInfo]:
-    with contextlib.suppress(ValidationError):  # the slower way says what is wrong
-        return [ManifestLine.model_validate_json(line) for line in lines if line.strip()]
-    try:
-        return [validate(ManifestLine, json.loads(line)) for line in lines if line.strip()]
-    except (ValueError, RecursionError):
-        raise BadInputError("Each line of the manifest must be one JSON object.") from None
