@@ -11,6 +11,7 @@ import zipfile
 import pytest
 
 import trainshed
+from tests.database import query
 from tests.harness import eventually
 from trainshed_proto.files import PIECE_HEADER
 from trainshed_proto.limits import PIECE_BYTES
@@ -59,6 +60,23 @@ def test_many_small_files_make_the_round(jobs, client, name, tmp_path):
     assert jobs.printed(job) == [f"6000 {2 * sum(range(3000))}"]
     files = client.datasets.download(name, tmp_path / "back")
     assert {file.stem: file.read_text() for file in files} == {str(n): f"{n // 2}\n" for n in range(6000)}
+
+
+def test_an_upload_that_breaks_off_beside_its_manifest_makes_nothing_and_resumes(stack, client, name, tmp_path):
+    for number in range(8100):
+        (tmp_path / f"{number:04}").write_text(f"{name} {number:04}")
+
+    def interrupt(transfer):
+        if transfer.done == transfer.total:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        client.datasets.upload(name, tmp_path, progress=interrupt)
+    (tmp_path / "0019").write_text(changed := f"{name} changed")
+    reports = []
+    assert client.datasets.upload(name, tmp_path, progress=reports.append).upload.files == 8100
+    assert reports[-1].moved == len(changed)
+    assert query(stack, "registry", "SELECT files FROM uploads WHERE files IN (4000, 8000)") == []
 
 
 def test_a_zip_from_chinese_windows_is_kept_as_given_and_unpacked_for_the_job(jobs, client, name, tmp_path):
@@ -136,11 +154,22 @@ def test_knowing_a_checksum_or_an_id_grants_nothing(stack, http, new_user, name)
         [{"path": "a", "type": "link", "target": "."}, {"path": "a/b"}],
         [{"path": "a"}, {"path": "a"}],
         [{"path": "a", "size": 5}],
+        [{"path": "a", "size": -5}],
+        [{"path": "a", "size": 5, "checksums": ["0" * 63 + ","]}],
+        [{"path": "a", "size": 5, "checksums": ["0" * 63]}],
         [],
     ],
 )
 def test_a_manifest_cannot_name_what_a_folder_could_not_hold(http, lines):
     assert http.post("/uploads/manifest", content="\n".join(map(json.dumps, lines))).status_code == 422
+
+
+def test_a_manifest_cannot_say_where_its_pieces_lie(http, name):
+    http.post("/uploads", params={"filename": "a"}, content=name).raise_for_status()
+    line = {"path": "b", "size": len(name), "checksums": [hashlib.sha256(name.encode()).hexdigest()]}
+    upload = http.post("/uploads/manifest", json=line | {"locations": [["elsewhere", 0, len(name)]]}).json()
+    assert http.get(f"/uploads/{upload['id']}/files/b").text == name
+    assert http.post("/uploads/manifest", json=line | {"size": str(len(name))}).json()["id"] == upload["id"]
 
 
 def test_a_body_past_its_limit_is_refused_before_it_is_sent(stack, http):
@@ -169,3 +198,6 @@ def test_deleting_a_dataset_frees_its_space_once_no_job_needs_it(jobs, client, s
     assert objects <= store.sizes("registry").keys()
     client.jobs.delete(job.id)
     eventually(lambda: objects.isdisjoint(store.sizes("registry")))
+    reports = []
+    client.datasets.upload(name, tmp_path / "rows", progress=reports.append)
+    assert reports[-1].moved == len(name)

@@ -72,9 +72,13 @@ class _Scanner:
     def _folder(self, folder: Path, prefix: str, rules: IgnoreRules) -> Iterator[LocalFile]:
         rules = rules.entering(folder) if self._code else rules
         with os.scandir(folder) as listing:
-            entries = sorted(((_name_of(entry), entry) for entry in listing), key=operator.itemgetter(0))
+            entries = sorted([(_name_of(entry), entry) for entry in listing], key=operator.itemgetter(0))
         for name, entry in entries:
-            if not (self._code and self._is_not_code(entry, rules)):
+            if self._code and self._is_not_code(entry, rules):
+                continue
+            if entry.is_file(follow_symlinks=False):  # nearly all, so they take the short way
+                yield _plain_file(check_path(prefix + name), entry.path, entry.stat())
+            else:
                 yield from self._entry(entry, check_path(prefix + name), rules)
 
     def _entry(self, entry: os.DirEntry[str], path: str, rules: IgnoreRules) -> Iterator[LocalFile]:
@@ -121,4 +125,4 @@ def _name_of(entry: os.DirEntry[str]) -> str:
 
 
 def _plain_file(path: str, source: str, status: os.stat_result) -> LocalFile:
-    return LocalFile(path, source, size=status.st_size, executable=bool(status.st_mode & 0o100))
+    return LocalFile(path, source, "file", status.st_size, bool(status.st_mode & 0o100))

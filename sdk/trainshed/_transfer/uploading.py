@@ -2,27 +2,24 @@
 
 import asyncio
 import contextlib
-import hashlib
-import io
-import os
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
-
-from pydantic_core import to_json
+from typing import Any
 
 from trainshed._transfer import direct
+from trainshed._transfer.packing import PIECES_PER_PACK, changed, read_packs
 from trainshed._transfer.progress import Meter, OnProgress
 from trainshed._transfer.scanning import LocalFile
-from trainshed._transfer.workers import in_parallel
+from trainshed._transfer.workers import in_parallel, together
 from trainshed._transport import Transport
-from trainshed_proto.errors import BadInputError, ConflictError
+from trainshed_proto.errors import ConflictError
 from trainshed_proto.files import PIECE_HEADER, Checksums, Upload
-from trainshed_proto.limits import MIB, PIECE_BYTES
+from trainshed_proto.limits import GIB, MIB
 
-_PIECES_PER_PACK = 4000
 _PARTS_SENT_SINGLY = 16
-
-Pack = list[tuple[str, bytes]]
+_SAMPLED_FROM, _SAMPLED_EVERY = 2000, 19  # a prime, so as not to meet only one of the files that come in sets
+_MOST_BYTES_BESIDE_THE_MANIFEST = GIB  # more could keep its request open for hours
 
 
 async def upload(
@@ -37,7 +34,52 @@ async def upload(
 async def _upload(
     transport: Transport, files: Sequence[LocalFile], label: str, unpack: bool, progress: OnProgress
 ) -> Upload:
-    meter, manifest = Meter(label, sum(file.size for file in files), progress), io.BytesIO()
+    size, manifest = sum(file.size for file in files), _Manifest()
+    sending = _send_pieces(transport, files, manifest, Meter(label, size, progress))
+
+    async def send_manifest(**body: Any) -> Upload:
+        # No time-out: the server reads a whole archive before it answers.
+        return await transport.fetch(
+            Upload, "POST", "/uploads/manifest", params={"unpack": unpack}, timeout=None, **body
+        )
+
+    if (
+        len(files) > PIECES_PER_PACK and size <= _MOST_BYTES_BESIDE_THE_MANIFEST
+    ):  # the server then works on both at once
+        async with together() as tasks:
+            made = tasks.create_task(send_manifest(content=manifest))
+            tasks.create_task(sending)
+        return made.result()
+    await sending
+    return await send_manifest(content=b"".join([lines async for lines in manifest]))
+
+
+class _Manifest:
+    """A body that grows by each pack's lines, once it and those before it have arrived. It can be sent again."""
+
+    def __init__(self) -> None:
+        self._lines: dict[int, bytes] = {}
+        self._is_whole, self._changed = False, asyncio.Event()
+
+    def add(self, pack_number: int, lines: bytes) -> None:
+        self._lines[pack_number] = lines
+        self._changed.set()
+
+    def end(self) -> None:
+        self._is_whole = True
+        self._changed.set()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for number in itertools.count():
+            while number not in self._lines:
+                if self._is_whole:
+                    return
+                self._changed.clear()
+                await self._changed.wait()
+            yield self._lines[number]
+
+
+async def _send_pieces(transport: Transport, files: Sequence[LocalFile], manifest: _Manifest, meter: Meter) -> None:
     # These are opened again for each piece, and a script may meanwhile put its next checkpoint in their place.
     large = {file: _version_of(file) for file in files if file.size >= direct.LEAST_BYTES}
     sent = {
@@ -45,24 +87,23 @@ async def _upload(
         for file in large
         if transport.reaches_store
     }
-    packs, reading = _read_packs(files, sent, manifest), asyncio.Lock()
-
-    async def next_pack() -> Pack | None:
-        async with reading:
-            return await asyncio.to_thread(next, packs, None)
+    packs, numbers, reading = read_packs(files, sent), itertools.count(), asyncio.Lock()
 
     async def send_packs() -> None:
-        while pack := await next_pack():
-            meter.add(sum(len(data) for _, data in pack), await _send_missing(transport, dict(pack)))
+        while True:
+            async with reading:
+                number, pack = next(numbers), await asyncio.to_thread(next, packs, None)
+            if not pack:
+                return
+            meter.add(pack.size, await _send_missing(transport, pack.pieces) if pack.pieces else 0)
+            manifest.add(number, pack.lines)
             del pack  # or it would be held while the next is read
 
     await in_parallel(send_packs)
     for file, version in large.items():
         if _version_of(file) != version:
-            raise _changed(file)
-    # No time-out: the server reads a whole archive before it answers.
-    options = {"content": manifest.getvalue(), "params": {"unpack": unpack}, "timeout": None}
-    return await transport.fetch(Upload, "POST", "/uploads/manifest", **options)
+            raise changed(file)
+    manifest.end()
 
 
 class _Body:
@@ -79,43 +120,35 @@ class _Body:
                 yield part[start : start + MIB]
 
 
-def _framed(checksum: str, data: bytes) -> tuple[bytes, bytes]:
-    return PIECE_HEADER.pack(bytes.fromhex(checksum), len(data)), data
+async def _send_missing(transport: Transport, pieces: Mapping[str, bytes]) -> int:
+    """Returns how many of their bytes travelled."""
+    if not (missing := await _to_send(transport, list(pieces))):
+        return 0
+    body = _Body(_framed(missing, pieces))
+    try:
+        await transport.send("POST", "/uploads/pieces", content=body, headers={"Content-Length": str(body.size)})
+    finally:
+        body.parts.clear()
+    return body.size - len(missing) * PIECE_HEADER.size
 
 
-async def _send_missing(transport: Transport, pieces: dict[str, bytes]) -> int:
-    missing = (await transport.fetch(Checksums, "POST", "/uploads/missing", json={"checksums": list(pieces)})).checksums
-    if missing:
-        body = _Body([part for name in missing for part in _framed(name, pieces[name])])
-        try:
-            await transport.send("POST", "/uploads/pieces", content=body, headers={"Content-Length": str(body.size)})
-        finally:
-            body.parts.clear()
-    return sum(len(pieces[name]) for name in missing)
+async def _to_send(transport: Transport, checksums: list[str]) -> list[str]:
+    """Where a sample of many small pieces is all new, asking about the rest would cost more than it could save."""
+
+    async def missing(asked: list[str]) -> list[str]:
+        return (await transport.fetch(Checksums, "POST", "/uploads/missing", json={"checksums": asked})).checksums
+
+    if len(checksums) >= _SAMPLED_FROM and await missing(sample := checksums[::_SAMPLED_EVERY]) == sample:
+        return checksums
+    return await missing(checksums)
 
 
-def _read_packs(files: Sequence[LocalFile], sent: Mapping[str, list[str]], manifest: io.BytesIO) -> Iterator[Pack]:
-    """Reads each file once, from behind the pieces that were `sent` already, and adds its line to the manifest."""
-    pack: Pack = []
-    size = 0
-    for file in files:
-        checksums = sent.get(file.path, [])
-        read = min(len(checksums) * PIECE_BYTES, file.size)
-        for data in _pieces_of(file, read) if file.type == "file" else ():
-            if size + len(data) > PIECE_BYTES or len(pack) == _PIECES_PER_PACK:
-                yield pack
-                pack, size = [], 0
-            checksums.append(hashlib.sha256(data).hexdigest())
-            pack.append((checksums[-1], data))
-            read, size = read + len(data), size + len(data)
-        if read != file.size:
-            raise _changed(file)
-        line: dict[str, object] = {"path": file.path, "size": read, "checksums": checksums}
-        if file.type != "file" or file.executable:
-            line |= {"type": file.type, "executable": file.executable, "target": file.target}
-        manifest.write(to_json(line) + b"\n")
-    if pack:
-        yield pack
+def _framed(checksums: Sequence[str], pieces: Mapping[str, bytes]) -> list[bytes]:
+    parts: list[bytes] = []
+    for checksum in checksums:
+        data = pieces[checksum]
+        parts += PIECE_HEADER.pack(bytes.fromhex(checksum), len(data)), data
+    return parts
 
 
 def _version_of(file: LocalFile) -> tuple[int, int] | None:
@@ -123,27 +156,3 @@ def _version_of(file: LocalFile) -> tuple[int, int] | None:
         status = Path(file.source).stat()
         return status.st_ino, status.st_mtime_ns
     return None
-
-
-def _changed(file: LocalFile) -> BadInputError:
-    return BadInputError(f"{file.source} changed while it was read. Try again once it is complete.")
-
-
-def _pieces_of(file: LocalFile, offset: int) -> Iterator[bytes]:
-    try:
-        descriptor = os.open(file.source, os.O_RDONLY | getattr(os, "O_BINARY", 0))  # `open` takes twice as long
-        try:
-            if offset:
-                os.lseek(descriptor, offset, os.SEEK_SET)
-            # Small files get small reads: Python allocates all that it is asked for. One byte more shows growth.
-            while data := os.read(descriptor, wanted := min(PIECE_BYTES, max(1, file.size - offset + 1))):
-                while len(data) < min(wanted, file.size - offset) and (more := os.read(descriptor, wanted - len(data))):
-                    data += more
-                yield data
-                offset += len(data)
-                if offset >= file.size and len(data) < PIECE_BYTES:
-                    return
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        raise BadInputError(f"Cannot read {file.source}: {error.strerror}.") from None

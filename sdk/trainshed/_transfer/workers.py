@@ -1,7 +1,8 @@
 """A few requests at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -9,14 +10,20 @@ T = TypeVar("T")
 _WORKERS = 3
 
 
-async def in_parallel(work: Callable[[], Coroutine[object, object, None]], workers: int = _WORKERS) -> None:
-    """Runs `work` in several tasks. The first error ends them all."""
+@contextlib.asynccontextmanager
+async def together() -> AsyncIterator[asyncio.TaskGroup]:
+    """The first error ends all the tasks, and is raised as it is."""
     try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(workers):
-                group.create_task(work())
+        async with asyncio.TaskGroup() as tasks:
+            yield tasks
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+
+
+async def in_parallel(work: Callable[[], Coroutine[object, object, None]], workers: int = _WORKERS) -> None:
+    async with together() as tasks:
+        for _ in range(workers):
+            tasks.create_task(work())
 
 
 async def each_in_parallel(handle: Callable[[T], Awaitable[None]], items: Iterable[T], workers: int = _WORKERS) -> None:
