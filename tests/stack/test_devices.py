@@ -66,6 +66,14 @@ def test_a_job_gets_its_gpus_by_their_own_numbers_and_the_driver(run, root, monk
     assert rest == ["0,1", "smi", "the node's libcuda.so.1", "no libcudart.so.12"]
 
 
+def test_a_job_gets_a_driver_that_the_node_knows_through_its_library_path_alone(run, root, monkeypatch):
+    install_nvidia(root, monkeypatch, {0: "Tesla T4"})
+    (root / "usr/lib/libcuda.so.1").unlink()
+    write(root, {"mounted/libcuda.so.1": "the mounted libcuda\n", "mounted/libother.so": "not the driver's\n"})
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{root}/nowhere::{root}/mounted")
+    assert run("load libcuda.so.1; load libother.so", gpus=[0]) == ["the mounted libcuda", "no libother.so"]
+
+
 def test_a_job_that_asked_for_none_gets_none(run, root, monkeypatch):
     install_nvidia(root, monkeypatch, {0: "Tesla T4"})
     assert run('echo /dev/nvidia* "<$CUDA_VISIBLE_DEVICES>"; load libcuda.so.1') == [

@@ -1,6 +1,7 @@
 """NVIDIA GPUs, through NVML."""
 
 import contextlib
+import os
 import re
 import subprocess
 from collections import Counter
@@ -20,6 +21,7 @@ from trainshed_runner.core.devices.model import (
 )
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+_CUDA, _LIBRARIES = "libcuda.so.1", r"lib(cuda|cudadebugger|nvcuvid|nvidia-[\w-]+)\.so"
 _BRANDS = re.compile(r"^(?:(?:nvidia|geforce|tesla)-)+")
 
 
@@ -61,11 +63,22 @@ def driver(root: Path, devices: Sequence[Device]) -> Driver:
     if (modprobe := tools.pop("nvidia-modprobe", None)) and not (root / "dev/nvidia-uvm").exists():
         subprocess.run([modprobe, "-u", "-c=0"], capture_output=True, check=False)
     own = (f"dev/nvidia{device.number}" for device in devices)
+    libraries = installed_libraries(root, _LIBRARIES)
+    folders = [] if _CUDA in libraries else _searched_folders_with(_CUDA)[:1]
+    for folder in folders:
+        libraries |= {file.name: file for file in folder.iterdir() if re.match(_LIBRARIES, file.name) and file.exists()}
     return Driver(
         device_files=present(root, *own, "dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia-uvm-tools"),
-        libraries=installed_libraries(root, r"lib(cuda|cudadebugger|nvcuvid|nvidia-[\w-]+)\.so"),
+        library_folders=folders,
+        libraries=libraries,
         tools=tools,
     )
+
+
+def _searched_folders_with(library: str) -> list[Path]:
+    """A driver that is mounted into a machine or a container may be known through LD_LIBRARY_PATH alone."""
+    searched = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    return [folder for folder in searched if folder.is_absolute() and os.access(folder / library, os.R_OK)]
 
 
 def cuda_version() -> str:
