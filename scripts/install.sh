@@ -5,13 +5,15 @@ set -eu
 supported() { "$1" -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null; }
 
 # Distributions optimise their Python. One that was compiled here, as by pyenv, is usually a sixth slower.
-optimised() {
-    "$1" -c 'import sys, sysconfig
-sys.exit(sys.base_prefix != "/usr" and "--enable-optimizations" not in sysconfig.get_config_var("CONFIG_ARGS"))'
+# Jobs get it too, and may compile extensions.
+preferred() {
+    "$1" -c 'import ensurepip, os, sys, sysconfig
+assert sys.base_prefix == "/usr" or "--enable-optimizations" in sysconfig.get_config_var("CONFIG_ARGS")
+assert os.path.exists(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null
 }
 
 find_python() {
-    for suits in optimised true; do
+    for suits in preferred true; do
         for python in ${PYTHON:-python3 python3.12 python3.11 /usr/bin/python3}; do
             supported "$python" && $suits "$python" && echo "$python" && return
         done
