@@ -71,7 +71,7 @@ class Writers:
     def _send(self) -> None:
         if len(self._processes) < min(_MOST_PROCESSES, os.cpu_count() or 1):
             process = subprocess.Popen(_COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            with contextlib.suppress(OSError):  # so that it has work while we fetch more
+            with contextlib.suppress(AttributeError, OSError):  # so that it has work while we fetch more
                 fcntl.fcntl(cast(IO[bytes], process.stdin), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         else:
             process = self._processes.pop(0)

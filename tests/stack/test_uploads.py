@@ -8,6 +8,7 @@ import socket
 import tarfile
 import zipfile
 
+import httpx
 import pytest
 
 import trainshed
@@ -77,6 +78,32 @@ def test_an_upload_that_breaks_off_beside_its_manifest_makes_nothing_and_resumes
     assert client.datasets.upload(name, tmp_path, progress=reports.append).upload.files == 8100
     assert reports[-1].moved == len(changed)
     assert query(stack, "registry", "SELECT files FROM uploads WHERE files IN (4000, 8000)") == []
+
+
+def test_a_streamed_manifest_that_is_cut_short_is_sent_again_whole(client, tmp_path, monkeypatch):
+    for number in range(4100):
+        (tmp_path / str(number)).touch()
+    send, cut = httpx.AsyncClient.send, []
+
+    async def through_an_impatient_proxy(self, request, **options):
+        if "transfer-encoding" not in request.headers:
+            return await send(self, request, **options)
+        cut.append(request.url.path)
+        return httpx.Response(408, request=request)
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", through_an_impatient_proxy)
+    assert client.uploads.send_data(tmp_path).files == 4100
+    assert cut == ["/api/v1/uploads/manifest"]
+
+
+def test_a_piece_whose_pack_is_gone_is_sent_again(stack, client, name, tmp_path):
+    (tmp_path / "rows").write_text(name)
+    checksum = hashlib.sha256(name.encode()).hexdigest()
+    query(stack, "registry", "INSERT INTO pieces VALUES ('admin', $1, 'gone', 0, $2)", checksum, len(name))
+    reports = []
+    upload = client.uploads.send_data(tmp_path, progress=reports.append)
+    assert [each.moved for each in reports if each.done] == [0, len(name)]
+    assert client.uploads.download(upload.id, tmp_path / "back")[0].read_text() == name
 
 
 def test_a_zip_from_chinese_windows_is_kept_as_given_and_unpacked_for_the_job(jobs, client, name, tmp_path):

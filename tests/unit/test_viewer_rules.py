@@ -98,7 +98,7 @@ class Store:
         self.objects[key := f"manifest-{len(self.objects)}"] = manifest.content()
         return {"job": manifest.describe(key)}
 
-    def lines(self, key, _offset):
+    def lines(self, key):
         return self.objects[key].splitlines()
 
     def get(self, key, _offset, length):

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from trainshed._transfer import direct
 from trainshed._transfer.packing import PIECES_PER_PACK, changed, read_packs
@@ -13,12 +12,13 @@ from trainshed._transfer.progress import Meter, OnProgress
 from trainshed._transfer.scanning import LocalFile
 from trainshed._transfer.workers import in_parallel, together
 from trainshed._transport import Transport
-from trainshed_proto.errors import ConflictError
+from trainshed_proto.errors import ConflictError, TrainshedError
 from trainshed_proto.files import PIECE_HEADER, Checksums, Upload
-from trainshed_proto.limits import GIB, MIB
+from trainshed_proto.limits import GIB, KIB, MIB
 
 _PARTS_SENT_SINGLY = 16
 _SAMPLED_FROM, _SAMPLED_EVERY = 2000, 19  # a prime, so as not to meet only one of the files that come in sets
+_SMALL_BYTES = 64 * KIB
 _MOST_BYTES_BESIDE_THE_MANIFEST = GIB  # more could keep its request open for hours
 
 
@@ -35,23 +35,23 @@ async def _upload(
     transport: Transport, files: Sequence[LocalFile], label: str, unpack: bool, progress: OnProgress
 ) -> Upload:
     size, manifest = sum(file.size for file in files), _Manifest()
-    sending = _send_pieces(transport, files, manifest, Meter(label, size, progress))
 
-    async def send_manifest(**body: Any) -> Upload:
+    async def send_manifest(content: _Manifest | bytes) -> Upload:
         # No time-out: the server reads a whole archive before it answers.
-        return await transport.fetch(
-            Upload, "POST", "/uploads/manifest", params={"unpack": unpack}, timeout=None, **body
-        )
+        options = {"content": content, "params": {"unpack": unpack}, "timeout": None}
+        return await transport.fetch(Upload, "POST", "/uploads/manifest", **options)
 
-    if (
-        len(files) > PIECES_PER_PACK and size <= _MOST_BYTES_BESIDE_THE_MANIFEST
-    ):  # the server then works on both at once
-        async with together() as tasks:
-            made = tasks.create_task(send_manifest(content=manifest))
-            tasks.create_task(sending)
-        return made.result()
-    await sending
-    return await send_manifest(content=b"".join([lines async for lines in manifest]))
+    async def stream_manifest() -> Upload | None:
+        """So that the server works on it meanwhile. A restart or a proxy may cut so long a request short."""
+        if len(files) > PIECES_PER_PACK and size <= _MOST_BYTES_BESIDE_THE_MANIFEST:
+            with contextlib.suppress(TrainshedError):
+                return await send_manifest(manifest)
+        return None
+
+    async with together() as tasks:
+        streaming = tasks.create_task(stream_manifest())
+        tasks.create_task(_send_pieces(transport, files, manifest, Meter(label, size, progress)))
+    return streaming.result() or await send_manifest(b"".join([lines async for lines in manifest]))
 
 
 class _Manifest:
@@ -122,7 +122,7 @@ class _Body:
 
 async def _send_missing(transport: Transport, pieces: Mapping[str, bytes]) -> int:
     """Returns how many of their bytes travelled."""
-    if not (missing := await _to_send(transport, list(pieces))):
+    if not (missing := await _to_send(transport, pieces)):
         return 0
     body = _Body(_framed(missing, pieces))
     try:
@@ -132,14 +132,17 @@ async def _send_missing(transport: Transport, pieces: Mapping[str, bytes]) -> in
     return body.size - len(missing) * PIECE_HEADER.size
 
 
-async def _to_send(transport: Transport, checksums: list[str]) -> list[str]:
+async def _to_send(transport: Transport, pieces: Mapping[str, bytes]) -> list[str]:
     """Where a sample of many small pieces is all new, asking about the rest would cost more than it could save."""
 
     async def missing(asked: list[str]) -> list[str]:
         return (await transport.fetch(Checksums, "POST", "/uploads/missing", json={"checksums": asked})).checksums
 
-    if len(checksums) >= _SAMPLED_FROM and await missing(sample := checksums[::_SAMPLED_EVERY]) == sample:
-        return checksums
+    checksums = list(pieces)
+    if len(pieces) >= _SAMPLED_FROM and max(map(len, pieces.values())) <= _SMALL_BYTES:
+        sample = checksums[::_SAMPLED_EVERY]
+        if await missing(sample) == sample:
+            return checksums
     return await missing(checksums)
 
 

@@ -3,8 +3,7 @@
 import asyncio
 import contextlib
 
-from sqlalchemy import Text, any_, cast, delete, exists, insert, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import delete, exists, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from trainshed_registry.context import Registry
@@ -13,11 +12,11 @@ from trainshed_registry.tables import (
     DoomedObjectRow,
     ModelVersionRow,
     PackRow,
-    PieceRow,
     PinRow,
     UploadPackRow,
     UploadRow,
 )
+from trainshed_registry.uploads import pieces
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import now
 
@@ -44,8 +43,7 @@ async def _drop_unused_rows(registry: Registry) -> None:
     async with registry.database.transaction() as session:
         manifests = list(await session.scalars(uploads.returning(UploadRow.manifest)))
         if gone := list(await session.scalars(packs.returning(PackRow.key))):
-            # A statement of its own sees the pieces that were added while the last one waited for their pack.
-            await session.execute(delete(PieceRow).where(PieceRow.pack == any_(cast(gone, ARRAY(Text)))))
+            await pieces.forget(session, gone)  # a statement of its own sees those that came while the last one waited
         if keys := manifests + gone:
             await session.execute(insert(DoomedObjectRow), [{"key": key} for key in keys])
 

@@ -17,7 +17,7 @@ from trainshed_proto.files import FileInfo, StoredTree, archive_kind
 from trainshed_proto.units import format_size
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
-from trainshed_registry.uploads.pieces import KEEP_UNUSED, MISSING, expired, locate
+from trainshed_registry.uploads.pieces import KEEP_UNUSED, MISSING, expired, forget, locate
 from trainshed_shared import archives
 from trainshed_shared.database import now
 from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder
@@ -64,6 +64,8 @@ async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch]
         await asyncio.to_thread(registry.store.delete, [tree.manifest])
         if twin := await _renew(registry, owner, tree):
             return twin
+        async with registry.database.autocommit() as session:
+            await forget(session, manifest.objects)  # the janitor of an older registry would have left them
         raise expired() from None
     return row
 

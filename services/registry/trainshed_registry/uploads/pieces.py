@@ -8,8 +8,9 @@ from datetime import timedelta
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Cast, Integer, Text, any_, bindparam, cast, func, select
+from sqlalchemy import Cast, Integer, Text, any_, bindparam, cast, delete, exists, func, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.files import PIECE_HEADER
@@ -37,6 +38,9 @@ _HOLD = select(PackRow.key).where(PackRow.key == any_(_array("keys", Text))).wit
 _COLUMNS: dict[str, type[Text | Integer]] = {"checksum": Text, "pack": Text, "offset": Integer, "size": Integer}
 _NEW = select(bindparam("owner", type_=Text), *(func.unnest(_array(*column)) for column in _COLUMNS.items()))
 _REMEMBER = insert(PieceRow).from_select(["owner", *_COLUMNS], _NEW).on_conflict_do_nothing()
+_FORGET = delete(PieceRow).where(
+    PieceRow.pack == any_(_array("keys", Text)), ~exists().where(PackRow.key == PieceRow.pack)
+)
 
 
 def expired() -> ConflictError:
@@ -91,6 +95,11 @@ async def remember(registry: Registry, owner: str, pieces: Iterable[Piece]) -> N
         if len((await run(session, _HOLD, keys=",".join(packs))).all()) < len(packs):  # against the janitor
             raise expired()
         await run(session, _REMEMBER, owner=owner, **columns)
+
+
+async def forget(session: AsyncSession, packs: Iterable[str]) -> None:
+    """The pieces in those of the packs that are gone."""
+    await run(session, _FORGET, keys=",".join(packs))
 
 
 def _new_key() -> str:
