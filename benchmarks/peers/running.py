@@ -35,8 +35,8 @@ def run_peer(
 def peers_python() -> Path:
     """An environment of their own, since Ray behaves differently once its dashboard's packages are there."""
     python = cache_folder() / "peers/bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
+    if python.resolve() != Path(sys.executable).resolve():  # another build of Python could be slower
+        subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", python.parents[1]], check=True)
     pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
     subprocess.run([*pip, "install", "-qq", f"ray[default]=={version('ray')}", "mlflow"], check=True)
     return python
