@@ -4,7 +4,7 @@ set -eu
 
 supported() { "$1" -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null; }
 
-# Distributions optimise their Python. One that was compiled here, as by pyenv, is usually a sixth slower.
+# Distributions optimise their Python. One that was compiled here, as by pyenv, is usually slower.
 # Jobs get it too, and may compile extensions.
 preferred() {
     "$1" -c 'import ensurepip, os, sys, sysconfig
