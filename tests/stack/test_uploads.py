@@ -212,7 +212,7 @@ def test_a_body_past_its_limit_is_refused_before_it_is_sent(stack, http):
         assert (undeclared.status_code, undeclared.json()["code"]) == (413, "too_large")
 
 
-def test_deleting_a_dataset_frees_its_space_once_no_job_needs_it(jobs, client, store, name, tmp_path):
+def test_deleting_a_dataset_frees_its_space_once_no_job_needs_it(jobs, client, http, store, name, tmp_path):
     (tmp_path / "rows").write_text(name)
     before = store.sizes("registry").keys()
     client.datasets.upload(name, tmp_path / "rows")
@@ -225,6 +225,8 @@ def test_deleting_a_dataset_frees_its_space_once_no_job_needs_it(jobs, client, s
     assert objects <= store.sizes("registry").keys()
     client.jobs.delete(job.id)
     eventually(lambda: objects.isdisjoint(store.sizes("registry")))
+    asked = {"checksums": [hashlib.sha256(name.encode()).hexdigest()]}
+    assert http.post("/uploads/missing", json=asked).json() == asked
     reports = []
     client.datasets.upload(name, tmp_path / "rows", progress=reports.append)
     assert reports[-1].moved == len(name)
