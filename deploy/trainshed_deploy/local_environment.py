@@ -3,7 +3,8 @@
 from trainshed._job_file import WrittenFile
 from trainshed_proto.environments import ResolvedEnvironment
 from trainshed_proto.errors import BadInputError, did_you_mean
-from trainshed_proto.launch import IMAGE_CREDENTIAL, Credential
+from trainshed_proto.inputs import Credential
+from trainshed_proto.launch import IMAGE_CREDENTIAL
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.validation import validate
 from trainshed_registry.environments.presets import presets

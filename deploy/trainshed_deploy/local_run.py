@@ -22,8 +22,9 @@ from trainshed_launch.layouts.checking import check_layout
 from trainshed_launch.roles import check_roles, roles_of
 from trainshed_launch.tracking.recipe import AIM_VOLUME
 from trainshed_proto.errors import BadInputError
+from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import new_job_id
-from trainshed_proto.launch import Allocation, JobInputs, Launch, Outcome, Peer, ReplicaId
+from trainshed_proto.launch import Allocation, Launch, Outcome, Peer, ReplicaId
 from trainshed_proto.resources import Resources
 from trainshed_proto.sources import PathSource
 from trainshed_proto.spec import JobSpec

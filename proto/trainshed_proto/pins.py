@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.inputs import Credential, JobInputs, Origin
 from trainshed_proto.jobs import NewPublication
-from trainshed_proto.launch import Credential, JobInputs, Origin
 from trainshed_proto.models import Lineage, ModelVersion
 from trainshed_proto.spec import JobSpec
 

@@ -73,6 +73,7 @@ ParameterName = Annotated[
 Channel = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "A channel is named with letters, digits, `_` and `-`.")
 ]
+Glob = Annotated[Line, text_of(at_least=1, at_most=1024)]
 FolderName = Annotated[
     Line, matching(r"(?!\.\.?\Z)[^/:]{1,80}", "Give a folder's name of up to 80 characters, without `/` or `:`.")
 ]
@@ -137,6 +138,9 @@ class JobSpec(Strict):
     replicas: Annotated[int, Field(ge=1, le=REPLICAS)] | None = Field(None, description="Short for that many workers.")
     roles: Annotated[dict[RoleName, RoleSpec], BeforeValidator(_role_shorthands)] = Field({}, max_length=20)
     processes_per_replica: int = Field(1, ge=1, le=256, description="With more, the platform starts the ranks.")
+    save_workdir: bool | Annotated[list[Glob], Field(max_length=200)] = Field(
+        True, description="Whether what the job changes beside its code is saved, under `workdir/`. Globs narrow it."
+    )
     resumable: bool = Field(False, description="The script continues from what it finds in its output folder.")
     preemptible: bool = Field(False, description="It may borrow other queues' idle quota, and be evicted.")
     on_preempt: Literal["requeue", "suspend", "stop"] = "requeue"

@@ -144,7 +144,7 @@ class Replica:
         with contextlib.ExitStack() as held:
             staged = held.enter_context(self._patiently(lambda: self._stage(workspace)))
             self.outputs.prepare(launch)
-            self.recorder.note_restored_outputs()
+            self.recorder.note_restored_outputs(self.outputs.checkpoint_time())
             endpoint = self._endpoint(launch, held)
             if start:
                 self._await_lease()

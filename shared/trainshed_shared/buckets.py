@@ -13,7 +13,7 @@ from minio import Minio
 from minio.error import MinioException, S3Error
 
 from trainshed_proto.errors import BadInputError, UnavailableError
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_proto.limits import MIB
 from trainshed_proto.storages import StorageLocation, split_s3
 

@@ -11,7 +11,8 @@ from trainshed_launch.layouts.catalogue import LAYOUTS
 from trainshed_launch.layouts.checking import check_layout
 from trainshed_launch.roles import roles_of
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.launch import Allocation, Endpoint, JobInputs, Launch, Peer, ReplicaId
+from trainshed_proto.inputs import JobInputs
+from trainshed_proto.launch import Allocation, Endpoint, Launch, Peer, ReplicaId
 from trainshed_proto.spec import JobSpec, Layout
 from trainshed_proto.validation import validate
 

@@ -12,7 +12,7 @@ from trainshed._runs.exporting import write_csv
 from trainshed.cli.charts import chart
 from trainshed.cli.run_tables import print_runs
 from trainshed_metrics.runs.selecting import differing, selected
-from trainshed_proto.launch import JobInputs
+from trainshed_proto.inputs import JobInputs
 from trainshed_scheduler.jobs.differences import _between, _facts
 
 

@@ -1,6 +1,7 @@
 """One replica's output folder: saved while the job runs, when it asks, and at its end."""
 
 import contextlib
+import time
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +15,9 @@ from trainshed_runner.journal import Journal
 from trainshed_runner.outputs.metrics import METRICS_FILE, read_metrics
 from trainshed_runner.outputs.save_requests import SaveRequests
 from trainshed_runner.outputs.saver import Saver
+from trainshed_runner.outputs.sighting import look_at
 from trainshed_runner.outputs.snapshots import Snapshots
+from trainshed_runner.outputs.streams import Streams
 from trainshed_shared.store import BlobStore
 
 T = TypeVar("T")
@@ -33,6 +36,12 @@ class OutputFolder:
 
     def prepare(self, launch: Launch) -> None:
         self._snapshots = self._patiently(lambda: Snapshots(self._saver, self._store, self._journal, launch))
+
+    def checkpoint_time(self) -> float | None:
+        """When the restored checkpoint was written."""
+        files = Streams().left_out_of(look_at(self._saver.folder, (), {}))
+        written = [seen.stamp.modified_ns / 1e9 for seen in files.values()]
+        return min(max(0, *written), time.time()) if written else None
 
     @contextlib.contextmanager
     def watched(self, workspace: Workspace, frozen: Callable[[], bool]) -> Iterator[None]:

@@ -19,8 +19,6 @@ from trainshed_proto.limits import GIB
 from trainshed_proto.points import POINTS_STREAM
 from trainshed_runner.core.host import Host
 from trainshed_runner.log_spool import Spool
-from trainshed_runner.outputs.sighting import look_at
-from trainshed_runner.outputs.streams import Streams
 from trainshed_runner.tracking.aim_report import AimReport
 from trainshed_runner.tracking.batch import Batch
 from trainshed_runner.tracking.repo import Repo
@@ -65,12 +63,10 @@ class Recorder:
         """It changes with each call to Aim, however seldom a crowded node reads the points."""
         return self._report.size(), self._tracked_at
 
-    def note_restored_outputs(self) -> None:
-        """Before the job's processes start."""
-        if listing := look_at(self._output, (), {}):
-            written = [seen.stamp.modified_ns / 1e9 for seen in Streams().left_out_of(listing).values()]
-            newest = min(max(0, *written), time.time()) if written else None
-            self._restored = _Restored(event_files=event_files(self._output), checkpoint_time=newest)
+    def note_restored_outputs(self, checkpoint_time: float | None) -> None:
+        """Before the job's processes start. `checkpoint_time` is when the restored checkpoint was written."""
+        if (files := event_files(self._output)) or checkpoint_time:
+            self._restored = _Restored(event_files=files, checkpoint_time=checkpoint_time)
             write_private(self._restored_file, self._restored.model_dump_json())
             self._events = EventFiles(self._output, self._restored.event_files)
 

@@ -3,7 +3,7 @@
 import posixpath
 
 from trainshed_proto.files import TreePart, archive_kind
-from trainshed_proto.launch import JobInputs
+from trainshed_proto.inputs import JobInputs
 from trainshed_shared.store import BlobStore
 from trainshed_shared.trees.manifest import read_manifest
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from trainshed_proto.errors import BadInputError, UnavailableError
 from trainshed_proto.images import ImageReference
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_shared.images.documents import MANIFEST_TYPES
 from trainshed_shared.network import is_loopback
 

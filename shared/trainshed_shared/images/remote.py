@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from trainshed_proto.errors import BadInputError, UnavailableError
 from trainshed_proto.images import ImageReference
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_shared.images.connection import Connection
 from trainshed_shared.images.documents import Descriptor, ImageConfig, Manifest, no_build_for
 

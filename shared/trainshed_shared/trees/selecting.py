@@ -16,7 +16,7 @@ from trainshed_shared.store import BlobStore
 from trainshed_shared.trees.manifest import Entry, read_manifest
 
 
-def select_parts(store: BlobStore, parts: Sequence[TreePart]) -> list[Entry]:
+def select_parts(store: BlobStore, parts: Sequence[TreePart], globs: Sequence[str] = ()) -> list[Entry]:
     """The parts side by side in one folder, each under its last name. Links are replaced by what they name."""
     chosen: list[Entry] = []
     for part in parts:
@@ -29,10 +29,10 @@ def select_parts(store: BlobStore, parts: Sequence[TreePart]) -> list[Entry]:
     for entry, following in itertools.pairwise(chosen):
         if is_within(following.path, entry.path):
             raise BadInputError(f"Two sources both have {entry.path!r}. Give each a `path`, to take only a part.")
-    return chosen
+    return _matching(chosen, globs)
 
 
-def matching(entries: Sequence[Entry], globs: Sequence[str]) -> list[Entry]:
+def _matching(entries: Sequence[Entry], globs: Sequence[str]) -> list[Entry]:
     """Globs read as in .gitignore: `*.pt` matches in any folder, and a folder's name matches all in it."""
     matchers = [_matcher(glob) for glob in globs]
     for glob, matches in zip(globs, matchers, strict=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trainshed_proto.environments import EnvironmentSource, ImageSource, ResolvedEnvironment
 from trainshed_proto.errors import BadInputError, NotFoundError
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_proto.resources import Resources
 from trainshed_registry.context import Registry
 from trainshed_registry.environments.queries import find_environment

@@ -12,7 +12,7 @@ from trainshed_proto.conda_file import CondaFile
 from trainshed_proto.environments import Environment, EnvironmentKind, NewEnvironment
 from trainshed_proto.errors import ConflictError
 from trainshed_proto.fields import Name, Page
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_registry.context import Context
 from trainshed_registry.environments.presets import presets
 from trainshed_registry.environments.queries import find_environment, show_environment

@@ -9,7 +9,7 @@ from trainshed_proto.environments import (
     ResolvedEnvironment,
 )
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 
 
 def resolve_source(

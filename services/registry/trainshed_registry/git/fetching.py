@@ -12,7 +12,7 @@ from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import FileInfo
 from trainshed_proto.git import GitSource, Remote, parse_remote
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_proto.units import format_duration, format_size
 from trainshed_registry.context import Registry
 from trainshed_registry.git.commits import fetch_commit

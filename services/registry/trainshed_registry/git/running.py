@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 
 _INHERITED = re.compile(r"PATH|LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)")
 _SETTINGS = (

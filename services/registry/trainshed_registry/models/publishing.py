@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.command import with_flags
 from trainshed_proto.configurations import ChannelNeed, Configuration, ConfigurationKind, Hyperparameter, ResourceRules
 from trainshed_proto.git import GitSource
-from trainshed_proto.launch import Origin
+from trainshed_proto.inputs import Origin
 from trainshed_proto.models import ModelVersion
 from trainshed_proto.pins import PublicationRequest
 from trainshed_proto.resources import Resources
@@ -22,7 +22,7 @@ from trainshed_registry.models.registering import stored_environment
 from trainshed_registry.tables import ModelVersionRow, UploadRow
 from trainshed_registry.uploads.copying import copy_to_upload
 from trainshed_registry.uploads.queries import pinned_upload
-from trainshed_shared.trees.selecting import matching, select_parts
+from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.service import InternalCaller
 
 router = APIRouter(include_in_schema=False)
@@ -36,8 +36,8 @@ async def publish(
         if earlier := await earlier_result(session, caller, publication_id):
             return show_version(*earlier)
         await check_may_add(session, caller, request.publication.name)
-    entries = await asyncio.to_thread(select_parts, registry.store, request.weights)
-    weights = await copy_to_upload(registry, caller.name, matching(entries, request.publication.files))
+    entries = await asyncio.to_thread(select_parts, registry.store, request.weights, request.publication.files)
+    weights = await copy_to_upload(registry, caller.name, entries)
     async with registry.database.transaction() as session:
         row = await _new_version(session, request)
         row.weights, row.request_key = await session.get_one(UploadRow, weights.id), publication_id

@@ -3,7 +3,7 @@
 import itertools
 
 from trainshed_proto.errors import BadInputError, blaming
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_proto.pins import Pinned
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.storages import ResolvedStorage, StorageLocation, StorageSource, overlap

@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from trainshed_proto.errors import BadInputError, ConflictError, UnavailableError
 from trainshed_proto.fields import Name, Page
-from trainshed_proto.launch import Credential
+from trainshed_proto.inputs import Credential
 from trainshed_proto.storages import NewStorage, Storage, StorageChange, StorageLocation
 from trainshed_registry.context import Context
 from trainshed_registry.storages.queries import find_storage, show_storage, usable_by

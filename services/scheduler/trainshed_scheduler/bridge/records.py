@@ -10,8 +10,9 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.fields import as_message
 from trainshed_proto.files import StoredTree
+from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import JobState
-from trainshed_proto.launch import AttemptId, JobInputs, Launch, Peer, Phase, ReplicaId, Report
+from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Report
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration, parse_duration
 from trainshed_scheduler.accounts import close_account

@@ -9,7 +9,7 @@ from fastapi import APIRouter
 
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.files import StoredTree
-from trainshed_proto.launch import JobInputs
+from trainshed_proto.inputs import JobInputs
 from trainshed_proto.runs import Difference
 from trainshed_scheduler.context import Context
 from trainshed_scheduler.jobs.queries import find_job

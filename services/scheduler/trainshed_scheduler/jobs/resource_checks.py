@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from trainshed_launch.roles import Role, roles_of
 from trainshed_proto.configurations import Configuration
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.launch import JobInputs, NodeCapacity
+from trainshed_proto.inputs import JobInputs
+from trainshed_proto.launch import NodeCapacity
 from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.gangs import gang_in

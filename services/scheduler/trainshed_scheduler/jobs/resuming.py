@@ -4,8 +4,8 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.documents import Document
 from trainshed_proto.errors import BadInputError, ConflictError
+from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import JobState
-from trainshed_proto.launch import JobInputs
 from trainshed_proto.pins import Pinned
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration

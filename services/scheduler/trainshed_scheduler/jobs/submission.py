@@ -10,8 +10,8 @@ from sqlalchemy.exc import IntegrityError
 
 from trainshed_proto.errors import ConflictError, TrainshedError, UnavailableError
 from trainshed_proto.files import StoredTree
+from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import JobState, new_job_id
-from trainshed_proto.launch import JobInputs
 from trainshed_proto.pins import Pinned, PinRequest
 from trainshed_proto.sources import JobWeights, ModelWeights, split_reference
 from trainshed_proto.spec import JobSpec

@@ -2,7 +2,7 @@
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_proto.launch import JobInputs, Origin
+from trainshed_proto.inputs import JobInputs, Origin
 from trainshed_proto.sources import ModelWeights
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.jobs.queries import is_open_to_all

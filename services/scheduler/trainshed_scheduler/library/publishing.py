@@ -9,8 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.errors import ConflictError, blaming
 from trainshed_proto.fields import Name
 from trainshed_proto.files import TreePart
+from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import NewPublication, Publication
-from trainshed_proto.launch import JobInputs
 from trainshed_proto.pins import PublicationRequest
 from trainshed_proto.sources import JobWeights
 from trainshed_scheduler.context import Context
@@ -23,7 +23,7 @@ from trainshed_scheduler.schema import WAKE_PUBLISHER
 from trainshed_scheduler.tables import JobRow, PublicationRow
 from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
-from trainshed_shared.trees.selecting import matching, select_parts
+from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
 router = APIRouter(tags=["jobs"])
@@ -37,7 +37,7 @@ async def publish_job(
     async with scheduler.database.transaction() as session:
         request = await _request_for(session, caller, await job_to_change(session, caller, job_id, "publish"), new)
     with blaming("files"):
-        matching(await asyncio.to_thread(select_parts, scheduler.store, request.weights), new.files)
+        await asyncio.to_thread(select_parts, scheduler.store, request.weights, new.files)
     async with scheduler.database.transaction() as session:
         job = await job_to_change(session, caller, job_id, "publish")
         for earlier in job.publications if idempotency_key else ():

@@ -1,0 +1,42 @@
+"""What a job's file refers to, as it was fixed at submission. Private."""
+
+from pydantic import BaseModel, Field
+
+from trainshed_proto.environments import ResolvedEnvironment
+from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.models import ModelVersion
+from trainshed_proto.spec import JobSpec
+from trainshed_proto.storages import ResolvedStorage
+
+
+class Credential(BaseModel):
+    username: str
+    password: str = Field(repr=False)
+
+
+class JobInputs(BaseModel):
+    """Everything that a job's file refers to, resolved and fixed at submission."""
+
+    code: StoredTree | None = None
+    datasets: dict[str, StoredTree] = {}
+    pretrained: list[TreePart] = []
+    environment: ResolvedEnvironment | None = None
+    storage_datasets: dict[str, ResolvedStorage] = {}
+    mounts: dict[str, ResolvedStorage] = {}
+    output: ResolvedStorage | None = None
+    archives: dict[str, str] = Field({}, description="By channel, the name of a dataset that is one zip or tar.")
+    weights_name: str = Field("", description="The one file of the pretrained weights that a layout passes.")
+    # These two outlast what they describe, for clones, evaluations and publications. A node has no use for them.
+    model: ModelVersion | None = None
+    evaluated: "Origin | None" = None
+
+
+class Origin(BaseModel):
+    """A job that made weights."""
+
+    job_id: str
+    owner: str
+    is_open: bool  # whether every user could see it
+    spec: JobSpec
+    inputs: JobInputs
+    parent: str | None  # the model version that it started from
