@@ -14,7 +14,7 @@ from trainshed_scheduler.context import Scheduler, SchedulerSettings
 from trainshed_scheduler.events import topics
 from trainshed_scheduler.flavors import routes as flavors
 from trainshed_scheduler.gauges import read_gauges
-from trainshed_scheduler.jobs import briefs, deletion, differences, outputs, shells, viewing
+from trainshed_scheduler.jobs import briefs, deletion, differences, outputs, resuming, shells, viewing
 from trainshed_scheduler.jobs import routes as jobs
 from trainshed_scheduler.library import lineage, publishing
 from trainshed_scheduler.library.publisher import Publisher
@@ -39,6 +39,7 @@ _PARTS = (
     join_tokens,
     joining,
     jobs,
+    resuming,
     outputs,
     briefs,
     differences,

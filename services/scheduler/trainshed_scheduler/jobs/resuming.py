@@ -1,25 +1,32 @@
 """Resuming: the same job goes on as a new attempt."""
 
+from fastapi import APIRouter
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.documents import Document
 from trainshed_proto.errors import BadInputError, ConflictError
+from trainshed_proto.fields import Name
 from trainshed_proto.inputs import JobInputs
-from trainshed_proto.jobs import JobState
+from trainshed_proto.jobs import Job, JobState
 from trainshed_proto.pins import Pinned
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration
 from trainshed_proto.validation import validate
-from trainshed_scheduler.context import Scheduler
+from trainshed_scheduler.context import Context, Scheduler
 from trainshed_scheduler.flavors.resolving import overridden, resolve_flavors
 from trainshed_scheduler.jobs.admission import admit
 from trainshed_scheduler.jobs.queries import job_to_change
 from trainshed_scheduler.jobs.resource_checks import check_model_permits
 from trainshed_scheduler.jobs.states import transition
 from trainshed_scheduler.jobs.submission import store_pinned
+from trainshed_scheduler.jobs.views import show_job
 from trainshed_scheduler.queues.rules import time_limit
 from trainshed_scheduler.tables import JobRow
 from trainshed_shared.identity import Caller
+from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.service import API, SignedCaller
+
+router = APIRouter(prefix=f"{API}/jobs", tags=["jobs"])
 
 _MAY_CHANGE = ("resources", "max_runtime", "stop_grace", "priority", "retry")
 
@@ -68,3 +75,12 @@ async def _resumable_job(session: AsyncSession, caller: Caller, job_id: str) -> 
             code="not_resumable",
         )
     return job
+
+
+@router.post("/{job_id}/resume", openapi_extra=written_body(None))
+async def resume_job(job_id: Name, caller: SignedCaller, overrides: WrittenBody, scheduler: Context) -> Job:
+    """Queue a stopped or failed job again, as a new attempt that finds its output folder restored.
+
+    The body may override `resources`, `max_runtime`, `stop_grace`, `priority` and `retry`.
+    """
+    return show_job(await resume(scheduler, caller, job_id, overrides), scheduler.vault)

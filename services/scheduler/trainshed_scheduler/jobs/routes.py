@@ -19,7 +19,6 @@ from trainshed_scheduler.jobs import deletion
 from trainshed_scheduler.jobs.dry_run import dry_run
 from trainshed_scheduler.jobs.evaluation import evaluation_of
 from trainshed_scheduler.jobs.queries import JobFilter, find_job, job_to_change, matching_jobs
-from trainshed_scheduler.jobs.resuming import resume
 from trainshed_scheduler.jobs.states import add_to_timeline, request_stop
 from trainshed_scheduler.jobs.submission import Submission, submit
 from trainshed_scheduler.jobs.views import job_file, show_job
@@ -105,15 +104,6 @@ async def clone_job(
         del document["priority"]  # it was the other queue's to give
     spec = validate(JobSpec, overridden(document, overrides))
     return show_job(await submit(scheduler, Submission(caller, spec, idempotency_key, original)), scheduler.vault)
-
-
-@router.post("/{job_id}/resume", openapi_extra=written_body(None))
-async def resume_job(job_id: Name, caller: SignedCaller, overrides: WrittenBody, scheduler: Context) -> Job:
-    """Queue a stopped or failed job again, as a new attempt that finds its output folder restored.
-
-    The body may override `resources`, `max_runtime`, `stop_grace`, `priority` and `retry`.
-    """
-    return show_job(await resume(scheduler, caller, job_id, overrides), scheduler.vault)
 
 
 @router.post("/{job_id}/evaluate", status_code=201, openapi_extra=written_body(None))
