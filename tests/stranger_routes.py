@@ -209,6 +209,7 @@ ROUTES = {
     "DELETE /storages/{name}": changed(),
     "GET /git-hosts": for_users(),
     "POST /git-hosts": for_admins({"host": "$own_address"}),
+    "PATCH /git-hosts/{host}": for_admins({"everyone": True}),
     "DELETE /git-hosts/{host}": for_admins(),
     "GET /mappings": for_users(),
     "POST /mappings": for_admins({"kind": "queue", "source": "a", "target": "default"}),

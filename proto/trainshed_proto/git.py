@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BaseModel, Field
 
 from trainshed_proto.fields import Line, Secret, Strict, Text, matching, parsed_by, text_of
+from trainshed_proto.storages import Users
 
 _HOST = r"(?P<host>[a-z0-9][a-z0-9._-]{0,252}|\[[0-9a-f:]{2,45}\])(?::(?P<port>[1-9][0-9]{0,4}))?"
 # Narrow on purpose: git and its HTTP library must find the same host in it as we do.
@@ -70,9 +71,20 @@ class NewGitHost(Strict):
     host: HostName = Field(description="`HOST` or `HOST:PORT`")
     username: Annotated[Line, text_of(at_least=1, at_most=200)] | None = None
     token: Annotated[Secret, AfterValidator(_one_line)] | None = Field(
-        None, repr=False, description="Every user can run the code that it can read."
+        None, repr=False, description="Its users can run all the code that it can read."
     )
     token_over_http: bool = Field(False, description="Send the token to http addresses too, unencrypted.")
+    users: Users | None = Field(
+        None, description="Who may use the token, beside administrators. Else it stays as it is, at first nobody."
+    )
+    everyone: bool | None = Field(None, description="Else it stays as it is, unless `users` is given.")
+
+
+class GitHostChange(Strict):
+    """Who may use the token. What is left out stays as it is, except that giving `users` ends `everyone`."""
+
+    users: Users | None = None
+    everyone: bool | None = None
 
 
 class GitHost(BaseModel):
@@ -80,4 +92,7 @@ class GitHost(BaseModel):
     username: str | None
     has_token: bool
     token_over_http: bool
+    may_use_token: bool = Field(description="Whether the caller may. If not, `username` and `users` are left empty.")
+    users: list[str] = Field(description="Who may use the token, beside administrators.")
+    everyone: bool
     created_at: datetime

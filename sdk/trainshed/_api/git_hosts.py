@@ -1,6 +1,6 @@
 """`client.git_hosts`"""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from trainshed._api.part import Part
 from trainshed._blocking import BlockingPart, blocking, iterating
@@ -10,14 +10,36 @@ from trainshed_proto.git import GitHost
 
 class AsyncGitHosts(Part):
     async def add(
-        self, host: str, *, username: str | None = None, token: str | None = None, token_over_http: bool = False
+        self,
+        host: str,
+        *,
+        username: str | None = None,
+        token: str | None = None,
+        token_over_http: bool = False,
+        users: Sequence[str] | None = None,
+        everyone: bool | None = None,
     ) -> GitHost:
-        """Let jobs take code from `HOST` or `HOST:PORT`. Adding a host again replaces its token."""
-        body = {"host": host, "username": username, "token": token, "token_over_http": token_over_http}
+        """Let jobs take code from `HOST` or `HOST:PORT`. At first, only administrators may use its token.
+
+        Adding a host again replaces its token, and keeps who may use it unless you say otherwise.
+        """
+        body = {
+            "host": host,
+            "username": username,
+            "token": token,
+            "token_over_http": token_over_http,
+            "users": users,
+            "everyone": everyone,
+        }
         return await self._transport.fetch(GitHost, "POST", "/git-hosts", json=body)
 
     def list(self) -> AsyncIterator[GitHost]:
         return self._transport.items(GitHost, "/git-hosts")
+
+    async def share(self, host: str, *, users: Sequence[str] = (), everyone: bool = False) -> GitHost:
+        """Replace who may use its token. With neither, only administrators may."""
+        body = {"users": users, "everyone": everyone}
+        return await self._transport.fetch(GitHost, "PATCH", f"/git-hosts/{segment(host)}", json=body)
 
     async def delete(self, host: str) -> None:
         await self._transport.send("DELETE", f"/git-hosts/{segment(host)}")
@@ -26,4 +48,5 @@ class AsyncGitHosts(Part):
 class GitHosts(BlockingPart):
     add = blocking(AsyncGitHosts.add)
     list = iterating(AsyncGitHosts.list)
+    share = blocking(AsyncGitHosts.share)
     delete = blocking(AsyncGitHosts.delete)

@@ -7,6 +7,7 @@ import typer
 from trainshed.cli.common import AsJson, connect, group
 from trainshed.cli.output import show_result, show_table
 from trainshed.cli.secret_input import read_secret
+from trainshed.cli.sharing import AdminsOnly, Everyone, Users, require_one, who
 
 app = group("Allow the git hosts that code may come from.")
 
@@ -22,12 +23,22 @@ def add(
     token_over_http: Annotated[
         bool, typer.Option("--token-over-http", help="Send the token to http addresses too, unencrypted.")
     ] = False,
+    users: Users = None,
+    everyone: Everyone = False,
     as_json: AsJson = False,
 ) -> None:
-    """Allow a host, or replace its token. Every user can run the code that the token can read."""
+    """Allow a host, or replace its token. Only administrators may use a token until it is shared."""
     token = read_secret("Token") if username else None
-    added = connect().git_hosts.add(host, username=username, token=token, token_over_http=token_over_http)
-    show_result(added, as_json, f"Jobs can now take code from {added.host}.")
+    added = connect().git_hosts.add(
+        host,
+        username=username,
+        token=token,
+        token_over_http=token_over_http,
+        users=users or None,
+        everyone=everyone or None,
+    )
+    shared = f" Its token is for {who(added)}." if added.has_token else ""
+    show_result(added, as_json, f"Jobs can now take code from {added.host}.{shared}")
 
 
 @app.command("list")
@@ -36,9 +47,28 @@ def list_git_hosts(as_json: AsJson = False) -> None:
     show_table(
         connect().git_hosts.list(),
         as_json,
-        {"HOST": lambda each: each.host, "USERNAME": lambda each: each.username, "TOKEN": lambda each: each.has_token},
+        {
+            "HOST": lambda each: each.host,
+            "USERNAME": lambda each: each.username,
+            "TOKEN": lambda each: each.has_token,
+            "USERS": lambda each: (who(each) if each.may_use_token else "not you") if each.has_token else None,
+        },
         "No host is allowed. An administrator allows one with `trainshed git-host add HOST`.",
     )
+
+
+@app.command()
+def share(
+    host: Host,
+    users: Users = None,
+    everyone: Everyone = False,
+    admins_only: AdminsOnly = False,
+    as_json: AsJson = False,
+) -> None:
+    """Replace who may use a host's token. They can run all the code that it can read."""
+    require_one(users, everyone, admins_only)
+    shared = connect().git_hosts.share(host, users=users or [], everyone=everyone)
+    show_result(shared, as_json, f"The token of {shared.host} is now for {who(shared)}.")
 
 
 @app.command()

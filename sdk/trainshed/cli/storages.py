@@ -1,20 +1,15 @@
 """`trainshed storage`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from trainshed.cli.common import AsJson, connect, group
 from trainshed.cli.output import print_json, show_fields, show_result, show_table
 from trainshed.cli.secret_input import read_secret
-
-if TYPE_CHECKING:
-    from trainshed_proto.storages import Storage
+from trainshed.cli.sharing import AdminsOnly, Everyone, Users, require_one, who
 
 app = group("Register shared folders and S3 prefixes for jobs.")
-
-Users = Annotated[list[str] | None, typer.Option("--user", metavar="NAME", help="Who may use it. Repeatable.")]
-Everyone = Annotated[bool, typer.Option("--everyone", help="Let every user use it.")]
 
 
 @app.command()
@@ -43,7 +38,7 @@ def add(
         everyone=everyone,
         read_only=read_only,
     )
-    show_result(storage, as_json, f"Added storage {name}, for {_who(storage)}.")
+    show_result(storage, as_json, f"Added storage {name}, for {who(storage)}.")
 
 
 @app.command("list")
@@ -56,7 +51,7 @@ def list_storages(as_json: AsJson = False) -> None:
             "NAME": lambda each: each.name,
             "LOCATION": lambda each: each.folder or each.s3,
             "READ-ONLY": lambda each: each.read_only,
-            "USERS": _who,
+            "USERS": who,
         },
         "There are no storages that you may use.",
     )
@@ -75,7 +70,7 @@ def get(name: str, as_json: AsJson = False) -> None:
             "Endpoint": storage.endpoint,
             "Region": storage.region,
             "Read-only": storage.read_only,
-            "Users": _who(storage),
+            "Users": who(storage),
             "Created": storage.created_at,
         }
     )
@@ -86,14 +81,13 @@ def share(
     name: str,
     users: Users = None,
     everyone: Everyone = False,
-    admins_only: Annotated[bool, typer.Option("--admins-only", help="Take it from all other users.")] = False,
+    admins_only: AdminsOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Replace who may use a storage."""
-    if bool(users) + everyone + admins_only != 1:
-        raise typer.BadParameter("Give one of --user, --everyone and --admins-only.")
+    require_one(users, everyone, admins_only)
     storage = connect().storages.share(name, users=users or [], everyone=everyone)
-    show_result(storage, as_json, f"Storage {name} is now for {_who(storage)}.")
+    show_result(storage, as_json, f"Storage {name} is now for {who(storage)}.")
 
 
 @app.command()
@@ -101,7 +95,3 @@ def delete(name: str, as_json: AsJson = False) -> None:
     """Forget a storage. Its files stay where they are."""
     connect().storages.delete(name)
     show_result({"deleted": name}, as_json, f"Deleted storage {name}. Its files are untouched.")
-
-
-def _who(storage: "Storage") -> str:
-    return "everyone" if storage.everyone else ", ".join(["administrators", *storage.users])

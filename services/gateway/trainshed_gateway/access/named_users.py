@@ -17,7 +17,7 @@ _FIELDS = {
     "jobs|models|datasets|runs/imports": ["visibility.users"],
     "sweeps": ["job.visibility.users"],
     "queues": ["members", "admins"],
-    "storages": ["users"],
+    "storages|git-hosts": ["users"],
 }
 _LONGEST_LIST = 5000  # the service refuses a longer one
 

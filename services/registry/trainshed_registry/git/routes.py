@@ -1,14 +1,18 @@
 """`/git-hosts`"""
 
 from fastapi import APIRouter
-from sqlalchemy import delete, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import BadInputError, NotFoundError
 from trainshed_proto.fields import Page
-from trainshed_proto.git import GitHost, HostName, NewGitHost
+from trainshed_proto.git import GitHost, GitHostChange, HostName, NewGitHost
 from trainshed_registry.context import Context
+from trainshed_registry.git.tokens import may_use
+from trainshed_registry.sharing import shared_with
 from trainshed_registry.tables import GitHostRow
+from trainshed_shared.identity import Caller
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.service import API, SignedCaller
 
@@ -21,24 +25,34 @@ async def allow_git_host(new: NewGitHost, registry: Context, caller: SignedCalle
     caller.must_be_admin("allow a git host")
     if new.username and not new.token:
         raise BadInputError.at("token", "A user name needs its token or password. Give both, or neither.")
-    values = {
-        "definition": new.model_dump(include={"username", "token_over_http"}),
-        "secrets": registry.vault.seal(new.model_dump(include={"token"}, exclude_none=True)),
-    }
-    upsert = insert(GitHostRow).values(name=new.host, **values)
-    upsert = upsert.on_conflict_do_update(index_elements=[GitHostRow.name], set_=values)
+    creation = insert(GitHostRow).values(name=new.host, definition={"users": [], "everyone": False})
     async with registry.database.transaction() as session:
-        return _show((await session.scalars(upsert.returning(GitHostRow))).one())
+        await session.execute(creation.on_conflict_do_nothing())
+        row = await _host_to_change(session, new.host)
+        login = new.model_dump(include={"username", "token_over_http"})
+        row.definition = shared_with(row.definition | login, new.users, new.everyone)
+        row.secrets = registry.vault.seal(new.model_dump(include={"token"}, exclude_none=True))
+        return _show(row, caller)
 
 
 @router.get("")
 async def list_git_hosts(
-    registry: Context, _: SignedCaller, cursor: Cursor = None, limit: Limit = 100
+    registry: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100
 ) -> Page[GitHost]:
     query = select(GitHostRow).where(GitHostRow.name > decode_cursor(cursor or "")).order_by(GitHostRow.name)
     async with registry.database.transaction() as session:
         rows = (await session.scalars(query.limit(limit + 1))).all()
-    return page_of(rows, limit, _show, lambda row: row.name)
+    return page_of(rows, limit, lambda row: _show(row, caller), lambda row: row.name)
+
+
+@router.patch("/{host}")
+async def share_git_host(host: HostName, change: GitHostChange, registry: Context, caller: SignedCaller) -> GitHost:
+    """Change who may use its token. Jobs keep the code that they have."""
+    caller.must_be_admin("share a git host's token")
+    async with registry.database.transaction() as session:
+        row = await _host_to_change(session, host)
+        row.definition = shared_with(row.definition, change.users, change.everyone)
+        return _show(row, caller)
 
 
 @router.delete("/{host}", status_code=204)
@@ -46,9 +60,18 @@ async def delete_git_host(host: HostName, registry: Context, caller: SignedCalle
     """Jobs keep the code that they have."""
     caller.must_be_admin("delete a git host")
     async with registry.database.transaction() as session:
-        if not await session.scalar(delete(GitHostRow).filter_by(name=host).returning(GitHostRow.name)):
-            raise NotFoundError(f"There is no git host `{host}`. See `trainshed git-host list`.")
+        await session.delete(await _host_to_change(session, host))
 
 
-def _show(row: GitHostRow) -> GitHost:
-    return GitHost(host=row.name, has_token=row.secrets is not None, created_at=row.created_at, **row.definition)
+async def _host_to_change(session: AsyncSession, host: str) -> GitHostRow:
+    if row := await session.get(GitHostRow, host, with_for_update=True):
+        return row
+    raise NotFoundError(f"There is no git host `{host}`. See `trainshed git-host list`.")
+
+
+def _show(row: GitHostRow, caller: Caller) -> GitHost:
+    has_token, shared = row.secrets is not None, may_use(caller, row)
+    shown = row.definition if shared else {**row.definition, "username": None, "users": []}
+    return GitHost(
+        host=row.name, has_token=has_token, may_use_token=has_token and shared, created_at=row.created_at, **shown
+    )

@@ -11,6 +11,7 @@ from trainshed_proto.fields import Name, Page
 from trainshed_proto.inputs import Credential
 from trainshed_proto.storages import NewStorage, Storage, StorageChange, StorageLocation
 from trainshed_registry.context import Context
+from trainshed_registry.sharing import shared_with
 from trainshed_registry.storages.queries import find_storage, show_storage, usable_by
 from trainshed_registry.tables import StorageRow
 from trainshed_shared.buckets import Bucket
@@ -55,11 +56,11 @@ async def get_storage(name: Name, registry: Context, caller: SignedCaller) -> St
 
 @router.patch("/{name}")
 async def change_storage(name: Name, change: StorageChange, registry: Context, caller: SignedCaller) -> Storage:
-    """Change who may use it. Jobs that are queued or running keep their access."""
+    """Change who may use it. Giving `users` ends `everyone`. Jobs that are queued or running keep their access."""
     async with registry.database.transaction() as session:
         row = await find_storage(session, caller, name, lock=True)
         caller.must_be_admin("change a storage")
-        row.definition = row.definition | change.model_dump(exclude_none=True)
+        row.definition = shared_with(row.definition, change.users, change.everyone)
         return show_storage(row)
 
 

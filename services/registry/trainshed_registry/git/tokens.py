@@ -1,0 +1,86 @@
+"""Who may use a git host's token."""
+
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.errors import BadInputError
+from trainshed_proto.git import Remote, parse_remote
+from trainshed_proto.inputs import Credential
+from trainshed_registry.context import Registry
+from trainshed_registry.git.running import Git, GitError
+from trainshed_registry.tables import GitHostRow
+from trainshed_shared.identity import Caller
+
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+
+
+class Tokens:
+    """The tokens that one fetch may use for a caller."""
+
+    def __init__(self, registry: Registry, caller: Caller) -> None:
+        self._registry, self._caller = registry, caller
+        self.used: set[str] = set()  # the hosts whose token the code needed
+        self.withheld: set[str] = set()  # the hosts whose token is not shared with the caller
+
+    async def login_for(self, url: str) -> Credential | None:
+        """Refuses a host that is not allowed. A public repository gets no token, so its code is no secret."""
+        remote = parse_remote(url)
+        async with self._registry.database.transaction() as session:
+            row = await _host_of(session, remote)
+        if row is None:
+            host = remote.host_names[0]
+            raise BadInputError.at(
+                "code.git",
+                f"Code may not come from {host}. An administrator allows it with `trainshed git-host add {host}`.",
+                code="git_host_not_allowed",
+            )
+        if not row.secrets:
+            return None
+        if not may_use(self._caller, row):
+            self.withheld.add(row.name)
+            return None
+        # Users choose the scheme, so by itself it must not put the token on the wire.
+        safe = remote.scheme == "https" or remote.host in _LOOPBACK
+        if not (safe or row.definition["token_over_http"]) or await _is_public(url):
+            return None
+        self.used.add(row.name)
+        token = self._registry.vault.open(row.secrets)["token"]
+        return Credential(username=row.definition["username"] or "git", password=token)
+
+
+def may_use(caller: Caller, host: GitHostRow) -> bool:
+    return caller.admin or host.definition["everyone"] or caller.name in host.definition["users"]
+
+
+async def users_of_tokens(session: AsyncSession, hosts: Collection[str]) -> set[str] | None:
+    """Who may use the tokens of all these hosts, beside administrators. None is everyone."""
+    audiences = []
+    for name in hosts:
+        row = await session.get(GitHostRow, name)
+        if row is None or not row.definition["everyone"]:
+            audiences.append(set(row.definition["users"] if row else ()))
+    return set.intersection(*audiences) if audiences else None
+
+
+async def is_token_withheld(session: AsyncSession, caller: Caller, url: str) -> bool:
+    """If so, code that was fetched from there for somebody else must be fetched anew."""
+    row = await _host_of(session, parse_remote(url))
+    return bool(row and row.secrets and not may_use(caller, row))
+
+
+async def _host_of(session: AsyncSession, remote: Remote) -> GitHostRow | None:
+    query = select(GitHostRow).where(GitHostRow.name.in_(remote.host_names))
+    return await session.scalar(query.order_by(GitHostRow.name.desc()))
+
+
+async def _is_public(url: str) -> bool:
+    with tempfile.TemporaryDirectory(prefix="trainshed-git-") as folder:
+        try:
+            await Git(Path(folder), None).run("ls-remote", "--", url, "HEAD")
+        except GitError:
+            return False
+    return True
