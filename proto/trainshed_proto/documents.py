@@ -1,6 +1,5 @@
 """Reads the YAML or JSON that users write, keeping every value as it was typed."""
 
-import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from typing import Any
 import yaml
 
 from trainshed_proto.errors import BadInputError
+from trainshed_proto.text import decode_text as decode_text
 
 Document = dict[str, Any]
 
@@ -22,17 +22,6 @@ _PASTING_MISTAKES = (
     (r"(^ *|:)[\xa0\u3000]", "has a no-break or full-width space. Type a plain one."),
     (r"^ *\w+\uff1a", "has a full-width colon. Type `: `."),
 )
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def decode_text(content: bytes) -> str:
-    """The same text, however an editor saved it."""
-    return _decode(content).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_document(content: bytes) -> Document:
@@ -81,21 +70,6 @@ def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
         both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = {**base[key], **value} if both_maps and key not in ("code", "environment", "output") else value
     return merged
-
-
-def _decode(content: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-    try:
-        # Western text can pass for GBK, but hardly for its common part, or for two common characters in a row.
-        return content.decode("gb18030" if re.search(rb"[\xb0-\xf7][\xa1-\xfe]{3}", content) else "gb2312")
-    except UnicodeDecodeError:
-        raise BadInputError(f"Line {line} is not valid {encoding.upper()}. Save the file as UTF-8.") from None
 
 
 def _parse_json(text: str) -> object:

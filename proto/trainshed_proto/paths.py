@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from trainshed_proto.limits import PATH_BYTES
+from trainshed_proto.text import name_decoder
 
 _PLAINLY_FINE = re.compile(r"(?=.{1,255}\Z)\w[\w.-]*(?:/\w[\w.-]*)*", re.ASCII)
 
@@ -36,17 +37,9 @@ def link_destination(path: str, target: str) -> str | None:
     return None if destination.split("/")[0] == ".." else destination
 
 
-def decode_name(raw: bytes, fallback: str = "latin-1") -> str:
-    """Read a file name that declares no encoding: UTF-8, or the GBK of Chinese Windows."""
-    if raw.isascii():
-        return raw.decode()
-    # A lone high byte between letters is an accent, though it would pass for GBK.
-    for encoding in ("utf-8", "gb18030") if re.search(rb"[\x80-\xff]{2}", raw) else ("utf-8",):
-        try:
-            return raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return raw.decode(fallback)
+def decode_name(raw: bytes) -> str:
+    """Read one file name that declares no encoding. A name in UTF-8 never changes."""
+    return name_decoder([raw])(raw)
 
 
 def path_order(path: str) -> str:

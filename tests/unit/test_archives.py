@@ -2,14 +2,19 @@ import gzip
 import io
 import random
 import stat
+import struct
 import tarfile
 import zipfile
+import zlib
 
+import inflate64
 import pytest
 
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
+from trainshed_proto.files import StoredTree
 from trainshed_shared.archives import measure, unpack
+from trainshed_shared.trees.extracting import content_key
 
 both_kinds = pytest.mark.parametrize("kind", ["zip", "tar"])
 
@@ -72,6 +77,9 @@ def unpacked(data, kind, folder):
         ["数据/乗.txt"],  # in GBK, its second byte is a backslash
         ["图片/1.jpg", "目录/1.txt"],  # in GBK, these are valid UTF-8 too
         ["图/1.jpg", "图/猫.jpg"],
+        ["图片/1.jpg"],
+        ["train/猫/1.txt", "train/猫/1 - 副本.txt", "train/狗/1.txt", "train/牛/1.txt", "train/運.txt"],
+        ["train/猫/1.jpg", "train/狗/1.jpg"],
     ],
 )
 def test_chinese_names_come_out_right(kind, encoding, names, tmp_path):
@@ -83,6 +91,33 @@ def test_chinese_names_come_out_right(kind, encoding, names, tmp_path):
 def test_other_languages_are_not_taken_for_gbk(kind, tmp_path):
     files = dict.fromkeys(["café", "größe", "имена", "αβγ", "żółć", "25°C", "µm²", "ação", "cafe\u0301s"], b"x")
     assert unpacked(PACK[kind](files), kind, tmp_path) == files
+
+
+@pytest.mark.parametrize(("kind", "encoding"), [("zip", "cp437"), ("zip", "cp850"), ("tar", "cp1252")])
+def test_western_names_come_out_right(kind, encoding, tmp_path):
+    files = dict.fromkeys(["Größe/a.txt", "Größe/für.txt", "élève.txt"], b"x")
+    assert unpacked(PACK[kind](files, encoding), kind, tmp_path) == files
+
+
+@pytest.mark.parametrize("method", ["", "gz", "bz2", "xz"])
+def test_a_tars_last_name_decides_for_its_first(method, tmp_path):
+    files = {name: random.Random(name).randbytes(300_000) for name in ["a", "猫/1", "b", "狗/1"]}
+    assert unpacked(tar_of(files, "gbk", method), "tar", tmp_path) == files
+
+
+def test_a_zips_unicode_name_is_taken_unless_it_is_stale(tmp_path):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, written_for, unicode_name in [("__", b"__", "ねこ"), ("renamed", b"old", "いぬ")]:
+            info, field = zipfile.ZipInfo(name), unicode_name.encode()
+            info.extra = struct.pack("<HHBL", 0x7075, 5 + len(field), 1, zlib.crc32(written_for)) + field
+            archive.writestr(info, "x")
+    assert set(unpacked(buffer.getvalue(), "zip", tmp_path)) == {"ねこ", "renamed"}
+
+
+def test_an_unpacked_archive_is_not_cached_under_its_digest_alone():
+    tree = StoredTree(manifest="m", digest="d", files=1, size=1)
+    assert content_key(tree) == "d" != content_key(tree.model_copy(update={"archive": "zip"}))
 
 
 @both_kinds
@@ -169,6 +204,43 @@ def test_an_encrypted_zip_is_refused():
     data = bytearray(zip_of({"a": b"x"}))
     data[data.index(b"PK\x01\x02") + 8] |= 1
     with pytest.raises(BadInputError, match="encrypted"):
+        measured(data, "zip")
+
+
+def packed_by_hand(compressed, method, content):
+    data = bytearray(zip_of({"a": compressed}, method=zipfile.ZIP_STORED))
+    for start in (8, data.rindex(b"PK\x01\x02") + 10):
+        struct.pack_into("<H4xLLL", data, start, method, zlib.crc32(content), len(compressed), len(content))
+    return data
+
+
+def deflate64(content):
+    deflater = inflate64.Deflater()
+    return deflater.deflate(content) + deflater.flush()
+
+
+def test_deflate64_is_unpacked_and_checked(tmp_path):
+    content = random.Random(0).randbytes(50_000) * 3 + bytes(3 * limits.MIB)  # repeats beyond Deflate's reach
+    compressed = deflate64(content)
+    assert unpacked(packed_by_hand(compressed, 9, content), "zip", tmp_path / "whole") == {"a": content}
+    wrong = [(compressed, content[:-1] + b"!"), (compressed, b"small"), (compressed[:-20], content), (b"\xff", b"a")]
+    for number, (stored, claimed) in enumerate(wrong):
+        with pytest.raises(BadInputError, match="not a whole"):
+            unpacked(packed_by_hand(stored, 9, claimed), "zip", tmp_path / str(number))
+
+
+@pytest.mark.parametrize(("method", "name"), [(93, "Zstandard"), (77, "method 77")])
+def test_another_method_is_named(method, name):
+    with pytest.raises(BadInputError, match=f"'a' is compressed with {name}"):
+        measured(packed_by_hand(b"x", method, b"x"), "zip")
+
+
+def test_a_part_of_a_zip_is_refused():
+    data = bytearray(zip_of({"a": b"x" * 100}))
+    with pytest.raises(BadInputError, match="beginning is missing"):
+        measured(data[20:], "zip")
+    struct.pack_into("<HH", data, data.rindex(b"PK\x05\x06") + 4, 3, 3)
+    with pytest.raises(BadInputError, match="part 4 of a split zip"):
         measured(data, "zip")
 
 

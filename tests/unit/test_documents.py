@@ -43,8 +43,8 @@ def test_encoding_and_line_ends_change_nothing(text, encoding, newline):
     assert parse_document(text.replace("\n", newline).encode(encoding)) == DOCUMENT
 
 
-def test_an_unknown_encoding_is_not_guessed():
-    assert refusal("command: x\nname: café\n".encode("latin-1")).startswith("Line 2 is not valid UTF-8")
+def test_bytes_of_no_known_encoding_are_refused():
+    assert refusal(b"command: x\nname: caf\x81\n").startswith("Line 2 is not valid UTF-8")
 
 
 @pytest.mark.parametrize("text", ["lr: 1\nlr: 2", "env: {lr: 1, lr: 2}", '{"env": {"lr": 1, "lr": 2}}'])

@@ -1,6 +1,5 @@
 """Reading a trace: a CSV file with a job on each line."""
 
-import codecs
 import csv
 import io
 import math
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trainshed_proto.errors import BadInputError
+from trainshed_proto.text import decode_text
 from trainshed_proto.units import counted
 
 _HOUR = 3600
@@ -34,10 +34,10 @@ class TraceJob(NamedTuple):
 def read_trace(path: Path) -> list[TraceJob]:
     """The jobs, in the order of their submission."""
     try:
-        jobs = list(_jobs(_text(path.read_bytes())))
+        jobs = list(_jobs(decode_text(path.read_bytes())))
     except OSError as error:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, csv.Error) as error:
+    except (BadInputError, ValueError, csv.Error) as error:
         raise BadInputError(f"{path}: {error}") from error
     if not jobs:
         raise BadInputError(f"{path} has no jobs below its header.")
@@ -50,12 +50,6 @@ def assumed_limit(duration: float) -> float:
     while limit < duration:
         limit *= 2
     return limit
-
-
-def _text(data: bytes) -> str:
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Only a queue's name can have accents, and escaping keeps such names apart in any encoding.
-    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="backslashreplace")
 
 
 def _jobs(text: str) -> Iterator[TraceJob]:

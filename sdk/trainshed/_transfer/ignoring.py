@@ -1,6 +1,5 @@
 """`.gitignore` files, applied as git applies them."""
 
-import codecs
 import os
 import re
 from dataclasses import dataclass
@@ -8,7 +7,9 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from trainshed_proto.errors import BadInputError
 from trainshed_proto.paths import decode_name
+from trainshed_proto.text import decode_text
 
 # pathspec lets a rule for a folder decide for all that is in it, where git asks anew for each path. So rules and
 # paths both get a last part that no file can have.
@@ -47,10 +48,10 @@ class IgnoreRules:
     def _with(self, base: Path, file: Path) -> "IgnoreRules":
         if not file.is_file():
             return self
-        content = file.read_bytes()
-        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            content = content.decode("utf-16", errors="replace").encode()
-        lines = [_exact(decode_name(line)) for line in content.removeprefix(codecs.BOM_UTF8).splitlines()]
+        try:
+            lines = map(_exact, decode_text(file.read_bytes()).split("\n"))
+        except BadInputError as error:
+            raise BadInputError(f"{file}: {error.detail}") from None
         return IgnoreRules((*self.layers, (base, GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))))
 
 
