@@ -2,18 +2,20 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fastapi import APIRouter
 
+from trainshed_proto.code_access import CODE_ACCESS_PATH, CodeAccess, CodeOrigins
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.files import StoredTree
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.runs import Difference
-from trainshed_scheduler.context import Context
+from trainshed_scheduler.context import Context, Scheduler
 from trainshed_scheduler.jobs.queries import find_job
 from trainshed_scheduler.tables import JobRow
+from trainshed_shared.identity import Caller
 from trainshed_shared.store import BlobStore
 from trainshed_shared.trees.manifest import read_manifest
 from trainshed_shared.web.service import API, SignedCaller
@@ -34,14 +36,32 @@ _SHORT = 12
 async def get_job_differences(
     job_id: Name, other_id: Name, scheduler: Context, caller: SignedCaller
 ) -> Page[Difference]:
-    """Code, data, weights, environment, command and resources. Files are compared by content."""
+    """Code, data, weights, environment, command and resources. Files are compared by content.
+
+    No file is named if either job's code is of a model that the caller may not see, or from a git host whose token is
+    not shared with them.
+    """
     async with scheduler.database.transaction() as session:
         jobs = [await find_job(session, caller, each) for each in (job_id, other_id)]
     inputs = [JobInputs.model_validate(job.inputs) for job in jobs]
     found = list(_between(*map(_facts, jobs, inputs)))
-    if len({each.code and each.code.digest for each in inputs}) > 1:
+    if len({each.code and each.code.digest for each in inputs}) > 1 and await _may_read_code(scheduler, caller, jobs):
         found += _between(*[await asyncio.to_thread(_code_files, scheduler.store, each.code) for each in inputs])
     return Page(items=found, next_cursor=None)
+
+
+async def _may_read_code(scheduler: Scheduler, caller: Caller, jobs: Iterable[JobRow]) -> bool:
+    origins = CodeOrigins()
+    for job in jobs:
+        inputs, source = JobInputs.model_validate(job.inputs), job.spec.get("code")
+        if inputs.model and inputs.model.code and inputs.code and inputs.model.code.digest == inputs.code.digest:
+            origins.models.append(inputs.model.model)
+        if isinstance(source, dict) and "git" in source and job.owner != caller.name:
+            origins.repositories.append(source["git"])
+    if not (origins.models or origins.repositories):
+        return True
+    answer = await scheduler.registry.call(caller, "POST", CODE_ACCESS_PATH, origins)
+    return CodeAccess.model_validate_json(answer).granted
 
 
 def _between(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[Difference]:

@@ -1,0 +1,14 @@
+"""The scheduler asks the registry whether a caller who sees a job may also look into its code. Private."""
+
+from pydantic import BaseModel
+
+CODE_ACCESS_PATH = "/internal/code-access"
+
+
+class CodeOrigins(BaseModel):
+    models: list[str] = []  # by name
+    repositories: list[str] = []  # by address
+
+
+class CodeAccess(BaseModel):
+    granted: bool
