@@ -2,11 +2,12 @@
 
 import time
 
+import jwt
 import pytest
 from pydantic import SecretStr
 
 from trainshed_proto.errors import UnauthorizedError
-from trainshed_shared.identity import INTERNAL, Caller, Signer
+from trainshed_shared.identity import INTERNAL, PUBLIC, Caller, Signer
 
 ANN = Caller("ann", read_only=True)
 
@@ -30,3 +31,13 @@ def test_a_token_that_was_accepted_before_opens_no_other_audience_or_key():
         signer.verify(token, INTERNAL)
     with pytest.raises(UnauthorizedError):
         Signer(SecretStr("j" * 32)).verify(token)
+
+
+@pytest.mark.parametrize("claim", ["sub", "admin", "read_only", "aud", "exp"])
+def test_a_token_that_lacks_a_claim_is_refused(claim):
+    key = "k" * 32
+    claims = {"sub": "ann", "admin": False, "read_only": True, "aud": PUBLIC, "exp": time.time() + 60}
+    assert Signer(SecretStr(key)).verify(jwt.encode(claims, key)) == ANN
+    del claims[claim]
+    with pytest.raises(UnauthorizedError):
+        Signer(SecretStr(key)).verify(jwt.encode(claims, key))

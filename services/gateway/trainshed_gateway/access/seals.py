@@ -14,6 +14,8 @@ def seal(key: SecretStr, purpose: str, facts: dict[str, str], expiry: datetime) 
 def unseal(key: SecretStr, purpose: str, text: str) -> dict[str, Any] | None:
     """None if it has expired, is forged, or was sealed for another purpose."""
     try:
-        return jwt.decode(text, key.get_secret_value(), algorithms=["HS256"], audience=purpose)
+        return jwt.decode(
+            text, key.get_secret_value(), algorithms=["HS256"], audience=purpose, options={"require": ["exp"]}
+        )
     except jwt.InvalidTokenError:
         return None
