@@ -55,16 +55,16 @@ def test_a_sender_gets_a_minutes_worth_at_once_and_then_an_even_rate():
 
 
 def test_the_log_keeps_only_listed_keys_of_what_was_accepted():
-    request, answer = b'{"name": "a", "password": "p", "members": ["b"], "x": "cut sh', b'{"id": "k", "token": "t"}'
+    request, answer = {"name": "a", "password": "p", "members": ["b"]}, b'{"id": "k", "token": "t", "x": "cut sh'
     assert details_of(request, 201, answer) == {"name": "a", "members": ["b"], "id": "k"}
     assert details_of(request, 422, b'{"code": "bad_input", "detail": "p"}') == {"code": "bad_input"}
-    for odd in (b"", b"name: yaml", b"[1]", b'{"name": NaN}', b'{"name": "\\ud800"}', b"[" * 10_000, b"\xff"):
-        assert details_of(odd, 201, odd) == {}
-    assert details_of(b'{"quota": {"cpu": 1e999}}', 200, b"") == {}
+    for odd in (b"", b"id: yaml", b"[1]", b'{"id": NaN}', b'{"id": "\\ud800"}', b"[" * 10_000, b"\xff"):
+        assert details_of({}, 201, odd) == {}
+    assert details_of({"quota": {"cpu": 1e999}, "name": "\ud800", "admin": True}, 200, b"") == {"admin": True}
 
 
 def test_names_are_found_where_a_request_may_give_them():
-    [field] = fields_of("/api/v1/sweeps")
+    [field, *_] = fields_of("/api/v1/sweeps")
     assert list(names_at({"job": {"visibility": {"users": ["a", "\0", {}, "b"]}}}, field)) == ["a", "b"]
     assert list(names_at({"job": {"visibility": "private"}}, field)) == []
     assert fields_of("/api/v1/uploads") == []

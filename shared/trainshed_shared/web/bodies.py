@@ -15,7 +15,10 @@ _REFERENCE = "#/components/schemas/{model}"
 
 
 async def _document(request: Request) -> Document:
-    body = await request.body()
+    return await read_document(await request.body())
+
+
+async def read_document(body: bytes) -> Document:
     if _is_short_json(body):
         return parse_document(body)
     return await run_in_threadpool(parse_document, body) if body.strip() else {}

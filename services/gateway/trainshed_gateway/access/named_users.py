@@ -1,15 +1,16 @@
 """Checks the user names in a request for another service. Only the gateway knows the users, and no service calls it."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
 from fastapi import Request
-from starlette.concurrency import run_in_threadpool
+from pydantic import TypeAdapter, ValidationError
 
 from trainshed_gateway.access.users import require_users
-from trainshed_proto.documents import parse_document
-from trainshed_proto.errors import BadInputError, blaming
-from trainshed_proto.fields import NAME_PATTERN
+from trainshed_gateway.bodies import readings_of
+from trainshed_proto.errors import blaming
+from trainshed_proto.fields import Name
 from trainshed_shared.database import Database
 from trainshed_shared.web.service import API
 
@@ -20,21 +21,17 @@ _FIELDS = {
     "storages|git-hosts": ["users"],
 }
 _LONGEST_LIST = 5000  # the service refuses a longer one
+_NAME = TypeAdapter(Name)
 
 
 async def check_named_users(request: Request, database: Database) -> None:
     fields = fields_of(request.scope["path"]) if request.method in ("POST", "PUT", "PATCH") else []
-    body = await request.body() if fields else b""
-    if not re.search(b"users|members|admins", body):
-        return
-    try:
-        document = await run_in_threadpool(parse_document, body)
-    except BadInputError:
-        return  # the service says what is wrong with it
-    async with database.transaction() as session:
-        for field in fields:
-            with blaming(field):
-                await require_users(session, list(names_at(document, field)))
+    readings = await readings_of(await request.body()) if fields else []
+    for field in fields:
+        if names := [name for reading in readings for name in names_at(reading, field)]:
+            async with database.transaction() as session:
+                with blaming(field):
+                    await require_users(session, names)
 
 
 def fields_of(path: str) -> list[str]:
@@ -42,9 +39,9 @@ def fields_of(path: str) -> list[str]:
 
 
 def names_at(document: object, field: str) -> Iterator[str]:
-    """Only well-formed ones."""
+    """As the service will store them, so `true` is a name too. It refuses those that are not well-formed."""
     for key in field.split("."):
         document = document.get(key) if isinstance(document, dict) else None
     for name in document[:_LONGEST_LIST] if isinstance(document, list) else ():
-        if isinstance(name, str) and re.fullmatch(NAME_PATTERN, name):
-            yield name
+        with contextlib.suppress(ValidationError):
+            yield _NAME.validate_python(name)

@@ -8,16 +8,17 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trainshed_gateway.audit.details import details_of
+from trainshed_gateway.bodies import readings_of
 from trainshed_gateway.tables import AuditRow
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.fields import as_message
-from trainshed_proto.limits import KIB
+from trainshed_proto.limits import JSON_BODY_BYTES, KIB
 from trainshed_shared.database import Database, run
 from trainshed_shared.web.service import API
 
 log = logging.getLogger(__name__)
 
-_BODY_BYTES = 64 * KIB
+_ANSWER_BYTES = 64 * KIB
 _OPEN = insert(AuditRow).returning(AuditRow.id)
 _COMPLETE = update(AuditRow).where(AuditRow.id == bindparam("entry"))
 
@@ -68,7 +69,7 @@ class _Exchange:
     async def receive(self) -> Message:
         message = await self._receive()
         if not self._is_a_file:
-            self._request += message.get("body", b"")[: _BODY_BYTES - len(self._request)]
+            self._request += message.get("body", b"")[: JSON_BODY_BYTES - len(self._request)]
         return message
 
     async def send(self, message: Message) -> None:
@@ -84,7 +85,8 @@ class _Exchange:
 
     async def complete(self, status: int, answer: bytes = b"") -> None:
         if entry := self._state.pop("audit_entry", None):
-            details = details_of(self._request, status, answer[:_BODY_BYTES])
+            readings = await readings_of(self._request) if status < 400 else []
+            details = details_of(readings[0] if readings else {}, status, answer[:_ANSWER_BYTES])
             try:
                 async with self._database.autocommit() as session:
                     await run(session, _COMPLETE, entry=entry, status=status, details=details)
