@@ -28,7 +28,7 @@ class Priorities(Strict):
 
 class QueueSettings(Strict):
     description: Description = ""
-    members: Users | None = Field(None, description="Null opens the queue to every user.")
+    members: Users | None = Field(None, description="Null if the queue is open to every user.")
     admins: Users = Field([], description="They may use the queue, pause it, and reorder its jobs.")
     quota: Quota = Field({}, description="Of cpu, memory, disk, gpu, npu, and types such as gpu.a100. Else no limit.")
     clusters: Annotated[list[Name], Field(min_length=1, max_length=100)] | None = Field(
@@ -50,6 +50,13 @@ class QueueSettings(Strict):
     def per_user(self) -> dict[str, float]:
         caps = {"gpu": self.gpus_per_user, "npu": self.npus_per_user}
         return {device: cap for device, cap in caps.items() if cap is not None}
+
+
+class QueueChange(QueueSettings):
+    members: Users | None = Field(None, description="An empty list or null removes them all, and opens nothing.")
+    everyone: bool | None = Field(
+        None, description="True opens the queue to every user, with all its jobs that have `visibility: queue`."
+    )
 
 
 class NewQueue(QueueSettings):

@@ -58,6 +58,7 @@ class SubscriptionChanges(Strict):
     projects: AnyOfNames | None = None
     queues: AnyOfNames | None = None
     paused: bool | None = None
+    lift_filters: bool = Field(False, description="Needed to empty a filter, which then lets all events pass.")
 
 
 class Subscription(BaseModel):

@@ -2,23 +2,25 @@ import { SimpleGrid } from "@mantine/core";
 import { type Api, api } from "@/api/client";
 import { useNames } from "@/api/lists";
 import { openForm } from "@/forms/dialogs";
+import { useForm } from "@/forms/draft";
 import { ChoicesField, NameField, NumberField, SwitchField, TextField } from "@/forms/fields";
 import { MapField } from "@/forms/MapField";
 import { t } from "@/i18n";
-import { changesTo, editableSettings } from "./queueSettings";
+import { changesTo, editableSettings, newQueue } from "./queueSettings";
 
 export function openNewQueue() {
   openForm({
     title: t("New queue"),
     size: "lg",
     verb: t("Create"),
+    initial: { everyone: true },
     fields: (
       <>
         <NameField />
         <QueueFields withSharing />
       </>
     ),
-    submit: (body: Api["NewQueue"]) => api.POST("/queues", { body }),
+    submit: (edited: Api["NewQueue"] & Api["QueueChange"]) => api.POST("/queues", { body: newQueue(edited) }),
   });
 }
 
@@ -31,13 +33,14 @@ export function openQueueChange(queue: Api["Queue"], withSharing: boolean) {
     verb: t("Save"),
     initial,
     fields: <QueueFields withSharing={withSharing} />,
-    submit: (edited: Api["QueueSettings"]) =>
+    submit: (edited: Api["QueueChange"]) =>
       api.PATCH("/queues/{name}", { params: { path: { name: queue.name } }, body: changesTo(initial, edited) }),
   });
 }
 
 function QueueFields({ withSharing }: { withSharing: boolean }) {
   const users = useNames("/users");
+  const { everyone } = useForm<Api["QueueChange"]>().value;
   return (
     <>
       <TextField path="description" label={t("Description")} />
@@ -50,12 +53,19 @@ function QueueFields({ withSharing }: { withSharing: boolean }) {
         />
       )}
       {withSharing && <SwitchField path="lends" label={t("Lends idle quota")} fallback />}
-      <ChoicesField
-        path="members"
-        label={t("Members")}
-        data={users}
-        description={t("With none, it is open to everyone.")}
+      <SwitchField
+        path="everyone"
+        label={t("Open to everyone")}
+        description={t("Every user then sees its past jobs too.")}
       />
+      {!everyone && (
+        <ChoicesField
+          path="members"
+          label={t("Members")}
+          data={users}
+          description={t("With none, only its administrators can use it.")}
+        />
+      )}
       <ChoicesField path="admins" label={t("Administrators")} data={users} />
       <SimpleGrid cols={3} spacing="sm">
         <TextField path="max_runtime" label={t("Time limit")} placeholder={t("None")} />

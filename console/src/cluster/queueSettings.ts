@@ -1,6 +1,6 @@
 import type { Api } from "@/api/client";
 
-type Settings = Api["QueueSettings"];
+type Settings = Api["QueueChange"];
 
 export function editableSettings({
   description,
@@ -18,6 +18,7 @@ export function editableSettings({
   ]);
   return {
     description,
+    everyone: members === null,
     members,
     admins,
     quota: Object.fromEntries(written),
@@ -32,6 +33,11 @@ function writtenSize(bytes: number): string {
   return bytes % 2 ** 30 ? `${bytes / 2 ** 20}Mi` : `${bytes / 2 ** 30}Gi`;
 }
 
+/** A new queue is open only if its form says so, not because no member was chosen. */
+export function newQueue({ everyone, members, ...rest }: Api["NewQueue"] & Settings): Api["NewQueue"] {
+  return { ...rest, members: everyone ? null : (members ?? []) };
+}
+
 /** Only what differs. Null restores a default, and takes one resource out of the quota. */
 export function changesTo(before: Settings, after: Settings): Settings {
   const differing = (a: object = {}, b: object = {}) => {
@@ -40,7 +46,7 @@ export function changesTo(before: Settings, after: Settings): Settings {
     );
     return Object.fromEntries(keys.map((key) => [key, Reflect.get(b, key) ?? null]));
   };
-  const { quota: _, ...changes } = differing(before, after);
+  const { quota: _, ...changes } = differing(before, after.everyone ? { ...after, members: null } : after);
   const quota = differing(before.quota, after.quota);
   return Object.keys(quota).length ? { ...changes, quota } : changes;
 }

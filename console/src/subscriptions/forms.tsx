@@ -2,7 +2,7 @@ import { type Api, api, bodyOf } from "@/api/client";
 import { useAll, useNames } from "@/api/lists";
 import { openForm } from "@/forms/dialogs";
 import { useForm } from "@/forms/draft";
-import { ChoiceField, ChoicesField, PasswordField, TagsField, TextField } from "@/forms/fields";
+import { ChoiceField, ChoicesField, PasswordField, SwitchField, TagsField, TextField } from "@/forms/fields";
 import { optionsOf, t } from "@/i18n";
 import { showOnce } from "@/ui/secrets";
 
@@ -98,6 +98,7 @@ function Fields({ kind, isNew }: { kind: string; isNew: boolean }) {
       <ChoicesField path="projects" label={t("Projects")} data={useNames("/projects")} />
       <ChoicesField path="queues" label={t("Queues")} data={useNames("/queues")} />
       <TagsField path="jobs" label={t("Job ids")} />
+      {!isNew && <SwitchField path="lift_filters" label={t("Let an emptied list pass all events")} />}
       <TextField path="description" label={t("Description")} />
     </>
   );

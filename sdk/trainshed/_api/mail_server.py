@@ -20,9 +20,9 @@ class AsyncMailServers(Part):
         security: Literal["starttls", "tls", "none"] = "starttls",
         username: str | None = None,
         password: str | None = None,
-        domains: Sequence[str] = (),
+        domains: Sequence[str] | None = None,
     ) -> MailServer:
-        """With `domains`, users can send to no other."""
+        """With `domains`, users can send to no other. None keeps those of the server before, and `[]` lifts them."""
         body = {"host": host, "sender": sender, "port": port, "security": security, "domains": domains}
         login = {"username": username, "password": password}
         return await self._transport.fetch(MailServer, "PUT", "/mail-server", json={**body, **login})

@@ -26,7 +26,10 @@ class AsyncQueues(Part):
         return self._transport.items(PlaceInLine, f"/queues/{segment(name)}/line")
 
     async def update(self, name: str, settings: Mapping[str, Any]) -> Queue:
-        """What is left out stays, `quota` and `priorities` merge by key, and None restores a default."""
+        """What is left out stays, `quota` and `priorities` merge by key, and None restores a default.
+
+        Removing all the `members` closes the queue. `{"everyone": True}` opens it, and its past jobs, to every user.
+        """
         return await self._transport.fetch(Queue, "PATCH", f"/queues/{segment(name)}", json=dict(settings))
 
     async def delete(self, name: str) -> None:

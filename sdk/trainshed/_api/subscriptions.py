@@ -61,11 +61,14 @@ class AsyncSubscriptions(Part):
         projects: Sequence[str] | None = None,
         queues: Sequence[str] | None = None,
         paused: bool | None = None,
+        lift_filters: bool = False,
     ) -> Subscription:
-        """What is left out stays. An empty list lifts a filter."""
+        """What is left out stays. An emptied filter lets all events pass, so it needs `lift_filters`."""
         body = {"url": url, "to": to, "secret": secret, "description": description, "paused": paused}
         body |= {"types": types, "jobs": jobs, "projects": projects, "queues": queues}
-        return await self._transport.fetch(Subscription, "PATCH", _path(subscription_id), json=body)
+        return await self._transport.fetch(
+            Subscription, "PATCH", _path(subscription_id), json={**body, "lift_filters": lift_filters}
+        )
 
     async def rotate_secret(self, subscription_id: str) -> SubscriptionWithSecret:
         """Give a webhook a new secret. For a day, its requests are also signed with the one before."""

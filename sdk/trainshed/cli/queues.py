@@ -30,7 +30,7 @@ Quotas = Annotated[
         "--quota", metavar="gpu=8", help="Of cpu, memory, disk, gpu, npu, or a type like gpu.a100. Repeatable."
     ),
 ]
-Members = Annotated[list[str] | None, typer.Option("--member", help="Who may use it, else everyone. Repeatable.")]
+Members = Annotated[list[str] | None, typer.Option("--member", help="Who may use it. Repeatable.")]
 Admins = Annotated[list[str] | None, typer.Option("--admin", help="Who administers it. Repeatable.")]
 Others = Annotated[
     list[str] | None,
@@ -47,7 +47,7 @@ def create(
     others: Others = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a queue."""
+    """Create a queue. Without --member, it is open to everyone."""
     show_result(
         connect().queues.create(name, _settings(quota, members, admins, others)), as_json, f"Created queue {name}."
     )
@@ -59,13 +59,16 @@ def update(
     quota: Quotas = None,
     members: Members = None,
     admins: Admins = None,
+    everyone: Annotated[
+        bool, typer.Option("--everyone", help="Open it to every user, who then sees its past jobs too.")
+    ] = False,
     others: Others = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a queue. Lists are replaced, and an empty value restores a default."""
-    show_result(
-        connect().queues.update(name, _settings(quota, members, admins, others)), as_json, f"Changed queue {name}."
-    )
+    """Change a queue. Lists are replaced, and an empty value restores a default. With no member left, it is closed."""
+    settings = {**_settings(quota, members, admins, others), **({"everyone": True} if everyone else {})}
+    queue = connect().queues.update(name, settings)
+    show_result(queue, as_json, f"Changed queue {name}.{_who_may_use(queue, settings)}")
 
 
 @app.command("list")
@@ -183,8 +186,18 @@ def _settings(
     settings |= {key: ",".join(names) for key, names in (("members", members), ("admins", admins)) if names}
     for key in ("members", "admins", "clusters"):
         if isinstance(names := settings.get(key), str):
-            settings[key] = [name.strip() for name in names.split(",")]
+            settings[key] = [name.strip() for name in names.split(",") if name.strip()]
+    if "members" in settings:
+        settings["members"] = settings["members"] or []
     return settings | ({"quota": quotas} if quotas else {})
+
+
+def _who_may_use(queue: "Queue", changes: Mapping[str, Any]) -> str:
+    if queue.members or not changes.keys() & {"members", "everyone"}:
+        return ""
+    if queue.members is None:
+        return " Every user can now use it, and see its jobs that have `visibility: queue`."
+    return " It has no members, so only its administrators can use it. --everyone would open it."
 
 
 def _worth_showing(queue: "Queue") -> list[str]:

@@ -49,10 +49,12 @@ def set_server(
     port: Annotated[int | None, typer.Option(help="Else 587, 465 or 25, by --security.")] = None,
     security: Literal["starttls", "tls", "none"] = "starttls",
     username: Annotated[str | None, typer.Option(help="Its password is asked for, or read from a pipe.")] = None,
-    domains: Annotated[list[str] | None, typer.Option("--domain", help="Send to no other. Repeatable.")] = None,
+    domains: Annotated[
+        list[str] | None, typer.Option("--domain", help="Send to no other; '' is any. Repeatable.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name the SMTP server. It replaces the one before."""
+    """Name the SMTP server. It replaces the one before, whose domains stay unless you give --domain."""
     server = connect().mail_server.set(
         host,
         sender=sender,
@@ -60,7 +62,7 @@ def set_server(
         security=security,
         username=username,
         password=read_secret("Password") if username else None,
-        domains=domains or [],
+        domains=[domain for domain in domains if domain] if domains else None,
     )
     show_result(server, as_json, f"Mail goes through {host}. Try it with `trainshed subscription create email`.")
 

@@ -107,9 +107,12 @@ def update(
     projects: Projects = None,
     queues: Queues = None,
     description: Description = None,
+    lift_filters: Annotated[
+        bool, typer.Option("--lift-filters", help="Let a filter that is given as '' pass all events.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Change a subscription. A filter that you give replaces that filter, and '' lifts it."""
+    """Change a subscription. A filter that you give replaces that filter."""
     changed = connect().subscriptions.update(
         subscription_id,
         url=read_secret("URL") if url == "-" else url,
@@ -120,6 +123,7 @@ def update(
         jobs=_given(jobs),
         projects=_given(projects),
         queues=_given(queues),
+        lift_filters=lift_filters,
     )
     show_result(changed, as_json, f"Changed subscription {changed.id}.")
 

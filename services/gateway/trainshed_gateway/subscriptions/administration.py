@@ -66,15 +66,17 @@ async def get_mail_server(gateway: Context, caller: KnownCaller) -> MailServer:
 
 @router.put("/mail-server")
 async def set_mail_server(new: NewMailServer, gateway: Context, caller: KnownCaller) -> MailServer:
-    """It replaces the one before, password included."""
+    """It replaces the one before, password included. Only `domains` stay if they are left out."""
     caller.must_be_admin("set the mail server")
     if bool(new.username) != bool(new.password):
         raise BadInputError.at("password" if new.username else "username", "Give both a username and a password.")
     if new.password and new.security == "none":
         raise BadInputError.at("security", "The password would travel in the clear. Use `starttls` or `tls`.")
-    document = new.model_dump(exclude={"password"})
-    values = {"document": document, "secrets": gateway.vault.seal(new.model_dump(include={"password"}))}
+    document, secrets = new.model_dump(exclude={"password"}), gateway.vault.seal(new.model_dump(include={"password"}))
     async with gateway.database.transaction() as session:
+        if "domains" not in new.model_fields_set and (before := await mail_server(session, gateway.vault)):
+            document["domains"] = before.domains
+        values = {"document": document, "secrets": secrets}
         await session.execute(
             insert(MailServerRow).values(values).on_conflict_do_update(index_elements=["id"], set_=values)
         )

@@ -14,12 +14,13 @@ from trainshed_gateway.subscriptions.kinds.catalogue import HTTP_KINDS
 from trainshed_gateway.subscriptions.kinds.kind import Secrets
 from trainshed_gateway.tables import DeliveryRow, SubscriptionRow, UserRow
 from trainshed_proto import limits
-from trainshed_proto.errors import ConflictError
+from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.subscriptions import NewSubscription, SubscriptionChanges
 from trainshed_shared.database import notify, now
 from trainshed_shared.vault import Vault
 
 _SEALED = {"url", "secret"}
+_FILTERS = ("types", "jobs", "projects", "queues")
 _FORMER_SECRETS_LIFE = timedelta(hours=24)
 
 
@@ -43,7 +44,14 @@ async def create(
 
 
 async def change(session: AsyncSession, vault: Vault, row: SubscriptionRow, changes: SubscriptionChanges) -> None:
-    given = changes.model_dump(exclude_none=True)
+    given = changes.model_dump(exclude_none=True, exclude={"lift_filters"})
+    for name in _FILTERS:
+        if given.get(name) == [] and getattr(row, name) and not changes.lift_filters:
+            raise BadInputError.at(
+                name,
+                f"With none left, it would be sent the events of all {name}. To mean that, add `lift_filters` "
+                "(--lift-filters). To send none, pause it.",
+            )
     for name in given.keys() - _SEALED:
         setattr(row, name, given[name])
     if has_moved := bool(given.keys() & {*_SEALED, "to"}):

@@ -7,12 +7,11 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import BadInputError, ConflictError, did_you_mean
 from trainshed_proto.fields import Name, Page
-from trainshed_proto.queues import NewQueue, Queue, QueueSettings
-from trainshed_proto.validation import validate
+from trainshed_proto.queues import NewQueue, Queue, QueueChange, QueueSettings
 from trainshed_scheduler.context import Context
 from trainshed_scheduler.events.queues import emit_queue, emit_queues_changes
 from trainshed_scheduler.queues.queries import find_queue, must_administer, open_to, show_queue
-from trainshed_scheduler.queues.rules import changed
+from trainshed_scheduler.queues.rules import settings_after
 from trainshed_scheduler.schema import WAKE_LEADER
 from trainshed_scheduler.tables import ClusterRow, JobRow, QueueRow, audiences
 from trainshed_shared.database import notify
@@ -57,15 +56,18 @@ async def get_queue(name: Name, scheduler: Context, caller: SignedCaller) -> Que
         return await show_queue(session, await find_queue(session, caller, name))
 
 
-@router.patch("/{name}", openapi_extra=written_body(QueueSettings))
+@router.patch("/{name}", openapi_extra=written_body(QueueChange))
 async def change_queue(name: Name, caller: SignedCaller, changes: WrittenBody, scheduler: Context) -> Queue:
-    """What is left out stays, `quota` and `priorities` merge by key, and null restores a default."""
+    """What is left out stays, `quota` and `priorities` merge by key, and null restores a default.
+
+    Removing all the members closes the queue. Only `everyone: true` opens it.
+    """
     async with scheduler.database.transaction() as session:
         row = await find_queue(session, caller, name, to_change=True)
         must_administer(caller, row, "change it")
         if changes.keys() & _SHARING:
             caller.must_be_admin("change a queue's quota, lending or clusters")
-        before, row.settings = row.settings, validate(QueueSettings, changed(row.document, changes))
+        before, row.settings = row.settings, settings_after(row.document, changes)
         if "clusters" in changes:
             await _check_clusters(session, row.settings)
         emit_queues_changes(session, row, before, caller.name)

@@ -2,9 +2,10 @@
 
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.queues import Priorities, QueueSettings
+from trainshed_proto.queues import Priorities, QueueChange, QueueSettings
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import parse_duration
+from trainshed_proto.validation import validate
 
 
 def priority_in(queue: QueueSettings, spec: JobSpec, *, is_admin: bool) -> int:
@@ -24,6 +25,19 @@ def changed(settings: Document, changes: Document) -> Document:
         rules = merge(settings.get("priorities", {}), rules)
         merged["priorities"] = {kind: rule for kind, rule in rules.items() if rule is not None}
     return merged
+
+
+def settings_after(before: Document, changes: Document) -> QueueSettings:
+    """Only `everyone` opens a queue, since that shows its past jobs to all. Removing the last member closes it."""
+    asked = validate(QueueChange, changed(before, changes))
+    settings = QueueSettings(**asked.model_dump(exclude={"everyone"}))
+    if asked.everyone:
+        if changes.get("members"):
+            raise BadInputError.at("everyone", "Give either `members` or `everyone`.")
+        settings.members = None
+    elif settings.members is None and (asked.everyone is False or before.get("members") is not None):
+        settings.members = []
+    return settings
 
 
 def time_limit(queue: QueueSettings, own_limit: float | None) -> float | None:
