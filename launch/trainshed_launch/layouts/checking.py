@@ -1,5 +1,6 @@
 """What is wrong with a job only under its layout."""
 
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from trainshed_launch.layouts.catalogue import LAYOUTS
@@ -14,18 +15,23 @@ from trainshed_proto.spec import JobSpec
 def check_layout(spec: JobSpec) -> None:
     if spec.code_mount and spec.layout != "volcengine":
         raise BadInputError.at("code_mount", f"The layout `{spec.layout}` has its own place for code. Remove this key.")
-    for role in roles_of(spec):
-        replica = ReplicaId(job_id="", attempt=1, role=role.name)
-        launch = Launch(replica=replica, owner="", spec=spec, allocation=Allocation(cpu=1, memory=0))
-        recipe = LAYOUTS[spec.layout](launch, PurePosixPath("/"))
+    for field, recipe in recipes_of(spec):
         for point in spec.mounts:
             _check_mount_point(spec, recipe, PurePosixPath(point))
         try:
-            if launch.command:  # or a model has yet to fill it in
+            if recipe.command:  # or a model has yet to fill it in
                 as_typed(recipe)
         except ValueError as error:
-            field = "command" if launch.command == spec.command else f"roles.{role.name}.command"
             raise BadInputError.at(field, f"The layout `{spec.layout}` passes arguments. {error}") from None
+
+
+def recipes_of(spec: JobSpec) -> Iterator[tuple[str, Recipe]]:
+    """What the layout makes of each role, after the key that holds the role's command."""
+    for role in roles_of(spec):
+        replica = ReplicaId(job_id="", attempt=1, role=role.name)
+        launch = Launch(replica=replica, owner="", spec=spec, allocation=Allocation(cpu=1, memory=0))
+        field = "command" if launch.command == spec.command else f"roles.{role.name}.command"
+        yield field, LAYOUTS[spec.layout](launch, PurePosixPath("/"))
 
 
 def _check_mount_point(spec: JobSpec, recipe: Recipe, point: PurePosixPath) -> None:
