@@ -61,5 +61,8 @@ def _copy(files: Sequence[LocalFile], folder: Path) -> None:
     for file in files:
         path = folder / file.path
         (path if file.type == "folder" else path.parent).mkdir(parents=True, exist_ok=True)
-        if file.type != "folder":
-            shutil.copy(file.source, path, follow_symlinks=file.type == "file")
+        if file.target:
+            path.symlink_to(file.target)
+        elif file.type == "file":
+            shutil.copyfile(file.source, path)
+            path.chmod(0o755 if file.executable else 0o644)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.git_server import TOKEN, USERNAME, GitServer
+from tests.git_server import TOKEN, USERNAME, GitServer, Repository, lfs_pointer
 from trainshed import BadInputError, ForbiddenError, NotFoundError
 
 
@@ -48,14 +48,77 @@ def test_what_a_commit_becomes(allowed, jobs):
     repository = allowed.repository
     (repository.folder / "inside").symlink_to("a/b")
     (repository.folder / "outside").symlink_to("../elsewhere")
-    (repository.folder / "module").mkdir()
     files = {"a/b": "same", "a.txt": "same", "empty": "", "large": "x" * 9_000_000, "run": "#!/bin/sh\necho ran"}
     first = repository.commit(files | {".gitattributes": "a.txt export-ignore"})
     (repository.folder / "run").chmod(0o755)
-    repository.git("update-index", "--add", "--cacheinfo", f"160000,{first},module")
+    repository.add_submodule("module", "../absent", first)
+    repository.git("config", "--file=.gitmodules", "submodule.module.update", "none")
     commit = repository.commit({})
     job = jobs.run("ls -A | xargs; ./run; wc -c < large; cat inside", code={"git": allowed.url(), "ref": commit[:8]})
-    assert jobs.printed(job) == [".gitattributes a a.txt empty inside large module run", "ran", "9000000", "same"]
+    assert jobs.printed(job) == [
+        ".gitattributes .gitmodules a a.txt empty inside large module run",
+        "ran",
+        "9000000",
+        "same",
+    ]
+
+
+@pytest.fixture
+def other(tmp_path):
+    (tmp_path / "other").mkdir()
+    with GitServer(tmp_path / "other") as server:
+        yield server
+
+
+def test_submodules_and_lfs_files_arrive_and_the_token_stays_with_its_host(allowed, other, jobs):
+    hosts, project, library = jobs.client.git_hosts, allowed.repository, Repository(allowed.root / "library")
+    hosts.add(allowed.host, username=USERNAME, token=TOKEN)
+    library.add_submodule("deep", other.url(), other.repository.commit({"c.txt": "deep\n"}))
+    pinned = library.commit({"b.txt": "pinned\n", "small.bin": allowed.add_lfs_object(b"small\n")})
+    library.commit({"b.txt": "later\n"})
+    project.add_submodule("vendor/lib", "../../library/.git", pinned)
+    large = allowed.add_lfs_object(b"w" * 9_000_000)
+    project.commit({"w.pt": large, "twin.pt": large, "vendor/lib.txt": ""})
+    command = "cd vendor/lib; cat b.txt small.bin deep/c.txt; cat ../../*.pt | wc -c"
+    code = {"git": allowed.url("private")}
+
+    with pytest.raises(BadInputError, match=f"code.git: .*'vendor/lib/deep'.*git-host add {other.host}"):
+        jobs.submit(command, code=code)
+    assert other.requests == []
+    hosts.add(other.host)
+    assert jobs.printed(jobs.run(command, code=code)) == ["pinned", "small", "deep", "18000000"]
+    other.lfs_objects = allowed.lfs_objects
+    for store in (f"http://{other.host}/smart", f"http://{allowed.host}/elsewhere/{other.host}/smart"):
+        allowed.lfs_store = store
+        other.requests.clear()
+        jobs.client.jobs.dry_run({"command": command, "code": code})
+        assert any("/lfs/" in path for path in other.requests)
+    assert other.authorizations == {None}
+    hosts.delete(other.host)
+
+
+def test_content_that_cannot_be_had_is_refused(allowed, other, jobs):
+    def refusal():
+        with pytest.raises(BadInputError) as raised:
+            jobs.submit("true", code={"git": allowed.url()})
+        return str(raised.value)
+
+    project = allowed.repository
+    project.commit({"w.pt": lfs_pointer(b"weights")})
+    assert "Git LFS file 'w.pt' cannot be had (the host does not have it)" in refusal()
+    allowed.add_lfs_object(b"weights")
+    assert "answered 401" in refusal()
+    allowed.lfs_store, allowed.lfs_objects = (
+        f"http://{allowed.host}/smart",
+        dict.fromkeys(allowed.lfs_objects, b"wrong"),
+    )
+    assert "wrong checksum" in refusal()
+    project.commit({".lfsconfig": f"[lfs]\nurl = {other.url()}/info/lfs\n"})
+    assert f"Code may not come from {other.host}" in refusal()
+    assert other.requests == []
+    project.add_submodule("lib", allowed.url(), "0123" * 10)
+    project.commit({})
+    assert refusal().startswith(f"code.git: The submodule 'lib' cannot be had. {allowed.url()} has no branch")
 
 
 def test_a_private_repository_opens_with_the_hosts_token(stack, allowed, jobs):

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,9 @@ from trainshed_proto.git import GitSource, parse_remote
 from trainshed_proto.validation import validate
 from trainshed_registry.git import fetching
 from trainshed_registry.git.commits import fetch_commit
+from trainshed_registry.git.repositories import submodule_url
 from trainshed_registry.git.running import Git
+from trainshed_registry.git.tokens import Tokens
 from trainshed_shared.identity import Caller
 
 
@@ -28,7 +31,7 @@ def fetch_code(monkeypatch):
     async def anonymous(*_):
         return None
 
-    monkeypatch.setattr(fetching, "_login_for", anonymous)
+    monkeypatch.setattr(Tokens, "login_for", anonymous)
     return lambda url: asyncio.run(fetching.fetch_code(SimpleNamespace(), Caller("me"), GitSource(git=url)))
 
 
@@ -84,6 +87,26 @@ def test_every_kind_of_name_finds_its_commit(server, tmp_path_factory, way):
             pinned(absent)
 
 
+@pytest.mark.parametrize(
+    ("written", "url"),
+    [
+        ("../lib.git", "https://git.example.com:8443/team/lib.git"),
+        ("../../other/lib", "https://git.example.com:8443/other/lib"),
+        ("git@git.example.com:team/lib.git", "https://git.example.com:8443/team/lib.git"),
+        ("ssh://git@other.example.com:2222/team/lib.git", "https://other.example.com/team/lib.git"),
+        ("http://other.example.com/lib", "http://other.example.com/lib"),
+    ],
+)
+def test_a_submodules_address(written, url):
+    assert submodule_url("https://git.example.com:8443/team/project.git", written) == url
+
+
+@pytest.mark.parametrize("written", ["", "/srv/lib", "file:///srv/lib", "ext::sh -c true", "https://me:hunter2@a/lib"])
+def test_a_submodule_comes_only_from_the_web(written):
+    with pytest.raises(BadInputError, match=r"^Its address in \.gitmodules(?!.*hunter2)"):
+        submodule_url("https://git.example.com/project", written)
+
+
 def test_this_machines_settings_are_ignored(server, tmp_path, monkeypatch):
     commit = server.repository.commit({"a": "1"})
     (tmp_path / ".gitconfig").write_text(f'[url "{server.url("moved")}"]\ninsteadOf = {server.url()}\n')
@@ -109,6 +132,7 @@ def test_the_limits_on_code_hold(server, fetch_code, monkeypatch, limit, complai
 
 
 def test_a_machine_without_git_says_so(server, fetch_code, monkeypatch, tmp_path):
+    (tmp_path / "du").symlink_to(shutil.which("du"))
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInputError, match=r"code\.git: The server has no `git`"):
         fetch_code(server.url())

@@ -1,10 +1,13 @@
+import hashlib
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.git_server import Repository, lfs_pointer
 from trainshed._transfer.scanning import scan_code, scan_data
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
@@ -90,6 +93,76 @@ def test_a_link_out_of_the_folder_is_followed_only_on_request(tmp_path):
     (root / "loop").symlink_to(tmp_path)
     with pytest.raises(BadInputError, match="folder that holds it"):
         scan_data(root, follow_links=True)
+
+
+def test_what_git_tracks_is_code_whatever_is_ignored(tmp_path, caplog):
+    project = Repository(tmp_path / "project")
+    tracked = {"config.json", "pkg/logging_utils.py", "logs/deep/keep", "数据/a.json"}
+    project.commit(dict.fromkeys([*tracked, "deleted.json"], "x"))
+    (project.folder / "deleted.json").unlink()
+    write(project.folder, ["new.py", "new.json", "logs/a", "logs/deep/b", "pkg/__pycache__/a.pyc", "env/pyvenv.cfg"])
+    (project.folder / ".gitignore").write_text("*.json\nlog*\n!logs/a\n__pycache__")
+    (project.folder / "out").symlink_to(tmp_path)
+    assert paths(scan_code(project.folder)) == {*tracked, "new.py", ".gitignore"}
+    assert caplog.messages == [
+        "Left out (ignored by git): new.json, logs/a, logs/deep/b",
+        "Left out (links that point outside the folder): out",
+        "Left out (virtual environments): env/",
+    ]
+    assert paths(scan_code(project.folder / "pkg")) == {"logging_utils.py"}
+
+
+def test_many_omissions_take_one_line(tmp_path, caplog):
+    write(tmp_path, ["a.py", "data/a", *(f"a/{number}.log" for number in range(100, 200))])
+    (tmp_path / ".gitignore").write_text("*.log\ndata")
+    scan_code(tmp_path)
+    [line] = caplog.messages
+    assert line.startswith("Left out (ignored by git): data/, a/100.log") and line.endswith(" and 95 more")
+
+
+def test_without_git_the_user_learns_that_tracked_files_may_be_missing(tmp_path, caplog, monkeypatch):
+    Repository(tmp_path / "project").commit({"a.py": "x"})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert paths(scan_code(tmp_path / "project")) == {"a.py"}
+    assert ".gitignore applies to tracked files too" in caplog.text
+
+
+def test_a_submodule_arrives_with_its_content_or_is_refused(tmp_path):
+    library, project = Repository(tmp_path / "library"), Repository(tmp_path / "project")
+    project.add_submodule("vendor/lib", str(library.folder), library.commit({"a.json": "x"}))
+    project.commit({".gitignore": "*.json\nlib/"})
+    with pytest.raises(BadInputError, match=r"'vendor/lib' is empty\. Run `git submodule update"):
+        scan_code(project.folder)
+    project.git("-c", "protocol.file.allow=always", "submodule", "update", "--init")
+    write(project.folder, ["vendor/lib/made.json"])
+    assert paths(scan_code(project.folder)) == {".gitignore", ".gitmodules", "vendor/lib/a.json"}
+
+
+def test_an_lfs_pointer_gives_way_to_its_content_or_is_refused(tmp_path):
+    project, oid = Repository(tmp_path / "project"), hashlib.sha256(b"weights").hexdigest()
+    project.commit({"src/w.pt": lfs_pointer(b"weights")})
+    with pytest.raises(BadInputError, match=r"'src/w\.pt' is only a Git LFS pointer\. Run `git lfs pull`"):
+        scan_code(project.folder)
+    (store := project.folder / ".git/lfs/objects" / oid[:2] / oid[2:4]).mkdir(parents=True)
+    (store / oid).write_bytes(b"weights")
+    [file] = scan_code(project.folder / "src")
+    assert (file.path, file.size, Path(file.source).read_bytes()) == ("w.pt", 7, b"weights")
+
+
+@pytest.mark.parametrize("scan", [scan_code, scan_data])
+def test_a_link_that_leads_into_the_folder_is_kept(tmp_path, scan):
+    write(tmp_path, ["root/src/real.py"])
+    (alias := tmp_path / "alias").symlink_to(root := tmp_path / "root")
+    links = {"a": root / "src/real.py", "src/b": alias / "src/real.py", "src/top": root, "c": "../root/src"}
+    for path, target in links.items():
+        (root / path).symlink_to(target)
+    targets = {file.path: file.target for file in scan(alias) if file.type == "link"}
+    assert targets == {"a": "src/real.py", "src/b": "real.py", "src/top": "..", "c": "src"}
+
+
+def test_a_folders_gbk_names_are_read_together(tmp_path):
+    write(tmp_path, [os.fsdecode(name.encode("gbk")) for name in ("猫/a", "狗/a")])
+    assert paths(scan_data(tmp_path)) == {"猫/a", "狗/a"}
 
 
 def test_too_little_and_too_much(tmp_path, monkeypatch):

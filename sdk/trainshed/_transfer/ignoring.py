@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from trainshed._transfer.checkout import repository_of
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.paths import decode_name
 from trainshed_proto.text import decode_text
@@ -23,7 +24,7 @@ class IgnoreRules:
     @classmethod
     def above(cls, folder: Path) -> "IgnoreRules":
         """The rules that a folder inherits from the repository around it."""
-        top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+        top = repository_of(folder)
         if top is None:
             return cls()
         rules = cls()._with(top, top / ".git/info/exclude")

@@ -1,81 +1,93 @@
 """Stores a commit's files. They are read from git's objects, so nothing is checked out and no filter runs."""
 
-import asyncio
 import hashlib
 from collections.abc import AsyncIterator
-from typing import NamedTuple
+
+import httpx
 
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import PIECE_HEADER, FileInfo
+from trainshed_proto.lfs import POINTER_SIZES, LfsPointer, parse_pointer
 from trainshed_proto.paths import check_path, decode_name, link_destination, path_order
 from trainshed_registry.context import Registry
-from trainshed_registry.git.running import Git
+from trainshed_registry.git.commits import EXECUTABLE, LINK, SUBMODULE, Listed
+from trainshed_registry.git.lfs import BATCH_OBJECTS, LfsError, LfsServer
+from trainshed_registry.git.repositories import Repository
+from trainshed_registry.git.tokens import Tokens
 from trainshed_registry.uploads import pieces
 from trainshed_registry.uploads.queries import check_code_limits
 
-_EXECUTABLE, _LINK, _SUBMODULE = "100755", "120000", "160000"
+_Awaited = dict[LfsPointer, list[FileInfo]]  # the files that still lack each content
 
 
-class _Listed(NamedTuple):
-    path: str
-    mode: str
-    blob: str
-    size: int
-
-
-async def store_files(registry: Registry, owner: str, git: Git, commit: str) -> list[FileInfo]:
+async def store_files(registry: Registry, owner: str, repositories: list[Repository], tokens: Tokens) -> list[FileInfo]:
     """Returns the manifest, once all its pieces are the owner's."""
-    files, pack, listing = list[FileInfo](), _Pack(registry, owner), await _list(git, commit)
-    async with git.started("cat-file", "--batch") as (requests, answers):
+    files, pack = list[FileInfo](), _Pack(registry, owner)
+    filled = {repository.prefix for repository in repositories if repository.files}
+    for repository in repositories:
+        stored, awaited = await _store_blobs(repository, pack)
+        files += [file for file in stored if f"{file.path}/" not in filled]
+        check_code_limits(len(files), sum(file.size for file in files))
+        if awaited:
+            await _store_lfs_content(repository, awaited, tokens, pack)
+    await pack.flush()
+    return sorted(files, key=lambda file: path_order(file.path))
 
-        async def content(item: _Listed) -> AsyncIterator[bytes]:
+
+async def _store_blobs(repository: Repository, pack: "_Pack") -> tuple[list[FileInfo], _Awaited]:
+    files, awaited = list[FileInfo](), _Awaited()
+    async with repository.git.started("cat-file", "--batch") as (requests, answers):
+
+        async def content(item: Listed) -> AsyncIterator[bytes]:
             requests.write(f"{item.blob}\n".encode())
             await answers.readline()
             for offset in range(0, item.size, limits.PIECE_BYTES):
                 yield await answers.readexactly(min(limits.PIECE_BYTES, item.size - offset))
             await answers.readline()
 
-        for item in listing:
-            if item.mode == _SUBMODULE:
-                files.append(FileInfo(path=item.path, type="folder"))
-            elif item.mode != _LINK:
-                checksums = [await pack.add(data) async for data in content(item)]
-                executable = item.mode == _EXECUTABLE
-                files.append(FileInfo(path=item.path, size=item.size, executable=executable, checksums=checksums))
+        for item in repository.files:
+            path = _checked(repository.prefix + item.path)
+            if item.mode == SUBMODULE:
+                files.append(FileInfo(path=path, type="folder"))
+            elif item.mode != LINK:
+                files.append(
+                    file := FileInfo(path=path, size=item.size, executable=item.mode == EXECUTABLE, checksums=[])
+                )
+                async for data in content(item):
+                    if item.size in POINTER_SIZES and (pointer := parse_pointer(data)):
+                        file.size = pointer.size
+                        awaited.setdefault(pointer, []).append(file)
+                    else:
+                        file.checksums.append(await pack.add(data))
             elif item.size <= limits.PATH_BYTES:
                 target = decode_name(b"".join([data async for data in content(item)]))
-                if link_destination(item.path, target) is not None:
-                    files.append(FileInfo(path=item.path, type="link", target=target))
-    await pack.flush()
-    return files
+                if link_destination(path, target) is not None:
+                    files.append(FileInfo(path=path, type="link", target=target))
+    return files, awaited
 
 
-async def _list(git: Git, commit: str) -> list[_Listed]:
-    listing, total = list[_Listed](), 0
-    # Read as it comes: a few trees that repeat each other can list billions of files.
-    async with git.started("ls-tree", "-r", "-l", "-z", commit) as (_, output):
-        while record := await _next_record(output):
-            listing.append(_parse(record))
-            total += listing[-1].size
-            check_code_limits(len(listing), total)
-    return sorted(listing, key=lambda item: path_order(item.path))
+async def _store_lfs_content(repository: Repository, awaited: _Awaited, tokens: Tokens, pack: "_Pack") -> None:
+    pointers = list(awaited)
+    async with httpx.AsyncClient(timeout=None) as http:  # the whole fetch has a time limit
+        server = await LfsServer.of(repository, tokens, http)
+        for number, (pointer, files) in enumerate(awaited.items()):
+            try:
+                if number % BATCH_OBJECTS == 0:
+                    await server.locate(pointers[number : number + BATCH_OBJECTS])
+                checksums = [await pack.add(chunk) async for chunk in server.download(pointer)]
+            except LfsError as error:
+                raise BadInputError(
+                    f"The content of the Git LFS file {files[0].path!r} cannot be had ({error}). "
+                    "Push it with `git lfs push --all`, or give the code as a local path."
+                ) from None
+            for file in files:
+                file.checksums = checksums
 
 
-async def _next_record(output: asyncio.StreamReader) -> bytes:
+def _checked(path: str) -> str:
     try:
-        return (await output.readuntil(b"\0"))[:-1]
-    except asyncio.IncompleteReadError:
-        return b""
-    except asyncio.LimitOverrunError:
-        raise BadInputError(f"A path in the commit is longer than {limits.PATH_BYTES} bytes. Shorten it.") from None
-
-
-def _parse(record: bytes) -> _Listed:
-    details, _, name = record.partition(b"\t")
-    mode, _, blob, size = details.decode().split()
-    try:
-        return _Listed(check_path(decode_name(name)), mode, blob, 0 if mode == _SUBMODULE else int(size))
+        return check_path(path)
     except ValueError as error:
         raise BadInputError(f"In the commit, {error}") from None
 

@@ -1,7 +1,6 @@
 """Turns a commit into an upload."""
 
 import asyncio
-import re
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -9,13 +8,12 @@ from pathlib import Path
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import FileInfo
-from trainshed_proto.git import GitSource, parse_remote
-from trainshed_proto.inputs import Credential
+from trainshed_proto.git import GitSource
 from trainshed_proto.units import format_duration, format_size
 from trainshed_registry.context import Registry
-from trainshed_registry.git.commits import fetch_commit
 from trainshed_registry.git.contents import store_files
-from trainshed_registry.git.running import Git, GitError
+from trainshed_registry.git.repositories import Repository, fetch_repositories
+from trainshed_registry.git.running import GitError
 from trainshed_registry.git.tokens import Tokens
 from trainshed_registry.uploads.assembly import assemble
 from trainshed_shared.folders import disk_usage_of, remove_tree
@@ -36,17 +34,16 @@ async def fetch_code(
     folder = Path(tempfile.mkdtemp(prefix="trainshed-git-"))
     try:
         async with asyncio.timeout(FETCH_SECONDS):
-            git = Git(folder, await _login_for(tokens, source.git))
-            commit = await _fetch_within_bounds(git, source, folder)
-            files = await store_files(registry, caller.name, git, commit)
+            repositories = await _fetch_within_bounds(tokens, source, folder)
+            files = await store_files(registry, caller.name, repositories, tokens)
+        commit = repositories[0].commit
         if not files:
             raise BadInputError(f"The commit {commit} holds no file. Name another.")
         upload = await assemble(registry, caller.name, _one_batch(files), unpack=False)
     except TimeoutError:
         raise BadInputError.at("code.git", f"Fetching took over {format_duration(FETCH_SECONDS)}. {_INSTEAD}") from None
     except GitError as error:
-        message = f"Git could not fetch it ({error}). {_advice(error, source, tokens)}"
-        raise BadInputError.at("code.git", message) from None
+        raise BadInputError.at("code.git", f"Git could not read the commit ({error}). Name another.") from None
     except BadInputError as error:
         raise (error if error.errors else BadInputError.at("code.git", error.detail, code=error.code)) from None
     finally:
@@ -54,9 +51,9 @@ async def fetch_code(
     return source.model_copy(update={"commit": commit}), upload.id
 
 
-async def _fetch_within_bounds(git: Git, source: GitSource, folder: Path) -> str:
+async def _fetch_within_bounds(tokens: Tokens, source: GitSource, folder: Path) -> list[Repository]:
     """Git has no limit of its own on what a server may send."""
-    fetching = asyncio.create_task(fetch_commit(git, source))
+    fetching = asyncio.create_task(fetch_repositories(tokens, source, folder))
     try:
         while not fetching.done():
             await asyncio.wait([fetching], timeout=0.5)
@@ -66,27 +63,6 @@ async def _fetch_within_bounds(git: Git, source: GitSource, folder: Path) -> str
     finally:
         fetching.cancel()
         await asyncio.gather(fetching, return_exceptions=True)
-
-
-async def _login_for(tokens: Tokens, url: str) -> Credential | None:
-    return await tokens.login_for(url)
-
-
-def _advice(error: GitError, source: GitSource, tokens: Tokens) -> str:
-    if re.search(r"error: 30\d", str(error)):
-        return "Redirects are not followed. Give the final address, which often ends in `.git`."
-    if not re.search("Authentication failed|could not read Username|error: 40[13]", str(error)):
-        return "Check the address."
-    if tokens.withheld:
-        return (
-            "If the repository is private, you need the host's token, which is not shared with you. An administrator "
-            f"shares it with `trainshed git-host share {min(tokens.withheld)} --user NAME`."
-        )
-    return (
-        "If the repository is private, an administrator gives a token with `trainshed git-host add "
-        f"{parse_remote(source.git).host_names[0]} --username NAME`. It is sent over https only, unless they add "
-        "`--token-over-http`."
-    )
 
 
 async def _one_batch(files: list[FileInfo]) -> AsyncIterator[list[FileInfo]]:

@@ -55,7 +55,7 @@ class Git:
 
     async def run(self, *arguments: str) -> str:
         async with self.started(*arguments) as (_, output):
-            return (await output.read()).decode().strip()
+            return (await output.read()).decode(errors="replace").strip()
 
     @contextlib.asynccontextmanager
     async def started(self, *arguments: str) -> AsyncIterator[tuple[asyncio.StreamWriter, asyncio.StreamReader]]:
