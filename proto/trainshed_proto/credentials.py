@@ -1,14 +1,69 @@
-"""Tells credentials by their names."""
+"""Which variables and files are plainly credentials."""
 
 import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
+from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.units import listed
+
+_SHORTEST_KEY = 16  # which spares `EOS_TOKEN=</s>` and `SORT_KEY=loss`
 _CREDENTIAL_FILE = re.compile(
     r"(\A|/)("
-    r"\.env(\.(?!example\Z|sample\Z|template\Z)[^/]+)?|\.envrc|[._]netrc|\.pgpass|\.pypirc|\.git-credentials"
-    r"|id_(rsa|dsa|ecdsa|ed25519)|[^/]+\.(pem|key|p12|pfx)|kaggle\.json|\.aws/credentials|\.ssh/.+"
-    r")\Z"
+    r"\.env([._-](?![^/]*(example|sample|template|dist|schema))[^/]+)?|(?!(example|sample|template)\.)[^/]+\.env"
+    r"|\.envrc|[._]netrc|\.pgpass|\.my\.cnf|\.pypirc|\.npmrc|\.git-credentials|\.s3cfg|\.boto|\.vault-token"
+    r"|kaggle\.json|rclone\.conf|application_default_credentials\.json|client_secrets?(_[^/]+)?\.json"
+    r"|\.?credentials(\.(json|ya?ml|ini|toml))?|\.?secrets\.(json|ya?ml|ini|toml)"
+    r"|\.docker/config\.json|\.kube/config|\.?huggingface/(token|stored_tokens)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]+)?|\.ssh/(?!(known_hosts|authorized_keys|config|[^/]+\.pub)\Z)[^/]+"
+    r"|[^/]+\.(p12|pfx|ppk|jks|keytab)"
+    r"|(?![^/]*pub)([^/]+[._-])?((private|priv|secret|server|client|tls|ssl|ssh|api)\.key|(priv(ate)?|key)(key)?\.pem)"
+    r")\Z",
+    re.IGNORECASE,
 )
 
 
 def is_credential_file(path: str) -> bool:
+    """By the name alone. Most `.pem` and `.key` names do not tell, since certificates and data have them too."""
     return _CREDENTIAL_FILE.search(path) is not None
+
+
+def is_credential_variable(name: str, value: str) -> bool:
+    name = name.upper()
+    is_key = name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= _SHORTEST_KEY
+    return value != SECRET_MASK and (is_key or "PASSWORD" in name)
+
+
+def credentials_in_env(job_file: Mapping[str, Any]) -> dict[str, str]:
+    """The variables under `env` that count as secret. The file need not have been validated."""
+    env, plain = job_file.get("env"), job_file.get("plain_env")
+    return {
+        name: str(value)
+        for name, value in (env.items() if isinstance(env, Mapping) else ())
+        if is_credential_variable(str(name), str(value)) and not (isinstance(plain, list) and name in plain)
+    }
+
+
+def with_credentials_secret(job_file: Mapping[str, Any]) -> dict[str, Any]:
+    """The same job, with the credentials moved from `env` to `secret_env`."""
+    if not (credentials := credentials_in_env(job_file)):
+        return dict(job_file)
+    env = {name: value for name, value in job_file["env"].items() if name not in credentials}
+    return {**job_file, "env": env, "secret_env": credentials | job_file.get("secret_env", {})}
+
+
+def holds_secrets(job_file: Mapping[str, Any]) -> bool:
+    environment = job_file.get("environment")
+    has_password = isinstance(environment, Mapping) and "password" in environment
+    return bool(has_password or job_file.get("secret_env") or credentials_in_env(job_file))
+
+
+def withheld_files_notice(paths: Collection[str], source: str) -> list[str]:
+    """One line, or none if there is no path."""
+    return [f"Withheld from {source}, as credentials: {listed(map(repr, paths))}."] if paths else []
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, SECRET_MASK)
+    return text

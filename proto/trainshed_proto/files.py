@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from trainshed_proto.fields import Description, Name, Strict, Text
+from trainshed_proto.fields import Description, Name, Page, Strict, Text
 from trainshed_proto.limits import DIRECT_PIECES_PER_REQUEST, PIECE_BYTES, PIECES_PER_REQUEST
 from trainshed_proto.paths import check_path, link_destination
 from trainshed_proto.visibility import LibraryVisibility, VisibilityOfAllVersions
@@ -28,6 +28,10 @@ class FileInfo(BaseModel):
     checksums: list[str] = Field(
         [], description=f"The SHA-256 of each piece of {PIECE_BYTES} bytes; the last piece may be shorter."
     )
+
+
+class FilePage(Page[FileInfo]):
+    withheld: list[str] = Field([], description="Credential files, which only their owner gets. On the first page.")
 
 
 class ManifestLine(FileInfo):
@@ -139,6 +143,7 @@ class TreePart(BaseModel):
 
     tree: StoredTree
     path: str = ""
+    withheld: list[str] = []  # credential files, which count as absent
 
 
 def archive_kind(filename: str) -> ArchiveKind | None:

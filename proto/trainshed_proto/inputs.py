@@ -26,6 +26,8 @@ class JobInputs(BaseModel):
     output: ResolvedStorage | None = None
     archives: dict[str, str] = Field({}, description="By channel, the name of a dataset that is one zip or tar.")
     weights_name: str = Field("", description="The one file of the pretrained weights that a layout passes.")
+    git_hosts: list[str] = Field([], description="Those whose token the code needed.")
+    notices: list[str] = Field([], description="What submission narrowed, made secret or withheld.")
     # These two outlast what they describe, for clones, evaluations and publications. A node has no use for them.
     model: ModelVersion | None = None
     evaluated: "Origin | None" = None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from trainshed_proto.fields import Description, Line, Name, Strict, Tags, text_of
-from trainshed_proto.visibility import VisibilityOfAllVersions
+from trainshed_proto.visibility import LibraryVisibility
 from trainshed_proto.watches import Alert
 
 
@@ -71,7 +71,9 @@ class NewPublication(Strict):
     )
     description: Description = ""
     tags: Tags = []
-    visibility: VisibilityOfAllVersions = None
+    visibility: LibraryVisibility | None = Field(
+        None, description="Of all the versions. Else a new model is seen by those who see the job."
+    )
 
 
 class Publication(BaseModel):
@@ -80,6 +82,7 @@ class Publication(BaseModel):
     model: str
     version: int | None
     reason: str | None = Field(description="Why it failed.")
+    notices: list[str] = Field([], description="How the model's audience was narrowed, and which files were withheld.")
     created_at: datetime
 
 
@@ -113,6 +116,7 @@ class Job(BaseModel):
     )
     evaluates: str | None = Field(description="The id of the job, or the model version, that it evaluates.")
     publications: list[Publication]
+    notices: list[str] = Field([], description="What submission narrowed, made secret or withheld.")
     spec: dict[str, Any] = Field(description="The job file, with defaults filled in and inputs pinned.")
 
     @property

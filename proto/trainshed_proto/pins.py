@@ -16,8 +16,10 @@ class PinRequest(BaseModel):
 
     document: dict[str, Any]  # the job file as it was written, without its secret variables
     job_outputs: dict[str, StoredTree] = {}  # of the jobs that it takes pretrained weights from
+    foreign_jobs: list[str] = []  # those of them that are somebody else's
     derived_from: str | None = None  # a job that the caller may see, and whose inputs they may so reuse
     same_code: str | None = None  # the digest of that job's code, if this one names the same
+    git_hosts: list[str] = []  # those whose token that code needed
     code_of_model: str | None = None  # the name of the model that gave that job its code
     own_uploads: list[str] = []  # the ids that that job's file names, unlike those behind its datasets and weights
     known_model: ModelVersion | None = None  # that job's model, as it was, if this one names the same
@@ -30,6 +32,7 @@ class Pinned(BaseModel):
     spec: JobSpec  # filled in from its model, with everything at a fixed version
     inputs: JobInputs = JobInputs()
     credentials: dict[str, Credential] = {}
+    audiences: dict[str, list[str]] = {}  # of the inputs that not everyone sees, by a phrase like "dataset `x`"
 
 
 class PublicationRequest(BaseModel):
@@ -40,6 +43,11 @@ class PublicationRequest(BaseModel):
     published_job: Origin
     made_by: Origin | None  # for an evaluation of a job, that job
     evaluated_version: str | None  # for an evaluation of a version
+    audience: list[str] | None = None  # who sees the job and the jobs that made its weights; None is everyone
+
+
+class PublishedVersion(ModelVersion):
+    notices: list[str] = []
 
 
 class RegisteredLineage(BaseModel):

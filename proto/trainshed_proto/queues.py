@@ -105,6 +105,7 @@ class Explanation(BaseModel):
 
 class DryRun(BaseModel):
     spec: dict[str, Any]
+    notices: list[str] = Field([], description="What submission would narrow, make secret or withhold.")
     replicas: int
     replica: str = Field(description="The one whose command, variables and mounts these are.")
     command: str = Field(description="With its arguments, quoted for a shell.")

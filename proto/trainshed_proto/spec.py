@@ -130,6 +130,9 @@ class JobSpec(Strict):
     secret_env: dict[VariableName, Annotated[VariableValue, AfterValidator(not_masked)]] = Field(
         {}, max_length=100, repr=False
     )
+    plain_env: list[VariableName] = Field(
+        [], max_length=500, description="Variables under `env` that only look like credentials, and may be shown."
+    )
     layout: Layout = Field("native", description="The platform whose folders, variables and arguments the job gets.")
     code_name: FolderName | None = Field(None, description="The code's folder, where the layout names it.")
     code_mount: MountPoint | None = Field(None, description="Where `volcengine` puts the code. Else /root/code.")
@@ -149,7 +152,10 @@ class JobSpec(Strict):
     retain: Delay | None = Field(None, description="How long a replica stays after its end, for a shell.")
     retry: RetryPolicy = None
     watch: Watch | None = None
-    visibility: Visibility = "queue"
+    visibility: Visibility = Field("queue", description="If left out, only those who can also see all that it reads.")
+    max_visibility: Visibility | None = Field(
+        None, description="Takes the place of `queue` when `visibility` is left out. The job's inputs still narrow it."
+    )
 
     @field_validator("command", mode="wrap")
     @classmethod

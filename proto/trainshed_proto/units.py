@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 
 _NUMBER = r"\d{1,15}(?:\.\d{1,6})?"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -49,3 +50,11 @@ def format_duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 10) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    *first, last = names
+    if len(first) >= most:
+        first, last = first[:most], f"{len(first) + 1 - most:,} more"
+    return f"{', '.join(first)} and {last}" if first else last

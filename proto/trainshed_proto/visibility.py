@@ -1,15 +1,21 @@
 """Who may see a job, a model or a dataset, beside its owner and the administrators."""
 
-from typing import Annotated, Literal
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from pydantic import Tag as Choice
 
 from trainshed_proto.fields import Name, Strict, by_shape
+from trainshed_proto.units import listed
+
+Audience = Collection[str] | None  # the users who see something, beside administrators; None is everyone
+
+_MOST_NAMED = 200
 
 
 class NamedViewers(Strict):
-    users: list[Name] = Field(max_length=200)
+    users: list[Name] = Field(max_length=_MOST_NAMED)
 
 
 _Named = Annotated[NamedViewers, Choice("[users]")]
@@ -37,3 +43,31 @@ class LibraryVisibilityChange(Strict):
 def as_columns(visibility: Visibility) -> tuple[str, list[str]]:
     """For queries: the word, and the named viewers."""
     return ("private", visibility.users) if isinstance(visibility, NamedViewers) else (visibility, [])
+
+
+def common_audience(audiences: Iterable[Audience]) -> set[str] | None:
+    limited = [set(audience) for audience in audiences if audience is not None]
+    return set.intersection(*limited) if limited else None
+
+
+def is_covered_by(audience: Audience, bound: Audience, owner: str) -> bool:
+    """Whether the audience has nobody but the owner and the users of `bound`."""
+    return bound is None or (audience is not None and set(audience) <= {owner, *bound})
+
+
+def visible_only_to(users: Collection[str], owner: str) -> Literal["private"] | NamedViewers:
+    """An audience that is too large to name stays out altogether."""
+    others = sorted(set(users) - {owner})
+    return NamedViewers(users=others) if 0 < len(others) <= _MOST_NAMED else "private"
+
+
+def describe_only(visibility: Literal["private"] | NamedViewers, owner: str) -> str:
+    return f"only to {listed([owner, *as_columns(visibility)[1]])}"
+
+
+def with_visibility_as_limit(job_file: Mapping[str, Any]) -> dict[str, Any]:
+    """For a copy of a job. Nobody chose its visibility for the copy's inputs, so it may narrow but never widen."""
+    copy = dict(job_file)
+    if copy["visibility"] != "private" and (visibility := copy.pop("visibility")) != "queue":
+        copy["max_visibility"] = visibility
+    return copy

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from trainshed_proto.credentials import holds_secrets
 from trainshed_proto.documents import Document, decode_text, merge, parse_document
 from trainshed_proto.errors import BadInputError, FieldError
 from trainshed_proto.limits import JSON_BODY_BYTES
@@ -76,10 +77,7 @@ class WrittenFile:
     @property
     def secret_files(self) -> list[Path]:
         """A job file with secrets must not travel with the code, which others may read."""
-        environment = self.document.get("environment")
-        has_password = isinstance(environment, dict) and "password" in environment
-        is_secret = self.holds_secrets or has_password or self.document.get("secret_env")
-        return [self.path] if self.path and is_secret else []
+        return [self.path] if self.path and (self.holds_secrets or holds_secrets(self.document)) else []
 
 
 def _read_small_file(path: Path, parse: Callable[[bytes], T]) -> T:

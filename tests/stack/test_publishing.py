@@ -138,7 +138,7 @@ def test_lineage_leads_back_and_forward_through_what_the_caller_may_see(stack, j
     evaluation = jobs.wait(client.jobs.evaluate(trained.id, datasets={"test": name}))
     client.jobs.publish(trained.id, name)
     hidden = jobs.wait(client.jobs.submit({"model": name, "hyperparameters": {"v": "31337"}, "visibility": "private"}))
-    client.jobs.publish(hidden.id, name)
+    client.jobs.publish(hidden.id, name, visibility="everyone")
 
     lineage = client.models.lineage(f"{name}@2")
     assert (lineage.parent, lineage.job.id, lineage.children) == (f"{name}@1", trained.id, [f"{name}@3"])

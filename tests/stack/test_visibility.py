@@ -27,7 +27,7 @@ def test_a_visible_job_is_no_way_to_its_hidden_inputs(jobs, client, other, name,
     data = client.datasets.upload(name, tmp_path, visibility="private")
     model = {"name": name, "code": tmp_path, "weights": tmp_path, "visibility": "private"}
     client.models.register(model | {"training": {"command": "cp w /output", "incremental": True}})
-    job = jobs.wait(client.jobs.submit({"model": name, "datasets": {"train": name}}))
+    job = jobs.wait(client.jobs.submit({"model": name, "datasets": {"train": name}, "visibility": "everyone"}))
     nothing = {"model": None, "datasets": None, "pretrained": None, "code": None}
 
     def attempts():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from trainshed_proto.credentials import withheld_files_notice
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.files import FileInfo, StoredTree
 from trainshed_proto.launch import Launch, Peer, ReplicaId
@@ -20,6 +21,7 @@ from trainshed_runner.storages.patience import with_patience
 from trainshed_runner.storages.shared_folders import open_place
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.store import BlobStore
+from trainshed_shared.trees.credentials import credential_files, credential_files_in
 from trainshed_shared.trees.extracting import extract
 from trainshed_shared.trees.manifest import read_manifest
 from trainshed_shared.trees.reading import fetch
@@ -45,11 +47,13 @@ def deliver(
     place = launch.inputs.output.model_copy(update={"path": f"{launch.inputs.output.path}/{job_id}".lstrip("/")})
     where = f"`{place.path}` in the storage `{place.storage}`"
 
+    withheld: set[str] = set()
+
     def attempt() -> int:
         parts: dict[str, Files] = {
-            "code": _tree_files(store, launch.inputs.code, scratch),
+            "code": _tree_files(store, launch.inputs.code, scratch, withheld),
             "log": (_log_file(store, launch.replica, peer) for peer in launch.peers),
-            "output": _tree_files(store, output, scratch),
+            "output": _tree_files(store, output, scratch, withheld),
         }
         if not output and launch.replica.attempt > 1:
             del parts["output"]  # this attempt saved nothing, so the job's outputs are still the earlier ones
@@ -66,7 +70,8 @@ def deliver(
             f"The job keeps its own: `trainshed job download {job_id} DIR`."
         )
     without = f", without {counted(links, 'link')}, which S3 cannot hold" if links else ""
-    return f"The code, log and outputs were copied to {where}{without}."
+    copied = f"The code, log and outputs were copied to {where}{without}."
+    return " ".join([copied, *withheld_files_notice(sorted(withheld), "that copy")])
 
 
 def _paced(files: Files, pause: Callable[[], None]) -> Files:
@@ -92,16 +97,23 @@ def _replace(launch: Launch, place: ResolvedStorage, own_folders: Sequence[Path]
     return 0
 
 
-def _tree_files(store: BlobStore, tree: StoredTree | None, scratch: Path) -> Files:
-    """From the store, not from the workspace, which holds whatever the job made of them."""
+def _tree_files(store: BlobStore, tree: StoredTree | None, scratch: Path, withheld: set[str]) -> Files:
+    """From the store, not from the workspace, which holds whatever the job made of them.
+
+    Others read the storage too, so credential files are left out, and added to `withheld`.
+    """
     if tree and tree.archive:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             extract(store, tree, Path(folder), lambda: None)
+            for path in credential_files_in(Path(folder)):
+                Path(folder, path).unlink()
+                withheld.add(path)
             for item in walk_outputs(Path(folder), ()):
                 if isinstance(item, Found):
                     yield item.file, _content_of(item)
     elif tree:
-        entries = list(read_manifest(store, tree.manifest))
+        withheld.update(credentials := set(credential_files(store, tree)))
+        entries = [entry for entry in read_manifest(store, tree.manifest) if entry.path not in credentials]
         pieces: Iterator[bytes] = fetch(store, (piece for entry in entries for piece in entry.pieces))
         for entry in entries:
             yield entry.info, (next(pieces) for _ in entry.checksums)

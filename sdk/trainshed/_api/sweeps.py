@@ -9,6 +9,7 @@ from trainshed._api.part import Part
 from trainshed._api.polling import poll
 from trainshed._blocking import BlockingPart, blocking, iterating
 from trainshed._job_file import PathLike, WrittenFile
+from trainshed._notices import report
 from trainshed._transfer.progress import OnProgress
 from trainshed._transport import once, segment
 from trainshed._volcengine.reading import opened_job
@@ -32,9 +33,11 @@ class AsyncSweeps(Part):
             body = {"job": written.document, "hyperparameters": dict(hyperparameters), "max_parallel": max_parallel}
             validate(NewSweep, body)  # so that a typo is found before the upload
             body["job"] = await upload_local_paths(self._transport, written, progress)
-            return await self._transport.fetch(
+            sweep = await self._transport.fetch(
                 Sweep, "POST", "/sweeps", json=body, headers=once(idempotency_key), timeout=None
             )
+        report(dict.fromkeys(notice for each in sweep.jobs for notice in each.notices))
+        return sweep
 
     def list(self) -> AsyncIterator[Sweep]:
         """Newest first."""

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from trainshed._notices import report
 from trainshed._transfer import direct
 from trainshed._transfer.piece_writing import checksum_of, write_piece
 from trainshed._transfer.progress import Meter, OnProgress
 from trainshed._transfer.workers import each_in_parallel
 from trainshed._transport import Transport
 from trainshed_proto.bodies import large_chunks
+from trainshed_proto.credentials import withheld_files_notice
 from trainshed_proto.errors import NotFoundError, TrainshedError
-from trainshed_proto.files import ManifestLine
+from trainshed_proto.files import FilePage, ManifestLine
 from trainshed_proto.limits import LINK_HOPS, MIB, PIECE_BYTES
 from trainshed_proto.paths import is_within, link_destination
 
@@ -55,6 +57,8 @@ async def download(
             await download(transport, tree, folder, only=destination, label=label, progress=progress, hops=hops - 1)
             _make_link_or_folder(folder / only, others[0].target)
             return [folder / only]
+    listing = await transport.fetch(FilePage, "GET", f"{tree}/files", params={"path": only, "limit": 1})
+    report(withheld_files_notice(listing.withheld, label))
     if only and not files and not others:
         raise NotFoundError(f"There is nothing at {only!r} in {label}.")
     fetcher = _Fetcher(transport, tree, folder, Meter(label, sum(file.size for file in files), progress))

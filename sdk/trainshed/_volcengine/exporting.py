@@ -62,7 +62,7 @@ def _can_be_spelt(role: Document) -> bool:
 
 
 def _spelt_keys(spec: Document) -> Document:
-    visibility, retry = spec["visibility"], spec.get("retry", {})
+    visibility, retry = spec.get("visibility", ""), spec.get("retry", {})
     causes = [_name_of(RETRY_CAUSES, cause) for cause in retry.get("when", []) if retry["max"]]
     causes += [RECLAIMED] if spec["preemptible"] and spec["on_preempt"] != "stop" else []
     return {
@@ -80,7 +80,7 @@ def _spelt_keys(spec: Document) -> Document:
         "Framework": framework_name(spec),
         "ActiveDeadlineSeconds": _seconds(spec.get("max_runtime")),
         "DelayExitTimeSeconds": _seconds(spec.get("retain")),
-        "AccessType": "Queue" if isinstance(visibility, dict) else _name_of(ACCESS_TYPES, visibility),
+        "AccessType": "Queue" if isinstance(visibility, dict) else _name_of(ACCESS_TYPES, visibility) or "",
         "AccessUsers": visibility["users"] if isinstance(visibility, dict) else [],
         "Priority": spec["priority"],
         "Preemptible": spec["preemptible"],

@@ -19,6 +19,7 @@ from trainshed.cli.output import progress_bars, say
 from trainshed.cli.watching import print_lines
 from trainshed_proto.documents import dump_document
 from trainshed_proto.errors import BadInputError, TrainshedError
+from trainshed_proto.visibility import with_visibility_as_limit
 
 app, tasks, instances = (
     group("Volcengine's commands, answered by Trainshed."),
@@ -119,7 +120,7 @@ def export(
     """Save a task's job file or code in this folder."""
     client = connect()
     job = client.jobs.get(task_id)
-    document = task_file(job.spec)
+    document = task_file(with_visibility_as_limit(job.spec))
     if code:
         if "upload" not in document.get("code", {}):
             raise BadInputError(f"Task {job.id} has no uploaded code.")

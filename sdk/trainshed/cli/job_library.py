@@ -7,7 +7,7 @@ import typer
 
 from trainshed.cli.common import AsJson, Follow, JobId, Settings, Tags, Wait, connect, group
 from trainshed.cli.output import progress_bars, show_result
-from trainshed.cli.visibility import VisibilityOption, parse_visibility
+from trainshed.cli.visibility import CHOICES, parse_visibility
 from trainshed.cli.watching import after_submission
 
 app = group()
@@ -49,7 +49,10 @@ def publish(
     file: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these outputs. Repeatable.")] = None,
     description: Annotated[str, typer.Option(help="What this version is.")] = "",
     tags: Tags = None,
-    visibility: VisibilityOption = None,
+    visibility: Annotated[
+        str | None,
+        typer.Option(metavar=CHOICES, help="Of all versions. Else at first those who see the job."),
+    ] = None,
     wait: Annotated[bool, typer.Option(help="Whether to wait until the files are copied.")] = True,
     as_json: AsJson = False,
 ) -> None:

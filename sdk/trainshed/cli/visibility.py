@@ -9,11 +9,11 @@ from trainshed.cli.output import show_result
 
 job_app, model_app, dataset_app = group(), group(), group()
 
-_CHOICES = "everyone|private|users=A,B"
-_Who = Annotated[str, typer.Argument(metavar=_CHOICES)]
+CHOICES = "everyone|private|users=A,B"
+_Who = Annotated[str, typer.Argument(metavar=CHOICES)]
 VisibilityOption = Annotated[
     str | None,
-    typer.Option("--visibility", metavar=_CHOICES, help="Of all versions. Else unchanged, at first everyone."),
+    typer.Option("--visibility", metavar=CHOICES, help="Of all versions. Else unchanged, at first everyone."),
 ]
 
 
@@ -28,7 +28,7 @@ def visibility_text(visibility: object) -> str:
 
 @job_app.command("set-visibility")
 def set_job_visibility(
-    job_id: JobId, who: Annotated[str, typer.Argument(metavar=f"queue|{_CHOICES}")], as_json: AsJson = False
+    job_id: JobId, who: Annotated[str, typer.Argument(metavar=f"queue|{CHOICES}")], as_json: AsJson = False
 ) -> None:
     """Change who sees a job, with its log, outputs and curves."""
     job = connect().jobs.set_visibility(job_id, parse_visibility(who))

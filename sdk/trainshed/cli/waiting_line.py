@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trainshed.cli.common import AsJson, JobId, connect, group
-from trainshed.cli.output import local_time, pairs, print_json, show_fields, show_result
+from trainshed.cli.output import described, local_time, pairs, print_json, say, show_fields, show_result
 from trainshed_proto.units import counted, format_duration
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ def reserve(
 
 
 def show_dry_run(found: "DryRun", as_json: bool) -> None:
+    for notice in found.notices:
+        say(notice)
     if as_json:
         return print_json(found)
     spec = found.spec
@@ -49,6 +51,7 @@ def show_dry_run(found: "DryRun", as_json: bool) -> None:
         "Model": spec.get("model"),
         "Datasets": pairs(spec["datasets"]),
         "Queue": f"{spec['queue']}, priority {spec['priority']}",
+        "Visibility": described(spec["visibility"]),
         "Variables": [pairs({name: value}) for name, value in found.variables.items()],
         "Mounts": [f"{path} ({mode})" for path, mode in found.mounts.items()],
     }

@@ -9,29 +9,36 @@ from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from trainshed_proto.credentials import withheld_files_notice
 from trainshed_proto.errors import BadInputError, NotFoundError, blaming
 from trainshed_proto.files import StoredTree, TreePart
 from trainshed_proto.git import GitSource
 from trainshed_proto.launch import IMAGE_CREDENTIAL
+from trainshed_proto.limits import CODE_BYTES, CODE_FILES
+from trainshed_proto.paths import is_within
 from trainshed_proto.pins import Pinned, PinRequest
 from trainshed_proto.sources import JobWeights, ModelWeights, UploadSource, split_reference
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.storages import StorageSource
 from trainshed_proto.validation import validate
 from trainshed_registry import janitor
+from trainshed_registry.audiences import limited_audiences
 from trainshed_registry.context import Context, Registry
 from trainshed_registry.datasets import queries as datasets
 from trainshed_registry.environments.pinning import pin_environment
 from trainshed_registry.git.fetching import fetch_code
+from trainshed_registry.git.tokens import Tokens, is_token_withheld, users_of_tokens
 from trainshed_registry.input_names import note_names
 from trainshed_registry.models import queries as models
 from trainshed_registry.models.filling import fill_in
 from trainshed_registry.storages.pinning import pin_storages
 from trainshed_registry.tables import ModelRow, PinRow, UploadRow
 from trainshed_registry.uploads.queries import check_code_size, named_upload, pinned_upload, stored_tree
+from trainshed_registry.uploads.withholding import upload_without_credentials
 from trainshed_registry.visibility import hidden_among
 from trainshed_shared.database import Database, notify
 from trainshed_shared.identity import Caller
+from trainshed_shared.trees.credentials import without_credentials
 from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.service import InternalCaller
 
@@ -66,6 +73,7 @@ class _Pinner:
     def __init__(self, registry: Registry, caller: Caller, job_id: str, request: PinRequest) -> None:
         self._registry, self._caller, self._job_id, self._request = registry, caller, job_id, request
         self._pinned = Pinned(spec=validate(JobSpec, request.document))
+        self._foreign: dict[str, UploadRow] = {}  # the inputs that somebody else uploaded, by manifest
 
     async def pin(self) -> Pinned:
         """What is quick and likely to be wrong comes first, and what needs other servers last."""
@@ -75,10 +83,9 @@ class _Pinner:
                 await self._model(session, pinned.spec.model)
             await self._datasets(session)
             pinned.inputs.pretrained = [await self._weights(session, source) for source in pinned.spec.pretrained]
+        await self._withhold_credentials_from_weights()
         with blaming("pretrained"):
             await asyncio.to_thread(select_parts, self._registry.store, pinned.inputs.pretrained)
-        if pinned.spec.layout != "native":
-            await asyncio.to_thread(note_names, self._registry.store, pinned.inputs)
         await pin_storages(self._registry, self._caller, pinned)
         if (source := pinned.spec.environment) and not self._request.skip_environment:
             found = await pin_environment(self._registry, source, pinned.spec.resources)
@@ -86,6 +93,12 @@ class _Pinner:
             pinned.credentials |= {IMAGE_CREDENTIAL: found.credential} if found.credential else {}
         if pinned.spec.code and not pinned.inputs.code:
             await self._code()
+        await self._withhold_credentials()
+        if pinned.spec.layout != "native":
+            await asyncio.to_thread(note_names, self._registry.store, pinned.inputs)
+        async with self._registry.database.transaction() as session:
+            code_of_model = self._request.code_of_model if self._request.same_code else None
+            pinned.audiences = await limited_audiences(session, pinned, code_of_model)
         return pinned
 
     async def _model(self, session: AsyncSession, reference: str) -> None:
@@ -135,14 +148,58 @@ class _Pinner:
             async with self._registry.database.transaction() as session:
                 if request.code_of_model and await self._is_hidden(session, request.code_of_model):
                     raise BadInputError.at("code", "That job's code is a model's that you cannot see. Give your own.")
-                if upload := await pinned_upload(session, request.derived_from, request.same_code):
-                    pinned.inputs.code = await self._keep(session, upload)
+                upload = await pinned_upload(session, request.derived_from, request.same_code)
+                if upload and (upload.owner == self._caller.name or await self._may_use_tokens(session)):
+                    pinned.inputs.code, pinned.inputs.git_hosts = await self._keep(session, upload), request.git_hosts
                     return
         if isinstance(source, GitSource):
-            pinned.spec.code, upload_id = await fetch_code(self._registry, self._caller, source)
-            source = UploadSource(upload=upload_id)
+            tokens = Tokens(self._registry, self._caller)
+            pinned.spec.code, upload_id = await fetch_code(self._registry, self._caller, source, tokens)
+            source, pinned.inputs.git_hosts = UploadSource(upload=upload_id), sorted(tokens.used)
         async with self._registry.database.transaction() as session:
             pinned.inputs.code = await self._keep(session, check_code_size(await self._upload(session, "code", source)))
+
+    async def _may_use_tokens(self, session: AsyncSession) -> bool:
+        """Those that fetched the earlier job's code. If not, it is fetched anew, which works if it is public."""
+        caller, source = self._caller, self._pinned.spec.code
+        if isinstance(source, GitSource) and await is_token_withheld(session, caller, source.git):
+            return False
+        users = await users_of_tokens(session, self._request.git_hosts)
+        return caller.admin or users is None or caller.name in users
+
+    async def _withhold_credentials_from_weights(self) -> None:
+        inputs = self._pinned.inputs
+        for place, (source, part) in enumerate(zip(self._pinned.spec.pretrained, inputs.pretrained, strict=True)):
+            is_foreign_job = isinstance(source, JobWeights) and source.job in self._request.foreign_jobs
+            if is_foreign_job or part.tree.manifest in self._foreign:
+                part = inputs.pretrained[place] = await asyncio.to_thread(
+                    without_credentials, self._registry.store, part
+                )
+                missed = [path for path in part.withheld if is_within(path, part.path)]
+                inputs.notices += withheld_files_notice(missed, "the pretrained weights")
+
+    async def _withhold_credentials(self) -> None:
+        """Puts copies without credential files in the place of the code and data that others uploaded."""
+        inputs = self._pinned.inputs
+        if inputs.code:
+            inputs.code = await self._without_credentials("code", "the code", inputs.code)
+        for channel, tree in inputs.datasets.items():
+            source = f"the dataset of channel `{channel}`"
+            inputs.datasets[channel] = await self._without_credentials(f"datasets.{channel}", source, tree)
+
+    async def _without_credentials(self, field: str, source: str, tree: StoredTree) -> StoredTree:
+        if not (upload := self._foreign.get(tree.manifest)):
+            return tree
+        # A clone could name the original's code as a dataset. Larger archives are data, and too slow to open here.
+        fits_code = upload.unpacked_files <= CODE_FILES and upload.unpacked_size <= CODE_BYTES
+        opens_archive = field == "code" or (upload.id in self._request.own_uploads and fits_code)
+        with blaming(field):
+            copy, withheld = await upload_without_credentials(self._registry, upload, opens_archive=opens_archive)
+        if not withheld:
+            return tree
+        self._pinned.inputs.notices += withheld_files_notice(withheld, source)
+        async with self._registry.database.transaction() as session:
+            return await self._keep(session, copy)
 
     async def _upload(self, session: AsyncSession, field: str, source: object) -> UploadRow:
         is_shared = isinstance(source, UploadSource) and source.upload in self._request.own_uploads
@@ -155,4 +212,6 @@ class _Pinner:
 
     async def _keep(self, session: AsyncSession, upload: UploadRow) -> StoredTree:
         await session.execute(insert(PinRow).values(job_id=self._job_id, upload=upload.id).on_conflict_do_nothing())
+        if upload.owner != self._caller.name:
+            self._foreign[upload.manifest] = upload
         return stored_tree(upload)

@@ -20,6 +20,11 @@ def visible_to(caller: Caller, table: Table) -> ColumnElement[bool]:
     return or_(table.owner == caller.name, table.visibility == "everyone", table.viewers.contains([caller.name]))
 
 
+def audience_of(row: ModelRow | DatasetRow) -> list[str] | None:
+    """The same rule as `visible_to`, from the row's side. None is everyone."""
+    return None if row.visibility == "everyone" else [row.owner, *row.viewers]
+
+
 async def hidden_among(session: AsyncSession, caller: Caller, table: Table, references: Iterable[str]) -> set[str]:
     """Each is `NAME` or `NAME@VERSION`. What was hidden stays so after its deletion."""
     names = {reference: reference.partition("@")[0] for reference in references}

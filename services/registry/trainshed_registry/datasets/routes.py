@@ -109,7 +109,8 @@ async def delete_dataset_version(name: Name, version: Version, registry: Context
 async def _open_version(name: Name, version: Version, registry: Context, caller: SignedCaller) -> OpenTree:
     async with registry.database.transaction() as session:
         row = await find_version(session, caller, name, version)
-    return OpenTree(registry.store, stored_tree(row.upload), f"{name}@{version}", row.created_at)
+    is_own = caller.secrets_reader == row.upload.owner
+    return OpenTree(registry.store, stored_tree(row.upload), f"{name}@{version}", row.created_at, is_own)
 
 
 router.include_router(tree_routes("/{name}/versions/{version}", "dataset", _open_version))

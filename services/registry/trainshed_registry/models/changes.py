@@ -4,14 +4,14 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_proto.errors import ConflictError
+from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.events_pb2 import ModelEvent
-from trainshed_proto.visibility import LibraryVisibility
+from trainshed_proto.visibility import Audience, LibraryVisibility, common_audience, is_covered_by, visible_only_to
 from trainshed_registry import janitor
 from trainshed_registry.models.queries import Found, find_version, latest_version
 from trainshed_registry.tables import ModelRow, ModelVersionRow, outbox
 from trainshed_registry.topics import keep_audience
-from trainshed_registry.visibility import check_name_is_usable, set_visibility, take_name
+from trainshed_registry.visibility import audience_of, check_name_is_usable, set_visibility, take_name
 from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
 
@@ -29,10 +29,29 @@ async def check_may_add(session: AsyncSession, caller: Caller, name: str) -> Non
         caller.must_own((await session.get_one(ModelRow, name)).owner, f"add versions to model `{name}`")
 
 
+async def check_audience(session: AsyncSession, caller: Caller, name: str, audience: Audience) -> None:
+    """All versions have one visibility, and neither hiding the old ones nor showing the new one is ours to choose."""
+    model = await session.get(ModelRow, name)
+    if model and await latest_version(session, name) and not is_covered_by(audience_of(model), audience, caller.name):
+        raise BadInputError.at(
+            "visibility",
+            f"Model `{name}` is seen by users who cannot see the job that made this version, or may not use the token "
+            "for its code. Choose another name, or give a `visibility`, which then holds for all its versions.",
+            code="wider_audience",
+        )
+
+
 async def add_version(
-    session: AsyncSession, caller: Caller, row: ModelVersionRow, visibility: LibraryVisibility | None
+    session: AsyncSession,
+    caller: Caller,
+    row: ModelVersionRow,
+    visibility: LibraryVisibility | None,
+    audience: Audience = None,
 ) -> Found:
-    """Numbers the version under the model's lock. Its files are whole already, so nobody sees half of one."""
+    """Numbers the version under the model's lock. Its files are whole already, so nobody sees half of one.
+
+    Nobody outside `audience` comes to see the version.
+    """
     await session.execute(insert(ModelRow).values(name=row.model, owner=caller.name).on_conflict_do_nothing())
     model = await session.get_one(ModelRow, row.model, with_for_update=True, populate_existing=True)
     if earlier := await earlier_result(session, caller, row.request_key):
@@ -42,8 +61,11 @@ async def add_version(
             )
         return earlier
     await check_may_add(session, caller, model.name)
+    await check_audience(session, caller, model.name, audience)
     if await latest_version(session, model.name) is None:
         take_name(model, caller)
+        if (users := common_audience([audience_of(model), audience])) is not None:
+            set_visibility(model, visible_only_to(users, caller.name))
         model.description, model.tags = row.description, []
     model.tags = list(dict.fromkeys(model.tags + row.tags))
     set_visibility(model, visibility)

@@ -1,6 +1,7 @@
 """Makes a version from a job's weights, when the scheduler asks. It may ask again, and gets the same version."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from fastapi import APIRouter
@@ -8,20 +9,28 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.command import with_flags
 from trainshed_proto.configurations import ChannelNeed, Configuration, ConfigurationKind, Hyperparameter, ResourceRules
+from trainshed_proto.credentials import withheld_files_notice
+from trainshed_proto.errors import BadInputError
 from trainshed_proto.git import GitSource
 from trainshed_proto.inputs import Origin
 from trainshed_proto.models import ModelVersion
-from trainshed_proto.pins import PublicationRequest
+from trainshed_proto.pins import PublicationRequest, PublishedVersion
 from trainshed_proto.resources import Resources
-from trainshed_proto.sources import split_reference
+from trainshed_proto.sources import ModelWeights, split_reference
 from trainshed_proto.spec import JobSpec
+from trainshed_proto.visibility import Audience, common_audience, describe_only
 from trainshed_registry.context import Context
-from trainshed_registry.models.changes import add_version, check_may_add, earlier_result
-from trainshed_registry.models.queries import show_version
+from trainshed_registry.models.changes import add_version, check_audience, check_may_add, earlier_result
+from trainshed_registry.models.queries import Found, show_version
 from trainshed_registry.models.registering import stored_environment
-from trainshed_registry.tables import ModelVersionRow, UploadRow
+from trainshed_registry.tables import ModelRow, ModelVersionRow, UploadRow
 from trainshed_registry.uploads.copying import copy_to_upload
 from trainshed_registry.uploads.queries import pinned_upload
+from trainshed_registry.uploads.withholding import upload_without_credentials
+from trainshed_registry.visibility import audience_of, visibility_of
+from trainshed_shared.store import BlobStore
+from trainshed_shared.trees.credentials import without_credentials
+from trainshed_shared.trees.manifest import Entry, read_manifest
 from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.service import InternalCaller
 
@@ -31,23 +40,64 @@ router = APIRouter(include_in_schema=False)
 @router.put("/internal/publications/{publication_id}")
 async def publish(
     publication_id: str, request: PublicationRequest, registry: Context, caller: InternalCaller
-) -> ModelVersion:
+) -> PublishedVersion:
+    new, maker = request.publication, request.made_by or request.published_job
     async with registry.database.transaction() as session:
         if earlier := await earlier_result(session, caller, publication_id):
-            return show_version(*earlier)
-        await check_may_add(session, caller, request.publication.name)
-    entries = await asyncio.to_thread(select_parts, registry.store, request.weights, request.publication.files)
+            return _published(earlier, request, [])
+        await check_may_add(session, caller, new.name)
+        audience = None if new.visibility else await _audience_of_weights(session, request)
+        await check_audience(session, caller, new.name, audience)
+        code = await _code_of(session, maker, request.published_job)
+    entries, withheld = await asyncio.to_thread(_weights_without_credentials, registry.store, request)
+    notices = withheld_files_notice(withheld, "the model's weights")
     weights = await copy_to_upload(registry, caller.name, entries)
+    shown_code = code
+    if code:
+        shown_code, withheld = await upload_without_credentials(registry, code, opens_archive=True)
+        notices += withheld_files_notice(withheld, "the model's code")
     async with registry.database.transaction() as session:
-        row = await _new_version(session, request)
+        row = await _new_version(session, request, code)
+        row.code = await session.get_one(UploadRow, shown_code.id) if shown_code else None
         row.weights, row.request_key = await session.get_one(UploadRow, weights.id), publication_id
-        return show_version(*await add_version(session, caller, row, request.publication.visibility))
+        return _published(await add_version(session, caller, row, new.visibility, audience), request, notices)
 
 
-async def _new_version(session: AsyncSession, request: PublicationRequest) -> ModelVersionRow:
+def _published(found: Found, request: PublicationRequest, notices: list[str]) -> PublishedVersion:
+    if not request.publication.visibility and (visibility := visibility_of(found.model)) != "everyone":
+        narrowed = f"Model `{found.model.name}` is visible {describe_only(visibility, found.model.owner)}."
+        notices = [f"{narrowed} `trainshed model set-visibility` changes that.", *notices]
+    return PublishedVersion(**dict(show_version(*found)), notices=notices)
+
+
+async def _audience_of_weights(session: AsyncSession, request: PublicationRequest) -> Audience:
+    """Showing an evaluation shows its scores, and not the weights that it evaluated."""
+    spec = request.published_job.spec
+    sources = [each.model for each in spec.pretrained if isinstance(each, ModelWeights) and spec.kind == "evaluation"]
+    models = [await session.get_one(ModelRow, split_reference(source)[0]) for source in sources]
+    return common_audience([request.audience, *map(audience_of, models)])
+
+
+def _weights_without_credentials(store: BlobStore, request: PublicationRequest) -> tuple[list[Entry], Sequence[str]]:
+    """The files to publish, and the paths that were asked for but are left out."""
+    asked = select_parts(store, request.weights, request.publication.files)
+    parts = [without_credentials(store, part) for part in request.weights]
+    # Told by content, since a link to a credential file is published as a copy under the link's name.
+    secret = [
+        entry.checksums
+        for part in parts
+        if part.withheld
+        for entry in read_manifest(store, part.tree.manifest)
+        if entry.path in part.withheld and entry.size
+    ]
+    if not (kept := [entry for entry in asked if entry.checksums not in secret]):
+        raise BadInputError(f"{asked[0].path!r} is a credential file, and there is nothing else to publish.")
+    return kept, [entry.path for entry in asked if entry.checksums in secret]
+
+
+async def _new_version(session: AsyncSession, request: PublicationRequest, code: UploadRow | None) -> ModelVersionRow:
     maker = request.made_by or request.published_job
     spec, then = maker.spec, maker.inputs.model
-    code = await _code_of(session, maker, request.published_job)
     same_code = then and then.code and code and then.code.digest == code.digest
     git = (
         spec.code.model_dump(exclude_none=True)
@@ -61,7 +111,6 @@ async def _new_version(session: AsyncSession, request: PublicationRequest) -> Mo
         model=request.publication.name,
         description=request.publication.description,
         tags=request.publication.tags,
-        code=code,
         git=git,
         environment=stored_environment(spec.environment),
         arch=spec.resources.arch,

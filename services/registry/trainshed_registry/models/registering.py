@@ -3,7 +3,6 @@
 from typing import Any, get_args
 
 from pydantic import BaseModel
-from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.configurations import ConfigurationKind
 from trainshed_proto.environments import EnvironmentSource, ImageSource
@@ -12,14 +11,13 @@ from trainshed_proto.git import GitSource
 from trainshed_proto.models import ModelFile
 from trainshed_proto.resources import Resources
 from trainshed_proto.sources import UploadSource
-from trainshed_proto.visibility import LibraryVisibility, NamedViewers
 from trainshed_registry.context import Registry
 from trainshed_registry.environments.pinning import pin_environment
 from trainshed_registry.git.fetching import fetch_code
 from trainshed_registry.git.tokens import Tokens, users_of_tokens
 from trainshed_registry.models.changes import add_version, check_may_add
-from trainshed_registry.models.queries import Found, latest_version
-from trainshed_registry.tables import ModelRow, ModelVersionRow
+from trainshed_registry.models.queries import Found
+from trainshed_registry.tables import ModelVersionRow
 from trainshed_registry.uploads.queries import check_code_size, named_upload
 from trainshed_shared.identity import Caller
 
@@ -51,26 +49,8 @@ async def register(registry: Registry, caller: Caller, file: ModelFile, request_
             arch=file.arch,
             configurations={kind: each.to_document() for kind, each in configurations.items() if each},
         )
-        return await add_version(
-            session, caller, row, file.visibility or await _default_visibility(session, file, tokens)
-        )
-
-
-async def _default_visibility(session: AsyncSession, file: ModelFile, tokens: Tokens) -> LibraryVisibility | None:
-    """Code that needed a token is only for those who may use that token. None leaves the model's as it is."""
-    users = await users_of_tokens(session, tokens.used)
-    if users is None:
-        return None
-    if not await latest_version(session, file.name):
-        return NamedViewers.model_construct(users=sorted(users)) if users else "private"
-    model = await session.get_one(ModelRow, file.name)
-    if model.visibility == "everyone" or not set(model.viewers) <= users | {model.owner}:
-        raise BadInputError.at(
-            "visibility",
-            f"Model `{file.name}` is seen by users who may not use the token that fetched this code. Write its "
-            "`visibility`, which holds for all its versions, or choose another name.",
-        )
-    return None
+        audience = None if file.visibility else await users_of_tokens(session, tokens.used)
+        return await add_version(session, caller, row, file.visibility, audience)
 
 
 def stored_environment(environment: EnvironmentSource | None) -> str | dict[str, Any] | None:

@@ -27,6 +27,7 @@ from trainshed_registry.models.queries import (
 from trainshed_registry.models.registering import register
 from trainshed_registry.tables import ModelRow, ModelVersionRow
 from trainshed_registry.uploads.queries import stored_tree
+from trainshed_registry.uploads.withholding import upload_without_credentials
 from trainshed_registry.visibility import set_visibility, visible_to
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of
 from trainshed_shared.trees.routes import OpenTree, tree_routes
@@ -194,7 +195,10 @@ def _add_file_routes(part: str) -> None:
         async with registry.database.transaction() as session:
             _model, row = await find_version(session, caller, name, version)
         upload = getattr(row, part)
-        return OpenTree(registry.store, stored_tree(upload) if upload else None, row.reference, row.created_at)
+        is_own = upload is None or caller.secrets_reader == upload.owner
+        if part == "code" and not is_own and upload.archive:
+            upload, _ = await upload_without_credentials(registry, upload, opens_archive=True)
+        return OpenTree(registry.store, stored_tree(upload) if upload else None, row.reference, row.created_at, is_own)
 
     router.include_router(tree_routes(f"{_VERSION}/{part}", f"model_{part}", open_part))
 

@@ -102,7 +102,7 @@ async def get_upload(upload_id: Name, registry: Context, caller: SignedCaller) -
 async def _open_upload(upload_id: Name, registry: Context, caller: SignedCaller) -> OpenTree:
     async with registry.database.transaction() as session:
         if row := await find_upload(session, caller, upload_id):
-            return OpenTree(registry.store, stored_tree(row), upload_id, row.created_at)
+            return OpenTree(registry.store, stored_tree(row), upload_id, row.created_at, not caller.read_only)
     raise NotFoundError(no_such_upload(upload_id))
 
 

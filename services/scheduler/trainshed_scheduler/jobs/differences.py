@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from trainshed_proto.code_access import CODE_ACCESS_PATH, CodeAccess, CodeOrigins
+from trainshed_proto.credentials import with_credentials_secret
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.files import StoredTree
 from trainshed_proto.inputs import JobInputs
@@ -17,6 +18,7 @@ from trainshed_scheduler.jobs.queries import find_job
 from trainshed_scheduler.tables import JobRow
 from trainshed_shared.identity import Caller
 from trainshed_shared.store import BlobStore
+from trainshed_shared.trees.credentials import credential_files
 from trainshed_shared.trees.manifest import read_manifest
 from trainshed_shared.web.service import API, SignedCaller
 
@@ -25,7 +27,7 @@ router = APIRouter(tags=["runs"])
 # What cannot change a result. Secrets are left out too: that two are equal would tell something of them.
 _IGNORED = {
     *("name", "description", "tags", "project", "queue", "priority", "visibility", "hyperparameters", "secret_env"),
-    *("preemptible", "on_preempt", "stop_grace", "retain", "retry", "watch", "output"),
+    *("preemptible", "on_preempt", "stop_grace", "retain", "retry", "watch", "output", "plain_env"),
 }
 _BY_KEY = ("mounts", "datasets")
 _BY_LEAF = ("env", "resources", "roles", "arguments")
@@ -54,7 +56,9 @@ async def _may_read_code(scheduler: Scheduler, caller: Caller, jobs: Iterable[Jo
     origins = CodeOrigins()
     for job in jobs:
         inputs, source = JobInputs.model_validate(job.inputs), job.spec.get("code")
-        if inputs.model and inputs.model.code and inputs.code and inputs.model.code.digest == inputs.code.digest:
+        # The digests differ where credential files were withheld.
+        own = inputs.model and inputs.model.code
+        if inputs.model and own and inputs.code and (own.digest == inputs.code.digest or source == {"upload": own.id}):
             origins.models.append(inputs.model.model)
         if isinstance(source, dict) and "git" in source and job.owner != caller.name:
             origins.repositories.append(source["git"])
@@ -71,7 +75,8 @@ def _between(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[Di
 
 
 def _facts(job: JobRow, inputs: JobInputs) -> dict[str, Any]:
-    facts = {key: value for key, value in job.spec.items() if key not in _IGNORED and value not in ("", [], {})}
+    spec = with_credentials_secret(job.spec)
+    facts = {key: value for key, value in spec.items() if key not in _IGNORED and value not in ("", [], {})}
     for key in _BY_KEY:
         facts |= {f"{key}.{inner}": value for inner, value in facts.pop(key, {}).items()}
     for key in _BY_LEAF:
@@ -95,7 +100,10 @@ def _leaves(path: str, value: object) -> dict[str, object]:
 
 def _code_files(store: BlobStore, code: StoredTree | None) -> dict[str, str]:
     entries = (entry for entry in read_manifest(store, code.manifest) if entry.type != "folder") if code else ()
-    return {f"code/{entry.path}": entry.target or _checksum(entry.checksums) for entry in entries}
+    withheld = credential_files(store, code) if code else ()  # a checksum would confirm a guessed password
+    return {
+        f"code/{each.path}": each.target or _checksum(each.checksums) for each in entries if each.path not in withheld
+    }
 
 
 def _checksum(pieces: list[str]) -> str:

@@ -39,7 +39,7 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
     job.position = _LAST_IN_LINE
     waiting = waiting_from(job, queue.settings)
     with_it = replace(snapshot, waiting=[*snapshot.waiting, waiting])
-    masked = dict.fromkeys(submission.spec.secret_env, SECRET_MASK)
+    masked = dict.fromkeys(scheduler.vault.open(job.secrets), SECRET_MASK)
     spec = JobSpec.model_validate(job.spec).model_copy(update={"secret_env": masked})
     peers = _peers(spec, waiting.gang, snapshot.nodes)
     decides, roles = FRAMEWORKS[spec.framework].decides, {peer.role for peer in peers}
@@ -55,6 +55,7 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
     recipe = compose(launch, PurePosixPath("/"))
     return DryRun(
         spec=job_file(job, scheduler.vault),
+        notices=launch.inputs.notices,
         replica=shown.name,
         replicas=len(peers),
         command=as_typed(recipe),

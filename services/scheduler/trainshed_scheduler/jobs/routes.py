@@ -11,14 +11,16 @@ from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import Job, TimelineEntry
 from trainshed_proto.queues import DryRun
 from trainshed_proto.spec import Arguments, JobSpec
+from trainshed_proto.units import listed
 from trainshed_proto.validation import validate
-from trainshed_proto.visibility import JobVisibilityChange, as_columns
+from trainshed_proto.visibility import JobVisibilityChange, as_columns, with_visibility_as_limit
 from trainshed_scheduler.context import Context
 from trainshed_scheduler.flavors.resolving import overridden
 from trainshed_scheduler.jobs import deletion
 from trainshed_scheduler.jobs.dry_run import dry_run
 from trainshed_scheduler.jobs.evaluation import evaluation_of
 from trainshed_scheduler.jobs.queries import JobFilter, find_job, job_to_change, matching_jobs
+from trainshed_scheduler.jobs.secrets import with_room_for, without_stored_credentials
 from trainshed_scheduler.jobs.states import add_to_timeline, request_stop
 from trainshed_scheduler.jobs.submission import Submission, submit
 from trainshed_scheduler.jobs.views import job_file, show_job
@@ -99,7 +101,7 @@ async def clone_job(
     """Submit the job again, with the same code and data. The body may override keys of its job file."""
     async with scheduler.database.transaction() as session:
         original = await find_job(session, caller, job_id)
-    document = job_file(original, scheduler.vault, caller.name)
+    document = with_room_for(overrides, with_visibility_as_limit(job_file(original, scheduler.vault, caller.name)))
     if overrides.get("queue", original.queue) != original.queue:
         del document["priority"]  # it was the other queue's to give
     spec = validate(JobSpec, overridden(document, overrides))
@@ -120,8 +122,12 @@ async def evaluate_job(
     """
     async with scheduler.database.transaction() as session:
         trained = await find_job(session, caller, job_id)
-    spec = evaluation_of(trained, job_file(trained, scheduler.vault, caller.name), overrides)
-    return show_job(await submit(scheduler, Submission(caller, spec, idempotency_key, trained)), scheduler.vault)
+    document = job_file(trained, scheduler.vault, caller.name)
+    spec = evaluation_of(trained, document, overrides)
+    withheld = [name for name in document["secret_env"] if name not in spec.secret_env and name not in spec.env]
+    notices = [f"Withheld, as secrets of {trained.owner}: {listed(withheld, 50)}. Give your own."] if withheld else []
+    job = await submit(scheduler, Submission(caller, spec, idempotency_key, trained, notices))
+    return show_job(job, scheduler.vault)
 
 
 @router.get("/{job_id}/export", response_class=Response, responses={200: {"content": {"application/yaml": {}}}})
@@ -129,6 +135,7 @@ async def export_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> 
     """A job file that submits the same job."""
     async with scheduler.database.transaction() as session:
         document = job_file(await find_job(session, caller, job_id), scheduler.vault, caller.secrets_reader)
+    document = with_visibility_as_limit(document)
     empty: list[object] = ["", [], {}, Arguments().model_dump(exclude_none=True)]
     # With a model, a key that is left out would be filled in again.
     given = {key: value for key, value in document.items() if value not in empty or "model" in document}
@@ -144,6 +151,9 @@ async def get_job_timeline(
     if cursor:
         query = query.where(TimelineRow.position > decode_number(cursor))
     async with scheduler.database.autocommit() as session:
-        await find_job(session, caller, job_id)
+        job = await find_job(session, caller, job_id)
         rows = (await session.scalars(query.limit(limit + 1))).all()
-    return page_of(rows, limit, partial(TimelineEntry.model_validate, from_attributes=True), lambda row: row.position)
+    page = page_of(rows, limit, partial(TimelineEntry.model_validate, from_attributes=True), lambda row: row.position)
+    for entry in page.items:
+        entry.message = without_stored_credentials(job, entry.message)
+    return page

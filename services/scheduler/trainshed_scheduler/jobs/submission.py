@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
+from trainshed_launch.hyperparameters import check_hyperparameters_arrive
 from trainshed_proto.errors import ConflictError, TrainshedError, UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.inputs import JobInputs
@@ -21,10 +22,12 @@ from trainshed_scheduler.context import Scheduler
 from trainshed_scheduler.flavors.resolving import resolve_flavors, resolve_models_flavor
 from trainshed_scheduler.gangs import stored_gang
 from trainshed_scheduler.jobs.admission import admit
+from trainshed_scheduler.jobs.audience import default_visibility, jobs_read_by
 from trainshed_scheduler.jobs.output_uses import hold_outputs, outputs_named_by
 from trainshed_scheduler.jobs.resource_checks import check_model_permits
 from trainshed_scheduler.jobs.searching import trigrams_of
-from trainshed_scheduler.jobs.states import announce
+from trainshed_scheduler.jobs.secrets import secure_variables
+from trainshed_scheduler.jobs.states import add_to_timeline, announce
 from trainshed_scheduler.tables import JobRow, SweepRow
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
@@ -39,6 +42,7 @@ class Submission:
     spec: JobSpec
     idempotency_key: str | None
     derived_from: JobRow | None = None  # the job that it clones or evaluates
+    notices: Sequence[str] = ()
 
 
 @dataclass
@@ -73,6 +77,8 @@ async def submit_together(scheduler: Scheduler, submissions: Sequence[Submission
                 await session.flush()
                 await hold_outputs(session, job, batch.outputs_used)
                 announce(session, job, f"{job.owner} submitted the job, with priority {job.priority}.")
+                for notice in job.inputs["notices"]:
+                    add_to_timeline(session, job, notice)
             batch.may_be_stored = True  # even if the commit's answer is lost
     except (IntegrityError, TrainshedError) as error:
         if earlier := await _earlier_submission(scheduler, submissions[0], fingerprint):
@@ -86,12 +92,14 @@ async def submit_together(scheduler: Scheduler, submissions: Sequence[Submission
 @contextlib.asynccontextmanager
 async def prepared(scheduler: Scheduler, submissions: Sequence[Submission]) -> AsyncIterator[Batch]:
     """Checks the jobs and pins their inputs. Afterwards it unpins them, unless they may have been stored."""
+    submissions = [_secured(submission) for submission in submissions]
     caller, first, batch, job_ids = submissions[0].caller, submissions[0].spec, Batch(), []
     async with scheduler.database.autocommit() as session:
         written = first.resources
         await resolve_flavors(session, first, is_derived=submissions[0].derived_from is not None)
         await admit(session, caller, first, awaits_model=bool(first.model))
         batch.outputs_used = await outputs_named_by(session, caller, first)
+        jobs_read = await jobs_read_by(session, first, caller.name, submissions[0].derived_from)
     leading: Pinned | None = None
     try:
         for submission in submissions:
@@ -101,6 +109,7 @@ async def prepared(scheduler: Scheduler, submissions: Sequence[Submission]) -> A
                 submission = _following(submission, batch.jobs[0])
             request = _pin_request(submission)
             request.job_outputs, request.skip_environment = batch.outputs_used, bool(batch.jobs)
+            request.foreign_jobs = [job.id for job in jobs_read if job.owner != caller.name]
             pinned = await _pin_inputs(scheduler, caller, job_ids[-1], submission.spec, request)
             leading = leading or pinned
             pinned.spec.environment, pinned.inputs.environment = leading.spec.environment, leading.inputs.environment
@@ -110,12 +119,33 @@ async def prepared(scheduler: Scheduler, submissions: Sequence[Submission]) -> A
                     await resolve_models_flavor(session, pinned.spec, written)
                     check_model_permits(pinned.spec, pinned.inputs)
                     await admit(session, caller, pinned.spec)
+            if pinned is leading:
+                check_hyperparameters_arrive(pinned.spec)
+                if "visibility" not in first.model_fields_set:
+                    await _narrow(scheduler, pinned, caller, jobs_read)
+            pinned.spec.visibility, pinned.spec.max_visibility = leading.spec.visibility, None
+            pinned.inputs.notices = leading.inputs.notices
             batch.jobs.append(_new_job(scheduler.vault, job_ids[-1], submission, pinned))
         yield batch
     finally:
         with contextlib.suppress(UnavailableError):
             for job_id in job_ids if _has_inputs(first) and not batch.may_be_stored else ():
                 await scheduler.registry.call(caller, "DELETE", f"/internal/pins/{job_id}")
+
+
+def _secured(submission: Submission) -> Submission:
+    spec, notices = secure_variables(submission.spec)
+    return replace(submission, spec=spec, notices=[*submission.notices, *notices])
+
+
+async def _narrow(scheduler: Scheduler, pinned: Pinned, caller: Caller, jobs_read: Sequence[JobRow]) -> None:
+    if not (jobs_read or pinned.audiences or pinned.spec.max_visibility):
+        return
+    async with scheduler.database.autocommit() as session:
+        pinned.spec.visibility, notices = await default_visibility(
+            session, pinned.spec, caller.name, jobs_read, pinned.audiences
+        )
+    pinned.inputs.notices = notices + pinned.inputs.notices
 
 
 def _following(submission: Submission, first: JobRow) -> Submission:
@@ -160,7 +190,7 @@ def _pin_request(submission: Submission) -> PinRequest:
         inputs, spec = JobInputs.model_validate(original.inputs), submission.spec
         request.derived_from, request.is_clone = original.id, original.kind == spec.kind
         if inputs.code and original.spec["code"] == spec.to_document().get("code"):
-            request.same_code = inputs.code.digest
+            request.same_code, request.git_hosts = inputs.code.digest, inputs.git_hosts
         own = list(original.spec["datasets"].values())
         if inputs.model and inputs.model.code and original.spec.get("code") == {"upload": inputs.model.code.id}:
             request.code_of_model = inputs.model.model
@@ -200,6 +230,7 @@ def _new_job(vault: Vault, job_id: str, submission: Submission, pinned: Pinned) 
         publications=[],
     )
     pinned.spec.name = pinned.spec.name or _invent_name(pinned.spec, job_id)
+    pinned.inputs.notices = list(dict.fromkeys([*pinned.inputs.notices, *submission.notices]))
     store_pinned(job, pinned, vault)
     return job
 

@@ -6,6 +6,7 @@ from trainshed_proto.fields import SECRET_MASK
 from trainshed_proto.jobs import Attempt, Job, JobState, Publication, Replica
 from trainshed_proto.launch import IMAGE_CREDENTIAL, Allocation
 from trainshed_scheduler.jobs.goodput import goodput_of
+from trainshed_scheduler.jobs.secrets import file_with_secrets, without_stored_credentials
 from trainshed_scheduler.tables import AttemptRow, JobRow, PublicationRow, ReplicaRow
 from trainshed_scheduler.watches.findings import alerts_of
 from trainshed_shared.vault import Vault
@@ -13,8 +14,9 @@ from trainshed_shared.vault import Vault
 
 def job_file(job: JobRow, vault: Vault, reader: str | None = None) -> dict[str, Any]:
     """Secrets are masked unless the reader created the job. Administrators get no exception."""
-    secrets = vault.open(job.secrets)
-    document = job.spec | {"secret_env": secrets if reader == job.owner else dict.fromkeys(secrets, SECRET_MASK)}
+    document = file_with_secrets(job, vault)
+    if reader != job.owner:
+        document["secret_env"] = dict.fromkeys(document["secret_env"], SECRET_MASK)
     environment = document.get("environment")
     # Only an image that the job file names itself: a registered environment's password is not the creator's.
     if isinstance(environment, dict) and (credential := vault.open(job.credentials).get(IMAGE_CREDENTIAL)):
@@ -36,13 +38,13 @@ def show_job(job: JobRow, vault: Vault, reader: str | None = None) -> Job:
         reserved=job.reserved,
         sweep=job.sweep,
         state=JobState(job.state),
-        reason=job.reason,
+        reason=job.reason and without_stored_credentials(job, job.reason),
         reason_code=job.reason_code,
         exit_code=job.exit_code,
         created_at=job.created_at,
         started_at=job.started_at,
         finished_at=job.finished_at,
-        attempts=[_show_attempt(attempt) for attempt in job.attempts],
+        attempts=[_show_attempt(job, attempt) for attempt in job.attempts],
         alerts=alerts_of(job),
         retries=job.retries or 0,
         goodput=goodput_of(job),
@@ -50,22 +52,26 @@ def show_job(job: JobRow, vault: Vault, reader: str | None = None) -> Job:
         metrics=job.metrics or {},
         evaluates=job.evaluates,
         publications=[show_publication(publication) for publication in job.publications],
+        notices=job.inputs.get("notices", []),
         spec=job_file(job, vault, reader),
     )
 
 
 def show_publication(row: PublicationRow) -> Publication:
-    return Publication.model_validate(row, from_attributes=True)
+    shown = Publication.model_validate(row, from_attributes=True)
+    if row.state == "published":  # its row keeps the notices where a failed one has the reason
+        shown.notices, shown.reason = (row.reason or "").splitlines(), None
+    return shown
 
 
-def _show_attempt(attempt: AttemptRow) -> Attempt:
+def _show_attempt(job: JobRow, attempt: AttemptRow) -> Attempt:
     return Attempt(
         number=attempt.number,
         created_at=attempt.created_at,
         started_at=attempt.started_at,
         finished_at=attempt.finished_at,
         exit_code=attempt.exit_code,
-        reason=attempt.reason,
+        reason=attempt.reason and without_stored_credentials(job, attempt.reason),
         reason_code=attempt.reason_code,
         replicas=[_show_replica(attempt, replica) for replica in attempt.replicas],
     )

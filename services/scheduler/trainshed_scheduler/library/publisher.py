@@ -8,8 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
 from trainshed_proto.errors import TrainshedError, UnavailableError
-from trainshed_proto.models import ModelVersion
-from trainshed_proto.pins import PublicationRequest
+from trainshed_proto.pins import PublicationRequest, PublishedVersion
 from trainshed_scheduler.context import Scheduler
 from trainshed_scheduler.jobs.queries import lock_job
 from trainshed_scheduler.jobs.states import add_to_timeline
@@ -42,7 +41,7 @@ class Publisher:
         await patiently(partial(self._record, row, result))
         self._under_way.remove(row.id)
 
-    async def _ask_registry(self, row: PublicationRow) -> ModelVersion | str:
+    async def _ask_registry(self, row: PublicationRow) -> PublishedVersion | str:
         """The version, or why there is none."""
         caller, request = Caller(row.publisher, row.as_admin), PublicationRequest.model_validate(row.request)
         try:
@@ -53,9 +52,9 @@ class Publisher:
             raise
         except (TrainshedError, httpx.HTTPStatusError) as error:
             return str(error)
-        return ModelVersion.model_validate_json(answer)
+        return PublishedVersion.model_validate_json(answer)
 
-    async def _record(self, pending: PublicationRow, result: ModelVersion | str) -> None:
+    async def _record(self, pending: PublicationRow, result: PublishedVersion | str) -> None:
         async with self._scheduler.database.transaction() as session:
             job = await lock_job(session, pending.job_id)
             row = await session.get(PublicationRow, pending.id)
@@ -65,5 +64,5 @@ class Publisher:
                 row.state, row.reason = "failed", result
                 add_to_timeline(session, job, f"Publishing as {row.model} failed. {result}")
             else:
-                row.state, row.version = "published", result.version
-                add_to_timeline(session, job, f"Published as {result.reference}.")
+                row.state, row.version, row.reason = "published", result.version, "\n".join(result.notices)
+                add_to_timeline(session, job, " ".join([f"Published as {result.reference}.", *result.notices]))

@@ -13,9 +13,10 @@ from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import NewPublication, Publication
 from trainshed_proto.pins import PublicationRequest
 from trainshed_proto.sources import JobWeights
+from trainshed_proto.visibility import common_audience
 from trainshed_scheduler.context import Context
 from trainshed_scheduler.jobs.output_uses import final_outputs, hold_outputs
-from trainshed_scheduler.jobs.queries import job_to_change
+from trainshed_scheduler.jobs.queries import audience_of, job_to_change
 from trainshed_scheduler.jobs.states import add_to_timeline
 from trainshed_scheduler.jobs.views import show_publication
 from trainshed_scheduler.library.origins import origin_of
@@ -67,10 +68,11 @@ async def publish_job(
 
 async def _request_for(session: AsyncSession, caller: Caller, job: JobRow, new: NewPublication) -> PublicationRequest:
     own, inputs = await origin_of(session, job), JobInputs.model_validate(job.inputs)
+    audience = await audience_of(session, job)
     if job.kind != "evaluation":
         weights = [TreePart(tree=final_outputs(job))]
         return PublicationRequest(
-            publication=new, weights=weights, published_job=own, made_by=None, evaluated_version=None
+            publication=new, weights=weights, published_job=own, made_by=None, evaluated_version=None, audience=audience
         )
     if not inputs.pretrained:
         raise ConflictError(f"Job {job.id} evaluated no weights, so there are none to publish.")
@@ -81,6 +83,18 @@ async def _request_for(session: AsyncSession, caller: Caller, job: JobRow, new: 
     if (trained := inputs.evaluated) and not trained.is_open:
         caller.must_own(trained.owner, "publish the weights that this job evaluated")
     version = None if trained else job.evaluates
+    audiences = [audience]
+    for writer in (source.job for source in own.spec.pretrained if isinstance(source, JobWeights)):
+        if other := await session.get(JobRow, writer):
+            audiences.append(await audience_of(session, other))
+        elif not (trained and trained.job_id == writer and trained.is_open):
+            audiences.append([])
+    users = common_audience(audiences)
     return PublicationRequest(
-        publication=new, weights=inputs.pretrained, published_job=own, made_by=trained, evaluated_version=version
+        publication=new,
+        weights=inputs.pretrained,
+        published_job=own,
+        made_by=trained,
+        evaluated_version=version,
+        audience=None if users is None else sorted(users),
     )
