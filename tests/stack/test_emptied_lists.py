@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.console import logged_in
 from trainshed import BadInputError, NotFoundError
 
 
@@ -18,7 +19,7 @@ def test_removing_the_last_member_closes_a_queue(stack, client, http, jobs, new_
 
         for remove in (
             lambda: client.queues.update(queue, {"members": []}),
-            lambda: client.queues.update(queue, {"members": None}),  # as the console sends it
+            lambda: client.queues.update(queue, {"members": None}),
             lambda: http.patch(f"/queues/{queue}", content="members:\n").raise_for_status(),
             lambda: stack.cli("queue", "update", queue, "--set", "members="),
             lambda: stack.cli("queue", "update", queue, "--member", ""),
@@ -39,6 +40,21 @@ def test_removing_the_last_member_closes_a_queue(stack, client, http, jobs, new_
         assert is_open()
         client.queues.update(queue, {"everyone": False})
         assert not is_open()
+
+
+def test_the_console_opens_a_queue_only_by_its_switch(stack, client, new_queue, tmp_path):
+    queue = new_queue(members=["admin"])
+    with logged_in(stack, tmp_path / "failure.png") as console:
+        console.go("Queues")
+        console.click("link", queue)
+        console.open_dialog("button", "Edit")
+        console.field("Members").press("Backspace")
+        console.finish_dialog("Save")
+        assert client.queues.get(queue).members == []
+        console.open_dialog("button", "Edit")
+        console.field("Open to everyone").check()
+        console.finish_dialog("Save")
+        assert client.queues.get(queue).members is None
 
 
 def test_naming_a_storages_users_takes_it_from_everyone_else(stack, client, http, new_user, name):

@@ -1,7 +1,14 @@
-import pytest
+import json
+import runpy
+from functools import partial
 
+import pytest
+from alembic import op
+
+from tests.database import query
 from tests.git_server import TOKEN, USERNAME, GitServer
 from trainshed import BadInputError, ForbiddenError, NotFoundError
+from trainshed_registry.app import MIGRATIONS
 
 
 @pytest.fixture
@@ -55,6 +62,16 @@ def test_a_token_serves_only_the_users_that_it_is_shared_with(stack, client, ser
         for user in (friend, stranger):
             with pytest.raises(BadInputError, match=advice):
                 user.jobs.submit(private)
+
+
+def test_a_token_that_was_stored_without_users_is_left_to_administrators(stack, client, server, new_user, monkeypatch):
+    stored = json.dumps({"username": USERNAME, "token_over_http": False})
+    query(stack, "registry", "UPDATE git_hosts SET definition = $1 WHERE name = $2", stored, server.host)
+    monkeypatch.setattr(op, "execute", partial(query, stack, "registry"))
+    runpy.run_path(next(MIGRATIONS.glob("0003_*.py")))["upgrade"]()
+    client.jobs.submit(job_from(server.url("private")))
+    with stack.client(new_user()[1]) as member, pytest.raises(BadInputError, match="not shared with you"):
+        member.jobs.submit(job_from(server.url("private")))
 
 
 def test_a_token_is_shared_only_with_users_who_exist(client, server):

@@ -34,3 +34,9 @@ def test_the_audit_log_has_a_change_however_it_is_written(client, http, new_queu
     path = f"/queues/{new_queue()}"
     http.patch(path, content=body).raise_for_status()
     assert [entry.details for entry in client.audit.list(path=f"/api/v1{path}")] == [{"members": ["admin"]}]
+
+
+def test_the_users_of_a_jobs_widest_audience_must_exist(http):
+    job = {"command": "true", "max_visibility": {"users": ["admni"]}}
+    for path, body in (("/jobs", job), ("/sweeps", {"job": job})):
+        assert "max_visibility.users: There is no user" in http.post(path, json=body).json()["detail"]

@@ -15,8 +15,8 @@ from trainshed_shared.database import Database
 from trainshed_shared.web.service import API
 
 _FIELDS = {
-    "jobs|models|datasets|runs/imports": ["visibility.users"],
-    "sweeps": ["job.visibility.users"],
+    "jobs|models|datasets|runs/imports": ["visibility.users", "max_visibility.users"],
+    "sweeps": ["job.visibility.users", "job.max_visibility.users"],
     "queues": ["members", "admins"],
     "storages|git-hosts": ["users"],
 }
