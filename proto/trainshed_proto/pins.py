@@ -58,3 +58,4 @@ class RegisteredLineage(BaseModel):
     job_is_open: bool
     job_facts: dict[str, Any]  # fields of Lineage that tell how the job was set up
     creator: str
+    weights_manifest: str | None = None  # the key of the manifest of the version's weights
