@@ -14,6 +14,7 @@ from trainshed_proto.spec import JobKind
 POINTS_STREAM = "points"
 RECORD_BYTES = 2**21
 RUNS_PER_REPLICA = SERIES_PER_RUN = 1000
+SAME_FOLDER = "//"  # a later run in a folder of event files is called by the folder, this, and a number
 
 Source = Literal["aim", "tensorboard", "resources"]
 Word = Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")]
@@ -33,6 +34,17 @@ class RunRecord(BaseModel):
     name: Word = ""
     params: dict[Word, Param] = Field({}, max_length=1000)
     restored_at: Time | None = None  # when the checkpoint that this attempt found was written
+    started_at: Time | None = None  # of a later attempt. Its run of resources says so before the job starts
+    folder: Word = ""  # of event files: the label that it shares with the folders that may continue it
+    reopened: bool = False  # whether that folder came with event files of an earlier attempt
+
+
+class PurgeRecord(BaseModel):
+    """TensorBoard's marker: the run's points so far are void from this step on."""
+
+    type: Literal["purge"] = "purge"
+    run: Word
+    step: Step
 
 
 class PointsRecord(BaseModel):
@@ -55,7 +67,7 @@ class PointsRecord(BaseModel):
         return self
 
 
-Record = RunRecord | PointsRecord
+Record = RunRecord | PointsRecord | PurgeRecord
 RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])
 
 

@@ -13,7 +13,7 @@ from trainshed_metrics.runs.curves import Wanted, read_curves
 from trainshed_metrics.runs.table import runs_of
 from trainshed_proto.launch import ReplicaId
 from trainshed_proto.logs import SEGMENT_BYTES, segment_key
-from trainshed_proto.points import POINTS_STREAM, JobBrief, PointsRecord, RunRecord
+from trainshed_proto.points import POINTS_STREAM, JobBrief, PointsRecord, PurgeRecord, RunRecord
 from trainshed_shared.bus import Bus
 from trainshed_shared.database import Database
 
@@ -29,7 +29,10 @@ class Streams:
 
     def track(self, attempt, points):
         columns = {"steps": [*points], "values": [*points.values()], "epochs": [None] * len(points)}
-        record = PointsRecord(run=str(attempt), name="loss", times=[1] * len(points), **columns)
+        times = [1 + step / 1000 for step in points]
+        self.write(attempt, PointsRecord(run=str(attempt), name="loss", times=times, **columns))
+
+    def write(self, attempt, record):
         start = len(self._written[attempt]) // SEGMENT_BYTES
         data = self._written[attempt] = self._written[attempt] + record.model_dump_json() + "\n"
         for segment in range(start, 1 + len(data) // SEGMENT_BYTES):
@@ -58,7 +61,13 @@ def test_points_in_any_order_and_a_lost_nodes_late_ones_give_one_right_curve(sta
         streams.track(2, {cut: 5.0})
         await streams.check(expected := {step: value for step, value in expected.items() if step < cut} | {cut: 5.0})
         streams.track(1, {3: -1.0, cut + 1: 9.0})
-        await streams.check(expected | {3: -1.0})
+        await streams.check(expected := expected | {3: -1.0})
+        streams.track(2, later := {step: float(step) for step in range(cut + 1, cut + 20_000)})
+        await streams.check(expected | later)
+        streams.write(2, PurgeRecord(run="2", step=cut + 8193))
+        await streams.check(expected | {step: value for step, value in later.items() if step < cut + 8193})
+        streams.write(2, PurgeRecord(run="2", step=cut))
+        await streams.check({step: value for step, value in expected.items() if step < cut})
         await streams.metrics.database.engine.dispose()
 
     asyncio.run(scenario())

@@ -1,16 +1,11 @@
-"""How points join a series, how runs continue each other, and how curves are reduced."""
-
-import math
+"""How points join a series, and how curves are reduced."""
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainshed_metrics.index.continuing import continued_by
-from trainshed_metrics.index.series import CHUNK_POINTS, chunks_to_keep, merged, step_to_resume_at
+from trainshed_metrics.index.series import CHUNK_POINTS, chunks_to_keep, merged
 from trainshed_metrics.runs.reduction import by_epoch, reduced
-from trainshed_metrics.tables import RunRow
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
@@ -38,28 +33,6 @@ def test_points_that_trickle_in_make_few_chunks_and_are_seldom_rewritten():
 def test_a_redone_step_reopens_every_chunk_from_it_on():
     full = [(CHUNK_POINTS * number - 1, CHUNK_POINTS) for number in (1, 2, 3)]
     assert [chunks_to_keep(full, step, 1) for step in (0, CHUNK_POINTS - 1, CHUNK_POINTS, 10**6)] == [0, 0, 1, 3]
-
-
-@pytest.mark.parametrize(
-    ("restored_at", "first_epoch", "step"), [(None, 2, 0), (5, math.nan, 0), (20.5, math.nan, 2), (20.5, 3, 3)]
-)
-def test_counted_steps_go_on_where_the_checkpoint_was(restored_at, first_epoch, step):
-    old = points([0, 1, 2, 3], epochs=[0, 1, 2, 3], times=[10, 20, 30, 40])
-    assert step_to_resume_at(old, restored_at, first_epoch) == step
-
-
-def run(attempt, number, alias, rank="0", **params):
-    return RunRow(attempt=attempt, number=number, alias=alias, rank=rank, source="aim", name="", params=params)
-
-
-def test_a_run_continues_its_twin_and_a_new_fold_continues_nothing():
-    first, second, other_rank = run(1, 1, "a", fold=1), run(1, 2, "b", fold=2), run(1, 3, "c", rank="1", fold=1)
-    runs = [first, second, other_rank]
-    assert continued_by(run(2, None, "x", fold=1), runs) is first
-    assert continued_by(run(2, None, "a"), runs) is first
-    assert continued_by(run(2, None, "x", fold=2, resumed=True), runs) is second
-    second.attempt = 2
-    assert continued_by(run(2, None, "y", fold=3), runs) is None
 
 
 @seeded

@@ -9,16 +9,17 @@ import sys
 
 import psutil
 import pytest
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from tests.harness import REPOSITORY
 from trainshed_proto.launch import Allocation, ReplicaId
-from trainshed_proto.points import RECORD, RECORD_BYTES, PointsRecord
+from trainshed_proto.points import RECORD, RECORD_BYTES, PointsRecord, RunRecord
 from trainshed_runner.core.devices.model import Reading
 from trainshed_runner.core.host import Host
 from trainshed_runner.tracking.aim_report import AimReport
 from trainshed_runner.tracking.batch import Batch
+from trainshed_runner.tracking.limits import Limits
 from trainshed_runner.tracking.recorder import Recorder
 from trainshed_runner.tracking.resources import ResourceSampler
 from trainshed_runner.tracking.tensorboard import EventFiles
@@ -75,7 +76,7 @@ def point(value, step=0):
 
 def test_a_report_is_read_around_damage_and_a_half_line_waits(tmp_path):
     reader, damage = (
-        AimReport(tmp_path),
+        AimReport(tmp_path, Limits(print)),
         ["nonsense\n", "x" * 2 * RECORD_BYTES + "\n", point(9, step=2**70), "[" * 9999],
     )
     with (tmp_path / "aim-report").open("w", buffering=1) as file:
@@ -88,10 +89,10 @@ def test_a_report_is_read_around_damage_and_a_half_line_waits(tmp_path):
 def test_a_report_that_is_a_link_or_a_pipe_is_not_read(tmp_path):
     (tmp_path / "elsewhere").write_text(point(1))
     (tmp_path / "aim-report").symlink_to(tmp_path / "elsewhere")
-    assert read_all(AimReport(tmp_path)) == {}
+    assert read_all(AimReport(tmp_path, Limits(print))) == {}
     (tmp_path / "aim-report").unlink()
     os.mkfifo(tmp_path / "aim-report")
-    assert read_all(AimReport(tmp_path)) == {}
+    assert read_all(AimReport(tmp_path, Limits(print))) == {}
 
 
 def test_a_dead_runners_successor_stores_what_was_left(tmp_path):
@@ -123,28 +124,110 @@ def framed(data):
     return struct.pack("<QI", len(data), 0) + data + bytes(4)
 
 
-def event(value):
-    summary = Summary(value=[Summary.Value(tag="loss", simple_value=value)])
-    return framed(Event(wall_time=1, summary=summary).SerializeToString())
+def event(value, step=0, tag="loss"):
+    summary = Summary(value=[Summary.Value(tag=tag, simple_value=value)])
+    return framed(Event(wall_time=value, step=step, summary=summary).SerializeToString())
+
+
+def write_events(folder, *events, name="events.out.tfevents.1"):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(b"".join(events))
+
+
+def recording(folder):
+    """A recorder, and what ends it and returns its records and notices."""
+
+    class Store(dict):
+        put = dict.__setitem__
+
+    store, notices = Store(), []
+    recorder = Recorder(folder, ReplicaId(job_id="job", attempt=1), Host(None), store, notices.append)
+
+    def finish():
+        recorder.finish(lambda step: step())
+        recorder.spool.close()
+        return [RECORD.validate_json(line) for line in b"".join(store.values()).splitlines()], notices
+
+    return recorder, finish
+
+
+def values_by_run(records):
+    return {each.run: each.values for each in records if isinstance(each, PointsRecord)}
 
 
 def test_event_files_are_followed_past_what_was_restored_damaged_or_large(tmp_path):
-    file = tmp_path / "events.out.tfevents.1"
-    file.write_bytes(event(9) + event(0.1) + framed(b"\xff" * 9) + framed(bytes(3_000_000)) + event(2) + event(3)[:15])
-    reader = EventFiles(tmp_path, {file.name: len(event(9))})
+    damage = framed(b"\xff" * 9), framed(bytes(3_000_000))
+    write_events(tmp_path / "output", event(9), event(0.1), *damage, event(2), event(3)[:15])
+    file = tmp_path / "output/events.out.tfevents.1"
+    (reader := EventFiles(tmp_path, {f"output/{file.name}": len(event(9))}, Limits(print))).search()
     assert read_all(reader) == {("loss",): [0.1, 2]}
     file.write_bytes(file.read_bytes() + event(3)[15:])
     assert read_all(reader) == {("loss",): [3]}
 
 
-def test_folders_become_contexts_that_compare_across_jobs(tmp_path):
-    folders = ["logs/20260101-120000/train", "runs/Jan01_12-00-00_a", "runs/Jan01_12-00-09_a", "lr_0.0001"]
-    for number, folder in enumerate(folders):
-        (tmp_path / folder).mkdir(parents=True)
-        (tmp_path / folder / "events.out.tfevents.1").write_bytes(event(number))
-    (reader := EventFiles(tmp_path, {})).search()
-    expected = {("loss", "train"): [0], ("loss",): [1], ("loss", folders[2]): [2], ("loss", "lr_0.0001"): [3]}
-    assert read_all(reader) == expected
+@pytest.mark.parametrize(
+    ("folder", "label"),
+    [
+        ("output/logs/20260101-120000/train", "train"),
+        ("output/lr_0.0001", "lr_0.0001"),
+        ("code/lightning_logs/version_3", ""),
+        ("code/outputs/2026-01-01/12-00-00/tensorboard", ""),
+        ("code/trainer_output/runs/Jan01_12-00-00_host", "trainer_output"),
+        ("code/runs/gr\udcf6", "gr\\udcf6"),
+    ],
+)
+def test_folders_become_contexts_that_compare_across_jobs(tmp_path, folder, label):
+    write_events(tmp_path / folder, event(1))
+    (run, points), _ = recording(tmp_path)[1]()
+    assert (run.folder, points.context) == (label, {"folder": label} if label else {})
+
+
+def test_only_the_event_files_that_the_job_wrote_are_read_and_each_once(tmp_path):
+    code = tmp_path / "code"
+    write_events(code / "lightning_logs/version_0", event(1))
+    write_events(code / "gr\udcf6", event(2))
+    recorder, finish = recording(tmp_path)
+    recorder.note_restored_outputs(None)
+    (code / "lightning_logs/version_0").rename(code / "old")
+    write_events(code / "env/share", event(3))
+    (code / "env/pyvenv.cfg").touch()
+    write_events(tmp_path / "data", event(4))
+    (code / "mounted").symlink_to(tmp_path / "data")
+    for copy in (code, tmp_path / "output"):
+        write_events(copy / "lightning_logs/version_1", event(5))
+    assert values_by_run(finish()[0]) == {"code/lightning_logs/version_1": [5]}
+
+
+def test_a_file_that_starts_over_in_the_same_folder_is_another_run_unless_it_purges(tmp_path):
+    purge = framed(Event(wall_time=1, step=0, session_log=SessionLog(status=SessionLog.START)).SerializeToString())
+    files = [[event(1, 0), event(1, 1)], [event(1, 2)], [event(2, 0), event(2, 1)], [purge, event(3, 0)]]
+    for number, events in enumerate(files, 8):
+        write_events(tmp_path / "output", *events, name=f"events.out.tfevents.{number}")
+    records = [each for each in recording(tmp_path)[1]()[0] if not isinstance(each, RunRecord)]
+    assert [(each.run, getattr(each, "values", "purge")) for each in records] == [
+        ("output", [1, 1, 1]),
+        ("output//1", [2, 2]),
+        ("output//1", "purge"),
+        ("output//1", [3]),
+    ]
+
+
+def test_whatever_is_dropped_for_a_limit_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("trainshed_runner.tracking.tensorboard.MOST_EVENT_FILES", 1)
+    write_events(tmp_path / "output/a", event(1, tag="t" * 501))
+    write_events(tmp_path / "output/b", event(2))
+    lines = [{"run": "run", "left_out": ["depth"]}, *({"run": f"r{n}", "name": f"fold {n}"} for n in range(1, 1002))]
+    lines += [
+        ["run", {}, 0, False, None, 1.0, {f"m{n}": 1 for n in range(1025)}],
+        ["run", {}, 2**60, 0, 0, 0, {"x": 1}],
+    ]
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/aim-report").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    records, notices = recording(tmp_path)[1]()
+    assert [sum(isinstance(each, kind) for each in records) for kind in (RunRecord, PointsRecord)] == [1000, 1000]
+    named = {notice.rpartition(": ")[2] for notice in notices}
+    assert {"output/b/events.out.tfevents.1.", "depth.", "fold 1000, fold 1001.", f"x, {'t' * 100}...."} <= named
+    assert ", ".join(f"m{n}" for n in range(1000, 1020)) + ", and 5 more." in named
 
 
 def test_each_device_gets_curves_of_what_its_driver_tells():

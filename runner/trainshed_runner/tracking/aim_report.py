@@ -2,24 +2,30 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from trainshed_launch.tracking.recipe import AIM_REPORT
 from trainshed_proto.limits import MIB
 from trainshed_proto.points import RECORD_BYTES, Context, RunRecord, Step, Time, Word
 from trainshed_runner.tracking.batch import Batch
 from trainshed_runner.tracking.files import opened
+from trainshed_runner.tracking.limits import PARAMS, UNREAD, UNUSABLE, Limits
 
 _POINT = TypeAdapter(tuple[Word, Context, Step, bool, float | None, Time, dict[Word, float]])
+_ANY_POINT = TypeAdapter(tuple[Any, Any, Any, Any, Any, Any, dict[str, Any]])
 _MOST_BYTES = 16 * 1024 * MIB
 
 
+class _Cut(BaseModel):
+    left_out: list[str] = []  # some of the parameters that a run has too many
+
+
 class AimReport:
-    def __init__(self, run_folder: Path) -> None:
-        self._folder, self._offset = run_folder, 0
+    def __init__(self, run_folder: Path, limits: Limits) -> None:
+        self._folder, self._limits, self._offset = run_folder, limits, 0
         self.runs: set[str] = set()
-        self.refused = 0
 
     def size(self) -> int:
         with opened(self._folder, AIM_REPORT) as descriptor:
@@ -28,17 +34,22 @@ class AimReport:
     def read(self, batch: Batch) -> bool:
         """Takes a bounded part of what is new. Returns whether more is waiting."""
         with opened(self._folder, AIM_REPORT) as descriptor:
-            if descriptor is None or self._offset > _MOST_BYTES:
+            if descriptor is None:
+                return False
+            if self._offset > _MOST_BYTES:
+                self._limits.drop(UNREAD, ["the calls to Aim past its first 16 GiB"])
                 return False
             data = os.pread(descriptor, RECORD_BYTES, self._offset)
         more = len(data) == RECORD_BYTES
         whole, newline, _ = data.rpartition(b"\n")
-        self._offset += len(whole) + 1 if newline else more * len(data)  # a line that is too long is passed over
+        self._offset += len(whole) + 1 if newline else more * len(data)
+        if more and not newline:
+            self._limits.drop(UNREAD, ["a call to Aim of more than 2 MiB"])
         for line in whole.splitlines():
             try:
                 self._take(line, batch)
             except ValidationError:
-                self.refused += 1
+                self._limits.drop(UNUSABLE, _names_in(line))
         return more
 
     def _take(self, line: bytes, batch: Batch) -> None:
@@ -46,7 +57,15 @@ class AimReport:
             record = RunRecord.model_validate_json(line)
             batch.describe(record.model_copy(update={"source": "aim"}))
             self.runs.add(record.run)
+            self._limits.drop(PARAMS, _Cut.model_validate_json(line).left_out)
             return
         run, context, step, counted, epoch, time, values = _POINT.validate_json(line)
         for name, value in values.items():
             batch.add(run, name, context, step=step, time=time, value=value, epoch=epoch, counted=counted)
+
+
+def _names_in(line: bytes) -> list[str]:
+    try:
+        return list(_ANY_POINT.validate_json(line)[-1])
+    except ValidationError:
+        return ["a damaged record"]

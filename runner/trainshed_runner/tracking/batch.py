@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from trainshed_proto.points import PointsRecord, Record, RunRecord
+from trainshed_proto.points import PointsRecord, PurgeRecord, Record, RunRecord
 
 _POINTS_PER_RECORD = 4096
 
@@ -14,6 +14,7 @@ class Batch:
     def __init__(self) -> None:
         self.runs: dict[str, RunRecord] = {}
         self.series: dict[_Series, list[_Point]] = {}
+        self._earlier: list[PointsRecord | PurgeRecord] = []  # up to the last purge
 
     def describe(self, run: RunRecord) -> None:
         self.runs[run.run] = run
@@ -32,9 +33,17 @@ class Batch:
     ) -> None:
         self.series.setdefault((run, name, tuple(context.items()), counted), []).append((step, epoch, time, value))
 
+    def purge(self, run: str, step: int) -> None:
+        self._earlier += [*self._points(), PurgeRecord(run=run, step=step)]
+        self.series = {}
+
     def records(self, restored_at: float | None) -> Iterator[Record]:
         for run in self.runs.values():
             yield run.model_copy(update={"restored_at": restored_at})
+        yield from self._earlier
+        yield from self._points()
+
+    def _points(self) -> Iterator[PointsRecord]:
         for (run_id, name, context, counted), points in self.series.items():
             for start in range(0, len(points), _POINTS_PER_RECORD):
                 steps, epochs, times, values = map(list, zip(*points[start : start + _POINTS_PER_RECORD], strict=True))

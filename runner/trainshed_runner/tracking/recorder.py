@@ -14,16 +14,19 @@ from pydantic import BaseModel
 
 from trainshed_launch.recipe import RUN_VOLUME
 from trainshed_proto.errors import UnavailableError
+from trainshed_proto.fields import as_message
 from trainshed_proto.launch import Launch, ReplicaId
 from trainshed_proto.limits import GIB
-from trainshed_proto.points import POINTS_STREAM
+from trainshed_proto.points import POINTS_STREAM, RUNS_PER_REPLICA, RunRecord
 from trainshed_runner.core.host import Host
 from trainshed_runner.log_spool import Spool
 from trainshed_runner.tracking.aim_report import AimReport
 from trainshed_runner.tracking.batch import Batch
+from trainshed_runner.tracking.files import event_files
+from trainshed_runner.tracking.limits import RUNS, Limits
 from trainshed_runner.tracking.repo import Repo
-from trainshed_runner.tracking.resources import ResourceSampler
-from trainshed_runner.tracking.tensorboard import EventFiles, event_files
+from trainshed_runner.tracking.resources import RESOURCES, ResourceSampler
+from trainshed_runner.tracking.tensorboard import EventFiles
 from trainshed_shared.folders import write_private
 from trainshed_shared.store import BlobStore
 
@@ -36,10 +39,16 @@ _READING_SECONDS, _LAST_READING_SECONDS = 0.25, 600
 
 
 class _Restored(BaseModel):
-    """What the output folder held at the start. It is kept on disk, for the runner's successor."""
+    """What the replica's folders held at the start. It is kept on disk, for the runner's successor."""
 
-    event_files: dict[str, int] = {}
+    event_files: dict[str, int] = {}  # their sizes, by their paths in the output folder
+    code_event_files: dict[str, int] = {}
     checkpoint_time: float | None = None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        volumes = {"output": self.event_files, "code": self.code_event_files}
+        return {f"{volume}/{path}": size for volume, files in volumes.items() for path, size in files.items()}
 
 
 class Recorder:
@@ -47,15 +56,17 @@ class Recorder:
         self, folder: Path, replica: ReplicaId, host: Host, store: BlobStore, notice: Callable[[str], None]
     ) -> None:
         self._host, self._store, self._notice = host, store, notice
-        self._output, self._restored_file = folder / "output", folder / "restored.json"
+        self._folder, self._restored_file, self._replica = folder, folder / "restored.json", replica
+        self._limits = Limits(notice)
         self.spool = Spool(folder / POINTS_STREAM, replica, POINTS_STREAM)
         self._tracked_at = 0.0  # on the monotonic clock
-        self._report, self._repo = AimReport(folder / RUN_VOLUME), Repo(folder, replica)
+        self._report, self._repo = AimReport(folder / RUN_VOLUME, self._limits), Repo(folder, replica)
+        self._prepared_at: float | None = None
         self._following: threading.Thread | None = None
         self._restored = _Restored()
         if self._restored_file.exists():
             self._restored = _Restored.model_validate_json(self._restored_file.read_bytes())
-        self._events = EventFiles(self._output, self._restored.event_files)
+        self._events = EventFiles(self._folder, self._restored.sizes, self._limits)
         if self.spool.size:  # a dead runner's, which may end in half a line. All is read again
             self.spool.write(b"\n")
 
@@ -65,15 +76,25 @@ class Recorder:
 
     def note_restored_outputs(self, checkpoint_time: float | None) -> None:
         """Before the job's processes start. `checkpoint_time` is when the restored checkpoint was written."""
-        if (files := event_files(self._output)) or checkpoint_time:
-            self._restored = _Restored(event_files=files, checkpoint_time=checkpoint_time)
+        self._prepared_at = time.time()
+        outputs, code = (
+            {as_message(path): size for path, size in event_files(self._folder / volume).items()}
+            for volume in ("output", "code")
+        )
+        if outputs or code or checkpoint_time is not None:
+            self._restored = _Restored(event_files=outputs, code_event_files=code, checkpoint_time=checkpoint_time)
             write_private(self._restored_file, self._restored.model_dump_json())
-            self._events = EventFiles(self._output, self._restored.event_files)
+            self._events = EventFiles(self._folder, self._restored.sizes, self._limits)
+        if outputs or code:
+            self._events.search()  # so that they are known again if the job moves them
 
     @contextlib.contextmanager
     def follow(self, launch: Launch, process: psutil.Process) -> Iterator[None]:
         """A companion of the job's processes."""
         sampler, ended = ResourceSampler(process, self._host.hardware, launch.allocation), threading.Event()
+        if self._replica.attempt > 1:  # it rolls the earlier attempts' points back, even if it tracks none
+            (first := Batch()).describe(RunRecord(run=RESOURCES, source="resources", started_at=self._prepared_at))
+            self._write(first)
 
         def sample() -> None:
             batch = sampler.sample()
@@ -109,7 +130,7 @@ class Recorder:
             try:
                 patiently(step)
             except Exception as error:  # the job's result stands
-                log.exception("Could not store what %s tracked.", self._output.parent.name)
+                log.exception("Could not store what %s tracked.", self._replica.key)
                 self._notice(f"Not all that the job tracked was stored: {error}")
 
     def _read_the_rest(self) -> None:
@@ -118,11 +139,11 @@ class Recorder:
         self._events.search()
         self._read_all_points()
         if unreported := self._repo.hashes() - self._report.runs:
-            if complaint := self._repo.export(unreported, self._host):
+            self._limits.drop(RUNS, sorted(unreported)[RUNS_PER_REPLICA:])
+            if complaint := self._repo.export(sorted(unreported)[:RUNS_PER_REPLICA], self._host):
                 self._notice(f"Some of the job's Aim runs could not be read. {complaint}")
             self._read_all_points()
-        if self._report.refused:
-            self._notice(f"{self._report.refused:,} calls to Aim were not indexed, as a name or step was unusable.")
+        self._limits.sum_up()
 
     def _read_all_points(self) -> None:
         deadline = time.monotonic() + _LAST_READING_SECONDS
@@ -142,7 +163,7 @@ class Recorder:
         if self.spool.size > _MOST_BYTES:
             self._notice("The job has tracked more than 4 GiB of points. Later ones are not indexed.")
             return False
-        records = batch.records(self._restored.checkpoint_time)
+        records = filter(self._limits.admit, batch.records(self._restored.checkpoint_time))
         self.spool.write("".join(f"{record.model_dump_json()}\n" for record in records).encode())
         return True
 

@@ -10,7 +10,6 @@ from trainshed_launch.recipe import RUN_VOLUME
 from trainshed_launch.tracking.recipe import AIM_VOLUME
 from trainshed_proto.launch import Allocation, Launch, ReplicaId
 from trainshed_proto.limits import GIB
-from trainshed_proto.points import RUNS_PER_REPLICA
 from trainshed_proto.spec import JobSpec
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.host import Host
@@ -53,7 +52,7 @@ class Repo:
 
     def export(self, hashes: Collection[str], host: Host) -> str | None:
         """Has these runs reported, by a small job of its own, as a repo is untrusted. Returns why that failed."""
-        command = shlex.join(["python", "-m", "_trainshed_aim.export", *sorted(hashes)[:RUNS_PER_REPLICA]])
+        command = shlex.join(["python", "-m", "_trainshed_aim.export", *hashes])
         launch = Launch(
             replica=self._replica,
             owner="",

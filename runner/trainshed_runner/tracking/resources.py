@@ -12,7 +12,7 @@ from trainshed_runner.core.watchdog import own_memory
 from trainshed_runner.tracking.batch import Batch
 from trainshed_shared.processes import descendants_of
 
-RUN = "resources"
+RESOURCES = "resources"
 
 
 class ResourceSampler:
@@ -31,11 +31,11 @@ class ResourceSampler:
 
         def add(name: str, value: float | None, **context: str) -> None:
             if value is not None:  # with the time for a step, each attempt goes on after the last
-                batch.add(RUN, name, context, step=int(now * 1000), time=now, value=value)
+                batch.add(RESOURCES, name, context, step=int(now * 1000), time=now, value=value)
 
         if processes := descendants_of(self._root):
             if self._sampled_at == self._began:
-                batch.describe(RunRecord(run=RUN, source="resources"))
+                batch.describe(RunRecord(run=RESOURCES, source="resources"))
             add("cpu", self._cores_since_last([self._root, *processes]))
             add("memory", sum(map(own_memory, processes)))
             for index, reading in enumerate(self._hardware.read(self._devices)):

@@ -1,4 +1,4 @@
-"""Follows the TensorBoard event files in an output folder, and takes the scalars out of them."""
+"""Follows the TensorBoard event files among a job's outputs and beside its code, and takes their scalars."""
 
 import contextlib
 import ctypes
@@ -6,23 +6,25 @@ import os
 import posixpath
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from trainshed_proto.fields import as_message
 from trainshed_proto.limits import MIB
-from trainshed_proto.points import RunRecord
-from trainshed_runner.outputs.walk import Found, walk_outputs
+from trainshed_proto.points import SAME_FOLDER, RunRecord
 from trainshed_runner.tracking.batch import Batch
-from trainshed_runner.tracking.files import opened
-
-RUN = "tensorboard"
+from trainshed_runner.tracking.files import event_files, opened
+from trainshed_runner.tracking.limits import EVENT_FILES, MOST_EVENT_FILES, UNUSABLE, Limits
 
 _HEADER, _FOOTER = struct.Struct("<QI"), 4  # around an event: its length, and two checksums
 _LARGEST_EVENT, _READ_BYTES = MIB, 2 * MIB  # larger events hold images or graphs
-_MOST_FILES = 5000
+_MARK_BYTES, _LONGEST_TAG = 32, 500  # those bytes hold the time of a file's first event
+_VOLUMES, _HYDRA_FOLDERS = ("code", "output"), ("outputs", "multirun")
 # By TensorFlow's number for the type: its packed form, and the field that holds it unpacked.
 _TYPES = {1: ("<f", "float_val"), 2: ("<d", "double_val"), 3: ("<i", "int_val"), 9: ("<q", "int64_val")}
 # Folder names that say nothing, or that change from one attempt or job to the next.
@@ -31,59 +33,112 @@ _NOISE = re.compile(
 )
 
 
-def event_files(folder: Path) -> dict[str, int]:
-    """Their sizes, by path."""
-    files = (found.file for found in walk_outputs(folder, ()) if isinstance(found, Found))
-    return {
-        file.path: file.size for file in files if file.type == "file" and "tfevents" in posixpath.basename(file.path)
-    }
+@dataclass(eq=False)
+class _Run:
+    name: str
+    context: dict[str, str]
+    # By tag: the file that logged it first, its first step, and whether it has gone past that.
+    tags: dict[str, tuple["_File", int, bool]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class _File:
+    path: str
+    offset: int
+    run: _Run | None = None
+    has_purged: bool = False
 
 
 class EventFiles:
-    def __init__(self, folder: Path, restored: Mapping[str, int]) -> None:
-        """`restored` has the sizes of the files that an earlier attempt wrote, and has reported."""
-        self._folder, self._offsets = folder, dict(restored)
-        self._contexts: dict[str, dict[str, str]] = {}
+    def __init__(self, folder: Path, present: Mapping[str, int], limits: Limits) -> None:
+        """`folder` is the replica's. `present` has the sizes of the files that came with the code, or were restored."""
+        self._folder, self._present, self._limits = folder, present, limits
+        self._old_folders = set(map(posixpath.dirname, present))
+        self._files: list[_File] = []
+        self._seen: set[str] = set()
+        self._originals: dict[tuple[str, bytes], _File] = {}  # by their name and first bytes
+        self._runs: dict[str, list[_Run]] = defaultdict(list)  # by folder
         self._scalar_tags: set[str] = set()
 
     def search(self) -> None:
-        for path in event_files(self._folder):
-            if len(self._offsets) < _MOST_FILES:
-                self._offsets.setdefault(path, 0)
+        sizes = {f"{top}/{path}": size for top in _VOLUMES for path, size in event_files(self._folder / top).items()}
+        for path in sorted(sizes.keys() - self._seen, key=lambda path: (path not in self._present, _age(path))):
+            with opened(self._folder, path) as descriptor:
+                mark = posixpath.basename(path), b"" if descriptor is None else os.pread(descriptor, _MARK_BYTES, 0)
+            if len(mark[1]) < _MARK_BYTES:  # it holds no scalar yet
+                continue
+            file = self._originals.get(mark)
+            if file and (file.path not in sizes or file.path.partition("/")[0] != path.partition("/")[0]):
+                file.path = file.path if file.path in sizes else path  # it was moved, or copied to the outputs
+            else:
+                file = self._originals[mark] = _File(path, self._present.get(as_message(path), 0))
+            if file.offset >= sizes[path] and as_message(path) in self._present:
+                continue  # it is followed only if it grows
+            self._seen.add(path)
+            if len(self._files) >= MOST_EVENT_FILES:
+                self._limits.drop(EVENT_FILES, [path])
+            elif file not in self._files:
+                self._files.append(file)
 
     def read(self, batch: Batch) -> bool:
         """Takes a bounded part of what is new. Returns whether more is waiting."""
         budget = _READ_BYTES
-        for path in list(self._offsets):  # a search may add to them meanwhile
-            for data in self._new_events(path):
+        for file in list(self._files):  # a search may add to them meanwhile
+            for data in self._new_events(file):
                 with contextlib.suppress(DecodeError):
-                    self._take(path, data, batch)
+                    self._take(file, data, batch)
                 if (budget := budget - len(data) - _HEADER.size) < 0:
                     return True
         return False
 
-    def _new_events(self, path: str) -> Iterator[bytes]:
-        with opened(self._folder, path) as descriptor:
+    def _new_events(self, file: _File) -> Iterator[bytes]:
+        with opened(self._folder, file.path) as descriptor:
             size = 0 if descriptor is None else os.fstat(descriptor).st_size
-            while descriptor is not None and (start := self._offsets[path] + _HEADER.size) <= size:
-                length, _ = _HEADER.unpack(os.pread(descriptor, _HEADER.size, self._offsets[path]).ljust(_HEADER.size))
+            while descriptor is not None and (start := file.offset + _HEADER.size) <= size:
+                length, _ = _HEADER.unpack(os.pread(descriptor, _HEADER.size, file.offset).ljust(_HEADER.size))
                 if not length or start + length + _FOOTER > size:
                     return
-                self._offsets[path] = start + length + _FOOTER
+                file.offset = start + length + _FOOTER
                 yield os.pread(descriptor, length, start) if length <= _LARGEST_EVENT else b""
 
-    def _take(self, path: str, data: bytes, batch: Batch) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event  # most jobs never need it
+    def _take(self, file: _File, data: bytes, batch: Batch) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event, SessionLog  # most jobs never need it
 
         event = Event.FromString(data)
+        scalars = [(value.tag, number) for value in event.summary.value if (number := self._scalar(value)) is not None]
         if not (abs(event.step) < 2**53 and 0 <= event.wall_time < 2**36):
+            self._limits.drop(UNUSABLE, [tag for tag, _ in scalars])
             return
-        for value in event.summary.value:
-            if (number := self._scalar(value)) is not None:
-                if not self._contexts:
-                    batch.describe(RunRecord(run=RUN, source="tensorboard"))
-                name, context = value.tag[:500].replace("\0", "?"), self._context(posixpath.dirname(path))
-                batch.add(RUN, name, context, step=event.step, time=event.wall_time, value=number)
+        if event.session_log.status == SessionLog.START:
+            file.has_purged = True
+            batch.purge(self._run_of(file, batch).name, event.step)
+        for tag, number in scalars:
+            if len(tag) > _LONGEST_TAG:
+                self._limits.drop(UNUSABLE, [tag])
+                continue
+            run = self._run_of(file, batch)
+            writer, first_step, has_moved = run.tags.get(tag, (file, event.step, False))
+            if has_moved and event.step <= first_step and writer is not file and not file.has_purged:
+                run = file.run = self._new_run(file, batch)  # the next fold, or another rank, in the same folder
+                writer, first_step, has_moved = file, event.step, False
+            run.tags[tag] = writer, first_step, has_moved or event.step > first_step
+            batch.add(
+                run.name, tag.replace("\0", "?"), run.context, step=event.step, time=event.wall_time, value=number
+            )
+
+    def _run_of(self, file: _File, batch: Batch) -> _Run:
+        if file.run is None:
+            runs = self._runs[posixpath.dirname(file.path)]
+            file.run = runs[-1] if runs else self._new_run(file, batch)
+        return file.run
+
+    def _new_run(self, file: _File, batch: Batch) -> _Run:
+        folder = posixpath.dirname(file.path)
+        runs, readable = self._runs[folder], as_message(folder)
+        name, label = readable[-480:] + (f"{SAME_FOLDER}{len(runs)}" if runs else ""), _label(readable)
+        batch.describe(RunRecord(run=name, source="tensorboard", folder=label, reopened=readable in self._old_folders))
+        runs.append(_Run(name, {"folder": label} if label else {}))
+        return runs[-1]
 
     def _scalar(self, value: Any) -> float | None:
         if value.HasField("simple_value"):
@@ -92,19 +147,24 @@ class EventFiles:
             self._scalar_tags.add(value.tag)
         if value.tag not in self._scalar_tags or value.tensor.dtype not in _TYPES:
             return None
-        packing, field = _TYPES[value.tensor.dtype]
+        packing, unpacked = _TYPES[value.tensor.dtype]
         content = value.tensor.tensor_content
         numbers = struct.unpack(packing, content) if len(content) == struct.calcsize(packing) else ()
-        number = next(iter(numbers or getattr(value.tensor, field)), None)
-        return None if number is None else _as_written(number) if field == "float_val" else float(number)
+        number = next(iter(numbers or getattr(value.tensor, unpacked)), None)
+        return None if number is None else _as_written(number) if unpacked == "float_val" else float(number)
 
-    def _context(self, folder: str) -> dict[str, str]:
-        if folder not in self._contexts:
-            label = "/".join(part for part in folder.split("/") if not _NOISE.fullmatch(part))[-500:]
-            context = {"folder": label} if label else {}
-            taken = context in self._contexts.values()
-            self._contexts[folder] = {"folder": folder[-500:] or "."} if taken else context
-        return self._contexts[folder]
+
+def _label(folder: str) -> str:
+    volume, *parts = folder.split("/")
+    if volume == "code" and parts and parts[0] in _HYDRA_FOLDERS:
+        del parts[0]
+    return "/".join(part for part in parts if not _NOISE.fullmatch(part))[-500:]
+
+
+def _age(path: str) -> list[tuple[int, str]]:
+    """Sorts files by the time in their names, and then `version_2` before `version_10`."""
+    started = re.findall(r"tfevents\.(\d+)", path)[-1:] or [""]
+    return [(len(part) if part.isdigit() else 0, part) for part in (*started, *re.split(r"(\d+)", path))]
 
 
 def _as_written(single: float) -> float:

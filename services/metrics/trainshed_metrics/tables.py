@@ -25,7 +25,7 @@ class JobRow(Base):
 
 
 class RunRow(Base):
-    """One run, over all the attempts that it went through."""
+    """What one attempt tracked in an Aim run, or in a folder of event files. The rows of a number make one run."""
 
     __tablename__ = "runs"
 
@@ -35,15 +35,18 @@ class RunRow(Base):
     index: Mapped[int]
     rank: Mapped[str]
     source: Mapped[str]
-    number: Mapped[int | None]  # in its replica. Null until its first point shows whether it continues another
-    attempt: Mapped[int]  # the last that it appeared in
+    folder: Mapped[str] = mapped_column(server_default="")
+    reopened: Mapped[bool] = mapped_column(server_default="false")
+    purged_from: Mapped[int | None] = mapped_column(BigInteger)  # the lowest step of TensorBoard's purge markers
+    number: Mapped[int | None]  # in its replica. Null if all of it was rolled back
+    attempt: Mapped[int]
     alias: Mapped[str]  # what that attempt's stream calls it
     restored_at: Mapped[float | None]
     started_at: Mapped[float | None]
     name: Mapped[str]
     params: Mapped[dict[str, Any]]
-    metrics: Mapped[dict[str, Any]]  # by key, each as the API shows it
-    series: Mapped[dict[str, Any]]  # by the same key: its number, its last attempt, and what is added to its steps
+    metrics: Mapped[dict[str, Any]]  # by key, each as the API shows it. Of the points in view
+    series: Mapped[dict[str, Any]]  # by the same key: its number, name, context, `Start` and `View`
 
 
 class ChunkRow(Base):

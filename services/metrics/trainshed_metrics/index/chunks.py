@@ -14,20 +14,19 @@ from trainshed_metrics.index.series import (
     CHUNK_POINTS,
     COLUMNS,
     DOUBLE,
-    EPOCH,
     STEP,
     TIME,
     VALUE,
     Points,
+    View,
     chunks_to_keep,
     from_chunks,
     merged,
     points_of,
-    step_to_resume_at,
 )
 from trainshed_metrics.tables import ChunkRow, RunRow, is_among
 from trainshed_proto.points import SERIES_PER_RUN, PointsRecord
-from trainshed_proto.runs import MetricSummary
+from trainshed_proto.runs import MetricSummary, spelt
 
 _DATA = [getattr(ChunkRow, column) for column in COLUMNS]
 _OUTLINE = (ChunkRow.series, ChunkRow.first_step, ChunkRow.last_step, ChunkRow.size, ChunkRow.low, ChunkRow.high)
@@ -36,51 +35,78 @@ _OUTLINE = (ChunkRow.series, ChunkRow.first_step, ChunkRow.last_step, ChunkRow.s
 @dataclass(frozen=True)
 class _Arrival:
     key: str
-    state: dict[str, int]
-    record: PointsRecord  # the first
+    number: int
     points: Points
-    rolled_back_from: float  # what earlier attempts tracked from this step on is dropped
-
-    @property
-    def number(self) -> int:
-        return self.state["number"]
+    purged_from: float = np.inf  # the stored points from this step on are deleted
 
 
 async def add_points(session: AsyncSession, run: RunRow, records: Mapping[str, Sequence[PointsRecord]]) -> None:
     """`records` are by the metric's key."""
-    new_keys = [key for key in records if key not in run.series][: SERIES_PER_RUN - len(run.series)]
-    states = run.series | {
-        key: {"number": number, "attempt": run.attempt, "shift": 0}
-        for number, key in enumerate(new_keys, len(run.series))
-    }
-    arrivals = [await _arrive(session, run, key, states[key], own) for key, own in records.items() if key in states]
-    if not arrivals:
-        return
+    if new_keys := [key for key in records if key not in run.series][: SERIES_PER_RUN - len(run.series)]:
+        states = {key: _new_state(number, records[key][0]) for number, key in enumerate(new_keys, len(run.series))}
+        run.series = run.series | states
+    known = {key: own for key, own in records.items() if key in run.series}
+    if arrivals := [_Arrival(key, run.series[key]["number"], points_of(own)) for key, own in known.items()]:
+        await _write(session, run, arrivals)
+        run.started_at = min(run.started_at or np.inf, *(float(each.points[TIME].min()) for each in arrivals))
+
+
+async def purge(session: AsyncSession, run: RunRow, step: int) -> None:
+    run.purged_from = step if run.purged_from is None else min(step, run.purged_from)
+    await _write(session, run, [_Arrival(key, run.series[key]["number"], from_chunks([]), step) for key in run.metrics])
+
+
+async def stored_points(session: AsyncSession, run: RunRow) -> dict[str, Points]:
+    chunks = defaultdict(list)
+    query = select(ChunkRow.series, *_DATA).filter_by(run_id=run.id).order_by(ChunkRow.first_step)
+    for number, *data in await session.execute(query):
+        chunks[number].append(data)
+    return {key: from_chunks(chunks[state["number"]]) for key, state in run.series.items()}
+
+
+def show(run: RunRow, views: Mapping[str, View], stored: Mapping[str, Points] | None) -> None:
+    """Make the summaries those of the points in view. Without `stored`, the views differ only in their shifts."""
+    states, summaries = dict(run.series), dict(run.metrics)
+    for key, view in views.items():
+        if view == (old := View.in_state(states[key])):
+            continue
+        summary = summaries.pop(key, None)
+        states[key] = _named(run, key) | {"view": list(map(spelt, view))}
+        if stored is None and summary:
+            summaries[key] = summary | {"step": summary["step"] + int(view.shift - old.shift)}
+        elif stored and (points := view.of(stored[key])).size:
+            summaries[key] = _summary(states[key], [], points, 0)
+    run.series, run.metrics = states, {key: summaries[key] for key in states if key in summaries}
+
+
+def _new_state(number: int, first: PointsRecord) -> dict[str, Any]:
+    epoch = first.epochs[0] if first.epochs[0] is not None and np.isfinite(first.epochs[0]) else None
+    start = [first.steps[0], epoch, first.counted]
+    return {"number": number, "name": first.name, "context": first.context, "start": start}
+
+
+def _named(run: RunRow, key: str) -> dict[str, Any]:
+    """A series' state. An older index has its name and context only in the summary."""
+    summary = run.metrics.get(key, {})
+    return {field: summary[field] for field in ("name", "context") if summary} | dict(run.series[key])
+
+
+async def _write(session: AsyncSession, run: RunRow, arrivals: Sequence[_Arrival]) -> None:
     kept, replaced = await _divide_chunks(session, run, arrivals)
     taken = await _take_out(session, run, replaced)
-    rows, summaries = [], {}
+    rows, summaries, states = [], dict(run.metrics), {}
     for arrival in arrivals:
-        old = from_chunks(taken[arrival.number])
-        points = merged(old[:, old[STEP] < arrival.rolled_back_from], arrival.points)
-        rows += [{"run_id": run.id, "series": arrival.number, **chunk} for chunk in _chunks_of(points)]
-        summaries[arrival.key] = _summary(arrival.record, kept[arrival.number], points).model_dump(mode="json")
-    await session.execute(insert(ChunkRow), rows)
-    run.series, run.metrics = states | {each.key: each.state for each in arrivals}, run.metrics | summaries
-    run.started_at = min(run.started_at or np.inf, *(float(each.points[TIME].min()) for each in arrivals))
-
-
-async def _arrive(
-    session: AsyncSession, run: RunRow, key: str, state: dict[str, int], records: Sequence[PointsRecord]
-) -> _Arrival:
-    points, rolled_back_from = points_of(records), np.inf
-    if state["attempt"] < run.attempt:
-        shift = 0
-        if records[0].counted:
-            stored = await session.execute(select(*_DATA).filter_by(run_id=run.id, series=state["number"]))
-            shift = step_to_resume_at(from_chunks(stored), run.restored_at, points[EPOCH, 0])
-        state, rolled_back_from = state | {"attempt": run.attempt, "shift": shift}, points[STEP, 0] + shift
-    points[STEP] += state["shift"]
-    return _Arrival(key, state, records[0], points, rolled_back_from)
+        old, state = from_chunks(taken[arrival.number]), _named(run, arrival.key)
+        points = merged(old[:, old[STEP] < arrival.purged_from], arrival.points)
+        if points.size:
+            rows += [{"run_id": run.id, "series": arrival.number, **chunk} for chunk in _chunks_of(points)]
+            summaries[arrival.key] = _summary(state, kept[arrival.number], points, View.in_state(state).shift)
+        else:
+            del summaries[arrival.key]
+            states[arrival.key] = state
+    if rows:
+        await session.execute(insert(ChunkRow), rows)
+    run.series, run.metrics = run.series | states, summaries
 
 
 async def _divide_chunks(
@@ -93,8 +119,10 @@ async def _divide_chunks(
     for outline in await session.execute(query):
         kept[outline.series].append(outline)
     for arrival in arrivals:
-        chunks, first_step = kept[arrival.number], min(arrival.points[STEP].min(), arrival.rolled_back_from)
+        chunks, first_step = kept[arrival.number], arrival.points[STEP].min(initial=arrival.purged_from)
         count = chunks_to_keep([(each.last_step, each.size) for each in chunks], first_step, arrival.points.shape[1])
+        if count and not arrival.points.size:  # the summary needs the last point that stays
+            count -= 1
         replaced += chunks[count:]
         del chunks[count:]
     return kept, replaced
@@ -129,13 +157,13 @@ def _chunks_of(points: Points) -> list[dict[str, object]]:
     ]
 
 
-def _summary(record: PointsRecord, kept: Sequence[Any], rest: Points) -> MetricSummary:
+def _summary(state: Mapping[str, Any], kept: Sequence[Any], rest: Points, shift: float) -> dict[str, Any]:
     return MetricSummary(
-        name=record.name,
-        context=record.context,
+        name=state["name"],
+        context=state["context"],
         last=rest[VALUE, -1],
         min=np.fmin.reduce([np.fmin.reduce(rest[VALUE]), *(chunk.low for chunk in kept)]),
         max=np.fmax.reduce([np.fmax.reduce(rest[VALUE]), *(chunk.high for chunk in kept)]),
-        step=int(rest[STEP, -1]),
+        step=int(rest[STEP, -1] + shift),
         points=rest.shape[1] + sum(chunk.size for chunk in kept),
-    )
+    ).model_dump(mode="json")

@@ -1,29 +1,132 @@
-"""Which earlier run a run of a later attempt continues. Pure."""
+"""Which earlier run a run of a later attempt continues. Pure.
 
-from collections.abc import Sequence
+In doubt it continues none. Two runs where one was meant lose nothing, but two folds in one curve are wrong.
+"""
 
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trainshed_metrics.index.rollback import Start, densest
+from trainshed_metrics.index.series import TIME, Points
 from trainshed_metrics.tables import RunRow
+from trainshed_proto.points import SAME_FOLDER
+
+# Parameters that tell the runs of one job apart, and those that differ between the attempts of one run.
+_FOLD = re.compile(r"fold|split|trial", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"resum|restor|ckpt|checkpoint|attempt|(^|[._-])(start|last|best|time|date|dir|path|id|host)($|[._-])",
+    re.IGNORECASE,
+)
 
 
-def predecessors(run: RunRow, runs: Sequence[RunRow]) -> list[RunRow]:
-    """The runs of earlier attempts, from the same process, that no run of this attempt has taken up yet."""
-    return [other for other in _of_the_same_process(run, runs) if other.attempt < run.attempt]
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    """A run as an attempt finds it."""
+
+    rows: Sequence[RunRow]  # one for each attempt that it went through
+    series: Mapping[str, Points]
+    until: float  # the checkpoint covers its points up to this time
+
+    @property
+    def is_saved(self) -> bool:
+        return any(points[TIME].min() <= self.until for points in self.series.values()) or not self.series
+
+    @property
+    def unsaved_steps(self) -> int:
+        return int((self.series[densest(self.series)][TIME] > self.until).sum()) if self.series else 0
 
 
-def continued_by(run: RunRow, runs: Sequence[RunRow]) -> RunRow | None:
-    """One with the same hash, or else the same name and parameters.
-
-    Failing that, an attempt's first run goes on with the last one, as a script may note that it has resumed.
-    """
-    earlier = predecessors(run, runs)
-    same_hash = [other for other in earlier if other.alias == run.alias]
-    twins = [other for other in earlier if (other.name, other.params) == (run.name, run.params)]
-    is_first = len(earlier) == len(_of_the_same_process(run, runs))
-    return next(iter(same_hash or twins or (earlier[-1:] if is_first else [])), None)
+def starts_of(row: RunRow) -> dict[str, Start]:
+    return {key: Start(*state["start"]) for key, state in row.series.items()}
 
 
-def _of_the_same_process(run: RunRow, runs: Sequence[RunRow]) -> list[RunRow]:
-    same = (
-        other for other in runs if other.number is not None and (other.source, other.rank) == (run.source, run.rank)
-    )
-    return sorted(same, key=lambda other: other.number or 0)
+def continued_by(row: RunRow, runs: Sequence[Earlier], taken: Collection[Earlier]) -> Earlier | None:
+    """`runs` are oldest first, and `taken` are those that other runs of this attempt continue."""
+    own, starts = _description([row]), starts_of(row)
+    peers = [run for run in runs if _writer(run.rows[0]) == _writer(row)]
+    reopened = [run for run in peers if _reopens(row, run)]
+    related = reopened or [run for run in peers if _description(run.rows) == own]
+    candidates = related or [run for run in peers if not _names_a_fold(_conflicts(own, run))]
+    free = [run for run in candidates if run not in taken and not _had_ended(run, candidates)]
+    goes_on = {run: _goes_on(starts, run) for run in free}
+    if ongoing := [run for run in free if goes_on[run]]:
+        # Runs that went side by side are taken up in their order. Of those that no checkpoint covers, the last is.
+        ongoing = [run for run in ongoing if run.is_saved] + [run for run in ongoing[::-1] if not run.is_saved]
+        return min(ongoing, key=lambda run: _distance(*_compared(starts, run), run.until))
+    if not related and any(run in taken for run in peers):
+        return None
+    saved = sorted((run for run in free if run.is_saved), key=lambda run: not starts.keys() & run.series.keys())
+    undecided = [run for run in saved if goes_on[run] is None]
+    cut_short = [run for run in undecided if run.unsaved_steps]
+    if not related:
+        return next(iter(cut_short or [run for run in undecided if not _conflicts(own, run)]), None)
+    # A run that starts over replaces the one that it does again. After one that was complete, it is the next fold.
+    is_named = len(related) == 1 and (reopened or _names_a_fold(own))
+    redone = [run for run in saved if is_named or run.unsaved_steps > 1]
+    return next(iter(cut_short or [run for run in free if not run.is_saved] or undecided or redone), None)
+
+
+def _writer(row: RunRow) -> tuple[str, str, str]:
+    return row.source, row.rank, row.folder
+
+
+def _reopens(row: RunRow, run: Earlier) -> bool:
+    """By Aim's hash, or by adding to a restored folder of event files."""
+    names = {each.alias.partition(SAME_FOLDER)[0] for each in run.rows}
+    return (row.source == "aim" or row.reopened) and row.alias.partition(SAME_FOLDER)[0] in names
+
+
+def _description(rows: Sequence[RunRow]) -> dict[str, Any]:
+    """The parameters, with the name under the empty key."""
+    params = {key: value for row in rows for key, value in row.params.items() if not _BOOKKEEPING.search(key)}
+    names = [row.name for row in rows if row.name]
+    return params | {"": names[-1]} if names else params
+
+
+def _conflicts(own: Mapping[str, Any], run: Earlier) -> dict[str, Any]:
+    return {key: value for key, value in _description(run.rows).items() if own.get(key, value) != value}
+
+
+def _names_a_fold(description: Mapping[str, Any]) -> bool:
+    return any(_FOLD.search(key or str(value)) for key, value in description.items())
+
+
+def _had_ended(run: Earlier, others: Sequence[Earlier]) -> bool:
+    """Another had taken over its main metric before the checkpoint was written."""
+    if not run.series:
+        return False
+    main = densest(run.series)
+    ended_at = run.series[main][TIME].max()
+    later = others[others.index(run) + 1 :]
+    return any(main in other.series and ended_at < other.series[main][TIME].min() <= other.until for other in later)
+
+
+def _compared(starts: Mapping[str, Start], run: Earlier) -> tuple[Start, Points]:
+    key = densest({key: points for key, points in run.series.items() if key in starts})
+    return starts[key], run.series[key]
+
+
+def _goes_on(starts: Mapping[str, Start], run: Earlier) -> bool | None:
+    """False if it starts over, and None if its points do not say."""
+    if not starts.keys() & run.series.keys():
+        return None
+    start, points = _compared(starts, run)
+    positions = np.unique(points[start.axis, np.isfinite(points[start.axis])])
+    if math.isnan(start.position) or not positions.size:
+        return None
+    if positions.size > 1:  # not the first, since a fold of another size logs that at another step
+        return bool(start.position >= positions[1])
+    if start.position > positions[0]:
+        return True
+    return None if start.counted or run.series[densest(run.series)].shape[1] > 1 else False
+
+
+def _distance(start: Start, points: Points, until: float) -> tuple[bool, float]:
+    """From where the checkpoint left a series. Any step forward is nearer than one back."""
+    reached = np.fmax.reduce(points[start.axis, points[TIME] <= until], initial=np.nanmin(points[start.axis]))
+    return start.position <= reached, abs(start.position - reached)

@@ -1,6 +1,8 @@
 """A series as an array, and how new points join it. Pure."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,23 @@ COLUMNS = ("steps", "epochs", "times", "values")
 DOUBLE = np.dtype("<f8")
 
 CHUNK_POINTS = 8192
-_CLOCK_SLACK = 0.01  # the kernel stamps files with a coarser clock than a script's
+
+
+class View(NamedTuple):
+    """How the points that one attempt tracked appear in their run's curve."""
+
+    shift: float = 0  # is added to steps that Aim counted from zero
+    until: float = math.inf  # points after this time were rolled back
+    below: float = math.inf  # and so were those from this step on
+
+    @classmethod
+    def in_state(cls, state: Mapping[str, Any]) -> "View":
+        return cls(*map(float, state.get("view", ())))
+
+    def of(self, points: Points) -> Points:
+        shown = points[:, (points[TIME] <= self.until) & (points[STEP] + self.shift < self.below)]
+        shown[STEP] += self.shift
+        return shown
 
 
 def points_of(records: Iterable[PointsRecord]) -> Points:
@@ -29,15 +47,7 @@ def merged(old: Points, new: Points) -> Points:
     """In the order of their steps. Of the points with one step, the last to come stays."""
     both = np.hstack([old, new])
     both = both[:, np.argsort(both[STEP], kind="stable")]
-    return both[:, np.append(np.diff(both[STEP]) != 0, True)]
-
-
-def step_to_resume_at(old: Points, restored_at: float | None, first_epoch: float) -> int:
-    """For a script that gives no steps: the first step that the restored checkpoint does not cover."""
-    if restored_at is None:
-        return 0
-    covered = old[STEP, (old[TIME] <= restored_at + _CLOCK_SLACK) | (old[EPOCH] < first_epoch)]
-    return int(covered.max()) + 1 if covered.size else 0
+    return both[:, np.diff(both[STEP], append=np.inf) != 0]
 
 
 def chunks_to_keep(chunks: Sequence[tuple[int, int]], first_step: float, arriving: int) -> int:

@@ -1,7 +1,8 @@
 """Reads curves from the index, and writes the reply."""
 
 import asyncio
-from collections import defaultdict
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from sqlalchemy import select
 
 from trainshed_metrics.context import Metrics
 from trainshed_metrics.index.indexer import catch_up
-from trainshed_metrics.index.series import DOUBLE
+from trainshed_metrics.index.series import COLUMNS, DOUBLE, EPOCH, STEP, TIME, VALUE, View, from_chunks
 from trainshed_metrics.runs.jobs import run_id
 from trainshed_metrics.runs.reduction import Array, by_epoch, reduced
 from trainshed_metrics.tables import ChunkRow, RunRow, is_among
@@ -22,7 +23,9 @@ from trainshed_proto.points import JobBrief
 from trainshed_proto.runs import PACKED_CURVES, Axis
 
 _MOST_POINTS = 10_000_000
-_AXIS_COLUMNS = {"step": ChunkRow.steps, "epoch": ChunkRow.epochs, "time": ChunkRow.times}
+_AXES = {"step": STEP, "epoch": EPOCH, "time": TIME}
+
+_Chunk = list[Array]  # its x and its values
 
 
 @dataclass(frozen=True)
@@ -45,19 +48,27 @@ async def read_curves(metrics: Metrics, jobs: Sequence[JobBrief], wanted: Wanted
     places = {job.id: place for place, job in enumerate(jobs)}
     kind = RunRow.number == 0 if wanted.resources else RunRow.number > 0
     async with metrics.database.transaction() as session:
-        runs = list(await session.scalars(select(RunRow).where(is_among(RunRow.job_id, list(places)), kind)))
-    runs.sort(key=lambda run: (places[run.job_id], run.role, run.index, run.number))
-    keys = {run: [key for key, each in run.metrics.items() if _is_wanted(key, each, wanted)] for run in runs}
-    sizes = (run.metrics[key]["points"] for run in runs for key in keys[run])
-    if (total := sum(min(size, wanted.points or size) for size in sizes)) > _MOST_POINTS:
+        rows = list(await session.scalars(select(RunRow).where(is_among(RunRow.job_id, list(places)), kind)))
+    rows.sort(key=lambda row: (places[row.job_id], row.role, row.index, row.number, row.attempt, row.id))
+    runs = [list(own) for _, own in itertools.groupby(rows, lambda row: (row.job_id, row.role, row.index, row.number))]
+    keys = {row: [key for key, each in row.metrics.items() if _is_wanted(key, each, wanted)] for row in rows}
+    sizes = Counter[tuple[RunRow, str]]()
+    for run in runs:
+        for row in run:
+            sizes.update({(run[0], key): row.metrics[key]["points"] for key in keys[row]})
+    if (total := sum(min(size, wanted.points or size) for size in sizes.values())) > _MOST_POINTS:
         raise TooLargeError(
             f"These curves have {total:,} points, and a reply holds {_MOST_POINTS:,}. "
             "Ask for fewer jobs or metrics, or set `points`."
         )
     curves = []
-    for run in filter(keys.get, runs):  # one at a time, so that only one is in memory unreduced
-        chunks = await _chunks(metrics, run, keys[run], wanted.axis)
-        curves += await asyncio.to_thread(_shaped, jobs[places[run.job_id]], run, chunks, wanted)
+    for run in runs:  # one at a time, so that only one is in memory unreduced
+        chunks: dict[str, list[_Chunk]] = defaultdict(list)
+        for row in filter(keys.get, run):
+            for key, own in (await _chunks(metrics, row, keys[row], wanted.axis)).items():
+                chunks[key] += own
+        if chunks:
+            curves += await asyncio.to_thread(_shaped, jobs[places[run[0].job_id]], run, chunks, wanted)
     return curves
 
 
@@ -75,35 +86,42 @@ def _is_wanted(key: str, summary: dict[str, Any], wanted: Wanted) -> bool:
     return not wanted.names or key in wanted.names or summary["name"] in wanted.names
 
 
-async def _chunks(metrics: Metrics, run: RunRow, keys: list[str], axis: Axis) -> dict[str, list[tuple[bytes, bytes]]]:
-    numbers = [run.series[key]["number"] for key in keys]
-    query = select(ChunkRow.series, _AXIS_COLUMNS[axis], ChunkRow.values).order_by(ChunkRow.series, ChunkRow.first_step)
-    chunks = defaultdict(list)
+async def _chunks(metrics: Metrics, row: RunRow, keys: list[str], axis: Axis) -> dict[str, list[_Chunk]]:
+    views = {row.series[key]["number"]: View.in_state(row.series[key]) for key in keys}
+    is_plain = all(view == View() for view in views.values())  # as nearly all are, and two columns then do
+    columns = [getattr(ChunkRow, COLUMNS[each]) for each in ((_AXES[axis], VALUE) if is_plain else range(len(COLUMNS)))]
+    query = select(ChunkRow.series, *columns).order_by(ChunkRow.series, ChunkRow.first_step)
+    chunks: dict[int, list[_Chunk]] = defaultdict(list)
     async with metrics.database.transaction() as session:
-        for number, x, values in await session.execute(
-            query.where(ChunkRow.run_id == run.id, is_among(ChunkRow.series, numbers))
+        for number, *data in await session.execute(
+            query.where(ChunkRow.run_id == row.id, is_among(ChunkRow.series, list(views)))
         ):
-            chunks[number].append((x, values))
-    return {key: chunks[number] for key, number in zip(keys, numbers, strict=True) if chunks[number]}
+            if is_plain:
+                chunks[number].append([np.frombuffer(column, DOUBLE) for column in data])
+            else:
+                chunks[number].append(list(views[number].of(from_chunks([data]))[[_AXES[axis], VALUE]]))
+    return {key: chunks[number] for key, number in zip(keys, views, strict=True) if chunks[number]}
 
 
-def _shaped(job: JobBrief, run: RunRow, chunks: dict[str, list[tuple[bytes, bytes]]], wanted: Wanted) -> list[Read]:
-    curves = []
+def _shaped(job: JobBrief, rows: Sequence[RunRow], chunks: dict[str, list[_Chunk]], wanted: Wanted) -> list[Read]:
+    curves, run = [], rows[0]
+    summaries = {key: summary for row in rows for key, summary in row.metrics.items()}
+    started_at = min((row.started_at for row in rows if row.started_at and row.metrics), default=0)
     for key, parts in chunks.items():
-        x, values = (np.frombuffer(b"".join(column), DOUBLE) for column in zip(*parts, strict=True))
+        x, values = (np.concatenate(column) for column in zip(*parts, strict=True))
         if wanted.axis == "epoch":
             x, values = by_epoch(x, values)
         elif wanted.axis == "time":
             order = np.argsort(x, kind="stable")
-            x, values = np.round(x[order] - (run.started_at or 0), 6), values[order]
+            x, values = np.round(x[order] - started_at, 6), values[order]
         heading = {
             "run": run_id(job, run.role, run.index, run.number or 0),
             "job_id": job.id,
             "job_name": job.name,
             "replica": f"{run.role}-{run.index}",
             "metric": key,
-            "name": run.metrics[key]["name"],
-            "context": run.metrics[key]["context"],
+            "name": summaries[key]["name"],
+            "context": summaries[key]["context"],
             "points": len(x),
         }
         if len(x):

@@ -31,6 +31,7 @@ def by_epoch(epochs: Array, values: Array) -> tuple[Array, Array]:
     order = given[np.argsort(epochs[given], kind="stable")]
     epochs, values = epochs[order], values[order]
     distinct, firsts, counts = np.unique(epochs, return_index=True, return_counts=True)
-    widths = np.minimum(1, np.diff(distinct, append=np.inf))
+    with np.errstate(over="ignore"):
+        widths = np.minimum(1, np.diff(distinct, append=np.inf))
     places = np.arange(len(epochs)) - np.repeat(firsts, counts)
     return epochs + places * np.repeat(widths / counts, counts), values

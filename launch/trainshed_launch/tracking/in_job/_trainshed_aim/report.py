@@ -21,10 +21,12 @@ def report_run(run_hash: str, name: str, params: Dict[str, Any]) -> None:
     """A later report of the same run replaces this one."""
     shown = {key: value for key, value in params.items() if not str(key).startswith("__")}
     hparams = shown.pop("hparams") if isinstance(shown.get("hparams"), dict) else {}
-    flat = itertools.islice(itertools.chain(_flatten(shown), _flatten(hparams)), _MOST_PARAMS)
+    flat = itertools.chain(_flatten(shown), _flatten(hparams))
+    kept = dict(itertools.islice(flat, _MOST_PARAMS))
+    left_out = [key for key, _ in itertools.islice(flat, _MOST_PARAMS)]
     rank = next((os.environ[key] for key in ("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK") if key in os.environ), "0")
     name = "" if name == "Run: " + run_hash else str(name or "")[:_LONGEST_NAME]
-    _append({"run": run_hash, "rank": rank, "name": name, "params": dict(flat)})
+    _append({"run": run_hash, "rank": rank, "name": name, "params": kept, "left_out": left_out})
 
 
 def report_point(
