@@ -49,6 +49,7 @@ def test_the_console_opens_a_queue_only_by_its_switch(stack, client, new_queue, 
         console.click("link", queue)
         console.open_dialog("button", "Edit")
         console.field("Members").press("Backspace")
+        console.field("Members").blur()  # its list of users would cover the button
         console.finish_dialog("Save")
         assert client.queues.get(queue).members == []
         console.open_dialog("button", "Edit")

@@ -99,3 +99,18 @@ def test_a_model_with_code_that_needed_a_token_is_for_the_tokens_users(stack, cl
             client.models.register({"name": f"{name}-open", **private})
         client.models.register({"name": f"{name}-open", "visibility": "everyone", **private})
         assert stranger.models.get(f"{name}-open").version == 2
+
+
+def test_a_job_passes_code_that_needed_a_token_only_to_the_tokens_users(stack, client, server, new_user):
+    (friends_name, friends_key), (_, strangers_key) = new_user(), new_user()
+    client.git_hosts.share(server.host, users=[friends_name])
+    private = job_from(server.url("private"))
+    narrowed, shown = client.jobs.submit(private), client.jobs.submit({**private, "visibility": "everyone"})
+    public = client.jobs.submit(job_from(server.url()))
+    with stack.client(friends_key) as friend, stack.client(strangers_key) as stranger:
+        for hidden in (narrowed, friend.jobs.clone(narrowed.id), friend.jobs.clone(shown.id)):
+            with pytest.raises(NotFoundError):
+                stranger.jobs.get(hidden.id)
+        with pytest.raises(BadInputError, match="not shared with you"):
+            stranger.jobs.clone(shown.id)
+        assert stranger.jobs.clone(public.id).spec["code"] == public.spec["code"]
