@@ -124,7 +124,7 @@ def test_without_git_the_user_learns_that_tracked_files_may_be_missing(tmp_path,
     Repository(tmp_path / "project").commit({"a.py": "x"})
     monkeypatch.setenv("PATH", str(tmp_path))
     assert paths(scan_code(tmp_path / "project")) == {"a.py"}
-    assert ".gitignore applies to tracked files too" in caplog.text
+    assert "taken as untracked" in caplog.text
 
 
 def test_a_submodule_arrives_with_its_content_or_is_refused(tmp_path):
@@ -138,14 +138,15 @@ def test_a_submodule_arrives_with_its_content_or_is_refused(tmp_path):
     assert paths(scan_code(project.folder)) == {".gitignore", ".gitmodules", "vendor/lib/a.json"}
 
 
-def test_an_lfs_pointer_gives_way_to_its_content_or_is_refused(tmp_path):
+@pytest.mark.parametrize("scan", [scan_code, scan_data])
+def test_an_lfs_pointer_gives_way_to_its_content_or_is_refused(tmp_path, scan):
     project, oid = Repository(tmp_path / "project"), hashlib.sha256(b"weights").hexdigest()
-    project.commit({"src/w.pt": lfs_pointer(b"weights")})
+    project.commit({"src/w.pt": lfs_pointer(b"weights"), ".gitattributes": "*.pt filter=lfs"})
     with pytest.raises(BadInputError, match=r"'src/w\.pt' is only a Git LFS pointer\. Run `git lfs pull`"):
-        scan_code(project.folder)
+        scan(project.folder)
     (store := project.folder / ".git/lfs/objects" / oid[:2] / oid[2:4]).mkdir(parents=True)
     (store / oid).write_bytes(b"weights")
-    [file] = scan_code(project.folder / "src")
+    [file] = scan(project.folder / "src")
     assert (file.path, file.size, Path(file.source).read_bytes()) == ("w.pt", 7, b"weights")
 
 

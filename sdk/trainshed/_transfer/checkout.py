@@ -1,4 +1,4 @@
-"""What git knows about a folder of code."""
+"""What git knows about a local folder."""
 
 import logging
 import os
@@ -31,7 +31,7 @@ class Checkout:
             records = _git(folder, "ls-files", "--stage", "-z").split(b"\0")[:-1]
         except (OSError, subprocess.CalledProcessError) as error:
             cause = error.strerror if isinstance(error, OSError) else os.fsdecode(error.stderr).partition("\n")[0]
-            log.warning("`git ls-files` failed in %s (%s), so .gitignore applies to tracked files too.", folder, cause)
+            log.warning("Git cannot list what it tracks in %s (%s). Those files are taken as untracked.", folder, cause)
             return checkout
         for record in records:
             path = str(folder / os.fsdecode(record.partition(b"\t")[2]))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from trainshed._transfer.checkout import Checkout
+from trainshed._transfer.checkout import Checkout, repository_of
 from trainshed._transfer.ignoring import IgnoreRules
 from trainshed._transfer.omissions import Omissions, Reason
 from trainshed_proto import limits
@@ -35,6 +35,10 @@ def scan_code(root: Path, leave_out: Sequence[Path] = (), *, follow_links: bool 
 
 def scan_data(root: Path, *, follow_links: bool = False) -> list[LocalFile]:
     files = _Scanner(root, code=False, follow_links=follow_links, leave_out=()).scan()
+    repository = repository_of(root.resolve())
+    if repository and root.is_dir() and (repository / ".gitattributes").exists():  # such as a clone from a model hub
+        checkout = Checkout.read(root.resolve())
+        files = (_with_lfs_content(file, checkout) if file.source in checkout.tracked else file for file in files)
     return _within_limits(root, files, limits.UPLOAD_FILES, limits.UPLOAD_BYTES, "Split it into several datasets.")
 
 
