@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.text import decode_text as decode_text
+from trainshed_proto.text import decode_text
 
 Document = dict[str, Any]
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from trainshed_proto.credentials import holds_secrets
-from trainshed_proto.documents import Document, decode_text, merge, parse_document
+from trainshed_proto.documents import Document, merge, parse_document
 from trainshed_proto.errors import BadInputError, FieldError
 from trainshed_proto.limits import JSON_BODY_BYTES
 from trainshed_proto.spec import JobSpec
+from trainshed_proto.text import decode_text
 from trainshed_proto.units import format_size
 from trainshed_proto.validation import validate
 

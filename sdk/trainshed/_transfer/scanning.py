@@ -1,5 +1,6 @@
 """Lists the local files that an upload will hold."""
 
+import logging
 import operator
 import os
 import posixpath
@@ -9,13 +10,15 @@ from typing import Literal, NamedTuple
 
 from trainshed._transfer.checkout import Checkout, repository_of
 from trainshed._transfer.ignoring import IgnoreRules
-from trainshed._transfer.omissions import Omissions, Reason
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
 from trainshed_proto.lfs import POINTER_SIZES, parse_pointer
+from trainshed_proto.omissions import Omissions, Reason
 from trainshed_proto.paths import check_path, decode_name, link_destination
 from trainshed_proto.text import name_decoder
 from trainshed_proto.units import format_size
+
+log = logging.getLogger("trainshed")
 
 
 class LocalFile(NamedTuple):
@@ -85,7 +88,8 @@ class _Scanner:
             yield _plain_file(check_path(decode_name(os.fsencode(self._given.name))), str(root), root.stat())
         else:
             raise BadInputError(f"{self._given} is not a file or a folder. Check the path.")
-        self._omissions.report()
+        for line in self._omissions.lines():
+            log.warning(line)
 
     def _folder(self, folder: Path, prefix: str, scope: _Scope | None) -> Iterator[LocalFile]:
         with os.scandir(folder) as listing:

@@ -9,6 +9,7 @@ from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import PIECE_HEADER, FileInfo
 from trainshed_proto.lfs import POINTER_SIZES, LfsPointer, parse_pointer
+from trainshed_proto.omissions import Omissions, Reason
 from trainshed_proto.paths import check_path, decode_name, link_destination, path_order
 from trainshed_registry.context import Registry
 from trainshed_registry.git.commits import EXECUTABLE, LINK, SUBMODULE, Listed
@@ -21,13 +22,20 @@ from trainshed_registry.uploads.queries import check_code_limits
 _Awaited = dict[LfsPointer, list[FileInfo]]  # the files that still lack each content
 
 
-async def store_files(registry: Registry, owner: str, repositories: list[Repository], tokens: Tokens) -> list[FileInfo]:
+async def store_files(
+    registry: Registry, owner: str, repositories: list[Repository], tokens: Tokens, omissions: Omissions
+) -> list[FileInfo]:
     """Returns the manifest, once all its pieces are the owner's."""
     files, pack = list[FileInfo](), _Pack(registry, owner)
-    filled = {repository.prefix for repository in repositories if repository.files}
+    fetched = {repository.prefix: repository for repository in repositories}
     for repository in repositories:
-        stored, awaited = await _store_blobs(repository, pack)
-        files += [file for file in stored if f"{file.path}/" not in filled]
+        stored, awaited = await _store_blobs(repository, pack, omissions)
+        for file in stored:
+            submodule = fetched.get(f"{file.path}/")
+            if file.type == "folder" and not submodule:
+                omissions.add(Reason.SKIPPED, f"{file.path}/")
+            if not (submodule and submodule.files):  # only an empty folder is listed
+                files.append(file)
         check_code_limits(len(files), sum(file.size for file in files))
         if awaited:
             await _store_lfs_content(repository, awaited, tokens, pack)
@@ -35,7 +43,7 @@ async def store_files(registry: Registry, owner: str, repositories: list[Reposit
     return sorted(files, key=lambda file: path_order(file.path))
 
 
-async def _store_blobs(repository: Repository, pack: "_Pack") -> tuple[list[FileInfo], _Awaited]:
+async def _store_blobs(repository: Repository, pack: "_Pack", omissions: Omissions) -> tuple[list[FileInfo], _Awaited]:
     files, awaited = list[FileInfo](), _Awaited()
     async with repository.git.started("cat-file", "--batch") as (requests, answers):
 
@@ -64,6 +72,8 @@ async def _store_blobs(repository: Repository, pack: "_Pack") -> tuple[list[File
                 target = decode_name(b"".join([data async for data in content(item)]))
                 if link_destination(path, target) is not None:
                     files.append(FileInfo(path=path, type="link", target=target))
+                else:
+                    omissions.add(Reason.OUTSIDE, path)
     return files, awaited
 
 

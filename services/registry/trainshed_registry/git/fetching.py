@@ -9,6 +9,7 @@ from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import FileInfo
 from trainshed_proto.git import GitSource
+from trainshed_proto.omissions import Omissions
 from trainshed_proto.units import format_duration, format_size
 from trainshed_registry.context import Registry
 from trainshed_registry.git.contents import store_files
@@ -24,18 +25,23 @@ _INSTEAD = "Name a branch, a tag or a full commit, which need no history, or giv
 
 
 async def fetch_code(
-    registry: Registry, caller: Caller, source: GitSource, tokens: Tokens | None = None
+    registry: Registry,
+    caller: Caller,
+    source: GitSource,
+    tokens: Tokens | None = None,
+    notices: list[str] | None = None,
 ) -> tuple[GitSource, str]:
     """Returns the source with its commit filled in, and the id of the caller's upload that holds its files.
 
-    Give `tokens` to learn which of them the code needed.
+    Give `tokens` to learn which of them the code needed, and `notices` to learn what was left out.
     """
     tokens = tokens or Tokens(registry, caller)
+    omissions = Omissions()
     folder = Path(tempfile.mkdtemp(prefix="trainshed-git-"))
     try:
         async with asyncio.timeout(FETCH_SECONDS):
             repositories = await _fetch_within_bounds(tokens, source, folder)
-            files = await store_files(registry, caller.name, repositories, tokens)
+            files = await store_files(registry, caller.name, repositories, tokens, omissions)
         commit = repositories[0].commit
         if not files:
             raise BadInputError(f"The commit {commit} holds no file. Name another.")
@@ -48,6 +54,8 @@ async def fetch_code(
         raise (error if error.errors else BadInputError.at("code.git", error.detail, code=error.code)) from None
     finally:
         await asyncio.to_thread(remove_tree, folder)
+    if notices is not None:
+        notices += omissions.lines()
     return source.model_copy(update={"commit": commit}), upload.id
 
 

@@ -1,11 +1,9 @@
 """Says in a few lines what an upload leaves out."""
 
-import logging
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from enum import StrEnum
-
-log = logging.getLogger("trainshed")
 
 _NAMED = 6
 _NEVER_MISSED = re.compile(r"(^|/)(__pycache__/|\.\w+_cache/|\.ipynb_checkpoints/|\.DS_Store|[^/]*\.pyc)$")
@@ -14,6 +12,7 @@ _NEVER_MISSED = re.compile(r"(^|/)(__pycache__/|\.\w+_cache/|\.ipynb_checkpoints
 class Reason(StrEnum):
     IGNORED = "ignored by git"
     OUTSIDE = "links that point outside the folder"
+    SKIPPED = "submodules with `update = none`"
     ENVIRONMENT = "virtual environments"
     SECRET = "may hold secrets"
     SPECIAL = "not plain files"
@@ -28,9 +27,9 @@ class Omissions:
         if not _NEVER_MISSED.search(path):
             self._paths[reason].append(path)
 
-    def report(self) -> None:
+    def lines(self) -> Iterator[str]:
         for reason in filter(self._paths.__contains__, Reason):
             paths = sorted(self._paths[reason], key=lambda path: path.rstrip("/").count("/"))
             named = ", ".join(path if path.isprintable() else repr(path) for path in paths[:_NAMED])
             more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-            log.warning("Left out (%s): %s%s", reason, named, more)
+            yield f"Left out ({reason}): {named}{more}"
