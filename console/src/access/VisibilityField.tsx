@@ -23,7 +23,8 @@ export function describeVisibility(visibility: unknown): string {
   return isMap(visibility) ? formatValue(visibility.users) : labelOf(labels(), String(visibility));
 }
 
-export function VisibilityField({ fallback }: { fallback: Fallback }) {
+/** With `isOptional` it may stay empty. The server then shows the thing only to those who see what it is made from. */
+export function VisibilityField({ fallback, isOptional }: { fallback: Fallback; isOptional?: boolean }) {
   const { value, set } = useField("visibility");
   const users = useNames("/users");
   const options = optionsOf(labels()).filter((option) => option.value !== "queue" || fallback === "queue");
@@ -32,10 +33,11 @@ export function VisibilityField({ fallback }: { fallback: Fallback }) {
       <ChoiceField
         path="visibility"
         label={t("Visible to")}
-        fallback={fallback}
+        fallback={isOptional ? undefined : fallback}
+        placeholder={t("Automatic")}
         data={options}
-        value={isMap(value) ? "users" : String(value ?? fallback)}
-        onChange={(next) => set(next === "users" ? { users: [] } : next)}
+        value={isMap(value) ? "users" : value ? String(value) : isOptional ? null : fallback}
+        onChange={(next) => set(next === "users" ? { users: [] } : (next ?? undefined))}
       />
       {isMap(value) && (
         <ChoicesField

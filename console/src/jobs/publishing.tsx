@@ -1,4 +1,5 @@
 import { Text } from "@mantine/core";
+import { VisibilityField } from "@/access/VisibilityField";
 import { type Api, api } from "@/api/client";
 import { idempotency } from "@/api/idempotency";
 import { useAll, usePages } from "@/api/lists";
@@ -47,6 +48,7 @@ function PublicationFields({ job }: { job: Job }) {
       />
       <LinesField path="description" label={t("Description")} />
       <TagsField path="tags" label={t("Tags")} data={[...new Set(models.flatMap((model) => model.tags))]} />
+      <VisibilityField fallback="everyone" isOptional />
       <TagsField
         path="files"
         label={t("Files")}

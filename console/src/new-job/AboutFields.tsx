@@ -17,7 +17,7 @@ export function AboutFields() {
       <LinesField path="description" label={t("Description")} minRows={1} />
       <SimpleGrid cols={{ base: 1, xs: 2 }} spacing="sm">
         <TagsField path="tags" label={t("Tags")} />
-        <VisibilityField fallback="queue" />
+        <VisibilityField fallback="queue" isOptional />
       </SimpleGrid>
     </Section>
   );

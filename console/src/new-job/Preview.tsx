@@ -1,4 +1,4 @@
-import { Button, Code, Loader, Stack, Text } from "@mantine/core";
+import { Alert, Button, Code, Loader, Stack, Text } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { api, bodyOf } from "@/api/client";
@@ -45,6 +45,11 @@ export function Preview({ dryRun: { data, error, isFetching }, refusal, isSubmit
         {data && !error && (
           <>
             <Explanation explanation={data.explanation} />
+            {data.notices?.map((notice) => (
+              <Alert key={notice} p="xs">
+                <Prose text={notice} />
+              </Alert>
+            ))}
             <Code block mah={140} style={{ whiteSpace: "pre-wrap" }}>
               {data.command}
             </Code>

@@ -33,3 +33,8 @@ test("no secret is shown", () => {
   const spec = { secret_env: { TOKEN: "hunter2" }, environment: { image: "app", password: "hunter2" } };
   expect(JSON.stringify(withSecretsMasked(spec))).not.toContain("hunter2");
 });
+
+test("a copy's visibility cannot widen", () => {
+  const copies = (["queue", "everyone", "private"] as const).map((visibility) => withoutDefaults({ visibility }));
+  expect(copies).toEqual([{}, { max_visibility: "everyone" }, { visibility: "private" }]);
+});

@@ -27,8 +27,17 @@ const OF_THE_SOURCE = [
 const isBlank = (value: unknown): boolean =>
   !value || (typeof value === "object" && Object.values(value).every(isBlank));
 
+/** Nobody chose a copy's visibility for its inputs, so it may narrow but never widen. */
+function withVisibilityAsLimit(spec: JobFile): JobFile {
+  const { visibility, ...rest } = spec;
+  return !visibility || visibility === "private" || visibility === "queue"
+    ? spec
+    : { ...rest, max_visibility: visibility };
+}
+
 /** A stored job file has every key. This leaves those that say something, and gives the same job. */
-export function withoutDefaults(spec: JobFile): JobFile {
+export function withoutDefaults(stored: JobFile): JobFile {
+  const spec = withVisibilityAsLimit(stored);
   // With a model, a key that is left out would be filled in again.
   const isKept = (key: string) => !!spec.model && key in MODELS_DEFAULTS;
   const defaults: Record<string, unknown> = { ...DEFAULTS, ...MODELS_DEFAULTS };
