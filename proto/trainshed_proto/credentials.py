@@ -28,10 +28,13 @@ def is_credential_file(path: str) -> bool:
     return _CREDENTIAL_FILE.search(path) is not None
 
 
+def is_credential_name(name: str) -> bool:
+    return "PASSWORD" in name.upper() or name.upper().endswith(("_KEY", "_TOKEN", "_SECRET"))
+
+
 def is_credential_variable(name: str, value: str) -> bool:
-    name = name.upper()
-    is_key = name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= _SHORTEST_KEY
-    return value != SECRET_MASK and (is_key or "PASSWORD" in name)
+    is_long_enough = len(value) >= _SHORTEST_KEY or "PASSWORD" in name.upper()
+    return is_credential_name(name) and is_long_enough and value != SECRET_MASK
 
 
 def credentials_in_env(job_file: Mapping[str, Any]) -> dict[str, str]:
@@ -64,6 +67,8 @@ def withheld_files_notice(paths: Collection[str], source: str) -> list[str]:
 
 
 def masked(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = text.replace(secret, SECRET_MASK)
-    return text
+    """The mask stays as it is, even if a secret is a star, so masking twice changes nothing."""
+    if not (values := list(filter(None, secrets))):
+        return text
+    longest_first = sorted([SECRET_MASK, *values], key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), SECRET_MASK, text)

@@ -30,6 +30,7 @@ async def follow(
     open_logs: Callable[[Job], Awaitable[Sequence[Log]]],
     cursor: str,
     search: str,
+    secrets: Sequence[str] = (),
 ) -> AsyncIterator[bytes]:
     """Ends without an `end` event if a server fails. The client then comes back with its last id."""
     spoke_at = checked_at = time.monotonic()
@@ -45,7 +46,7 @@ async def follow(
 
         with contextlib.suppress(TrainshedError), metrics.job_news.telling(job.id, note_change):
             while True:
-                reader = LogReader(await open_logs(job), cursor)
+                reader = LogReader(await open_logs(job), cursor, secrets=secrets)
                 while await reader.has_more():
                     lines = [record.to_line() for record in await reader.read(_BATCH, search)]
                     cursor, spoke_at = reader.cursor, time.monotonic()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
+from trainshed_proto.credentials import masked
 from trainshed_proto.launch import ReplicaId
 from trainshed_proto.limits import KIB
 from trainshed_proto.logs import STAMP_BYTES, LogLine
@@ -42,8 +43,10 @@ class Record(NamedTuple):
 class LogReader:
     """A cursor holds one offset for each replica, so no line is skipped or repeated while the logs grow."""
 
-    def __init__(self, logs: Sequence[Log], cursor: str | None, *, backward: bool = False) -> None:
-        self._backward = backward
+    def __init__(
+        self, logs: Sequence[Log], cursor: str | None, *, backward: bool = False, secrets: Sequence[str] = ()
+    ) -> None:
+        self._backward, self._secrets = backward, secrets
         self._offsets = _parse_cursor(cursor) if cursor else {}
         self._tracks = [
             _Track(log, self._offsets.get(_label(log), log.size if backward and not cursor else 0), backward)
@@ -60,6 +63,8 @@ class LogReader:
             for _ in range(len(track.records) if len(active) == 1 else 1):
                 record = track.take()
                 budget -= len(record.raw)
+                if self._secrets:  # before the search, which could else spell them out
+                    record = record._replace(raw=record.raw[:STAMP_BYTES] + masked(record.text, self._secrets).encode())
                 if _STAMP.match(record.raw) and (not wanted or wanted in record.text.casefold()):
                     found.append(record)
                     if len(found) == limit:

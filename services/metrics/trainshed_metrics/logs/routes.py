@@ -12,7 +12,7 @@ from fastapi.sse import EventSourceResponse
 from trainshed_metrics.context import Context
 from trainshed_metrics.logs.following import follow
 from trainshed_metrics.logs.reader import Log, LogReader
-from trainshed_metrics.logs.sources import open_logs
+from trainshed_metrics.logs.sources import open_logs, secrets_to_mask
 from trainshed_proto.fields import Name
 from trainshed_proto.limits import MIB
 from trainshed_proto.logs import LogPage
@@ -44,8 +44,9 @@ async def read_log(
     A page can be short, or empty during a search, and still have a `next_cursor`.
     """
     backward = direction == "backward"
-    logs = await open_logs(metrics, await metrics.job(caller, job_id), attempt, replica)
-    reader = LogReader(logs, cursor, backward=backward)
+    job = await metrics.job(caller, job_id)
+    logs = await open_logs(metrics, job, attempt, replica)
+    reader = LogReader(logs, cursor, backward=backward, secrets=await secrets_to_mask(metrics, job))
     await reader.settle()
     origin = reader.cursor
     lines = [record.to_line() for record in await reader.read(limit, search, (64 if search else 8) * MIB)]
@@ -72,9 +73,8 @@ async def follow_log(
     """
     job, opener = (await metrics.job(caller, job_id), partial(open_logs, metrics, attempt=attempt, replica=replica))
     start = LogReader(await opener(job), last_event_id or cursor).cursor  # errors come before the stream begins
-    return EventSourceResponse(
-        follow(metrics, caller, job, opener, start, search), headers={"Cache-Control": "no-cache"}
-    )
+    events = follow(metrics, caller, job, opener, start, search, await secrets_to_mask(metrics, job))
+    return EventSourceResponse(events, headers={"Cache-Control": "no-cache"})
 
 
 @router.get("/download", response_class=Response, responses=BINARY)
@@ -88,13 +88,14 @@ async def download_log(
     timestamps: bool = False,
 ) -> Response:
     """The log so far, as plain text. Where there are several replicas, each line starts with its own."""
-    logs = await open_logs(metrics, await metrics.job(caller, job_id), attempt, replica)
+    job = await metrics.job(caller, job_id)
+    lines = _as_text(await open_logs(metrics, job, attempt, replica), timestamps, await secrets_to_mask(metrics, job))
     filename = f"{job_id}.log"
     if "range" not in request.headers:
-        return StreamingResponse(_as_text(logs, timestamps), headers=attachment(filename), media_type="text/plain")
+        return StreamingResponse(lines, headers=attachment(filename), media_type="text/plain")
     # The text's length is known only once it has been written out.
     text = tempfile.TemporaryFile()  # noqa: SIM115
-    async for chunk in _as_text(logs, timestamps):
+    async for chunk in lines:
         text.write(chunk)
 
     def read(start: int, end: int) -> Iterator[bytes]:
@@ -105,8 +106,8 @@ async def download_log(
     return download(request, filename=filename, size=text.tell(), version=str(text.tell()), read=read)
 
 
-async def _as_text(logs: Sequence[Log], timestamps: bool) -> AsyncIterator[bytes]:
-    reader, named = LogReader(logs, None), len({log.replica.name for log in logs}) > 1
+async def _as_text(logs: Sequence[Log], timestamps: bool, secrets: Sequence[str]) -> AsyncIterator[bytes]:
+    reader, named = LogReader(logs, None, secrets=secrets), len({log.replica.name for log in logs}) > 1
     while await reader.has_more():
         records = await reader.read(20_000, budget=MIB)
         yield "".join(

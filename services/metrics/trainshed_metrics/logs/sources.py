@@ -4,10 +4,12 @@ import asyncio
 from dataclasses import dataclass
 
 from trainshed_metrics.context import Metrics
+from trainshed_proto.credentials import is_credential_name, is_credential_variable
 from trainshed_proto.errors import NotFoundError
 from trainshed_proto.jobs import Job
 from trainshed_proto.launch import ReplicaId
 from trainshed_proto.logs import LOG_STREAM, SEGMENT_BYTES, read_subject, segment_key
+from trainshed_shared.identity import Caller
 
 
 @dataclass
@@ -80,3 +82,13 @@ async def _ask_runner(
         return None
     size, _, data = answer.partition(b"\n")
     return int(size), data
+
+
+async def secrets_to_mask(metrics: Metrics, job: Job) -> list[str]:
+    """A runner masks secrets as it writes, but earlier versions did not count a credential under `env` as one."""
+    if not any(map(is_credential_name, job.spec["secret_env"])):
+        return []
+    variables = (await metrics.job(Caller(job.owner), job.id)).spec["secret_env"]
+    values = [value for name, value in variables.items() if is_credential_variable(name, value)]
+    # As in the runner, a lone brace of a secret with many lines gives nothing away.
+    return [line.strip() for value in values for line in value.splitlines() if line == value or len(line.strip()) >= 4]
