@@ -185,9 +185,11 @@ class _Pinner:
             inputs.code = await self._without_credentials("code", "the code", inputs.code)
         for channel, tree in inputs.datasets.items():
             source = f"the dataset of channel `{channel}`"
-            inputs.datasets[channel] = await self._without_credentials(f"datasets.{channel}", source, tree)
+            if not (rest := await self._without_credentials(f"datasets.{channel}", source, tree)):
+                raise BadInputError.at(f"datasets.{channel}", "It holds only somebody else's credential files.")
+            inputs.datasets[channel] = rest
 
-    async def _without_credentials(self, field: str, source: str, tree: StoredTree) -> StoredTree:
+    async def _without_credentials(self, field: str, source: str, tree: StoredTree) -> StoredTree | None:
         if not (upload := self._foreign.get(tree.manifest)):
             return tree
         # A clone could name the original's code as a dataset. Larger archives are data, and too slow to open here.
@@ -199,7 +201,7 @@ class _Pinner:
             return tree
         self._pinned.inputs.notices += withheld_files_notice(withheld, source)
         async with self._registry.database.transaction() as session:
-            return await self._keep(session, copy)
+            return await self._keep(session, copy) if copy else None
 
     async def _upload(self, session: AsyncSession, field: str, source: object) -> UploadRow:
         is_shared = isinstance(source, UploadSource) and source.upload in self._request.own_uploads

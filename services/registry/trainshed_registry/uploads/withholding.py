@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path, PurePosixPath
 
-from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import FileInfo, StoredTree
 from trainshed_proto.limits import PIECE_BYTES
 from trainshed_registry.context import Registry
@@ -24,8 +23,8 @@ from trainshed_shared.trees.manifest import read_manifest
 
 async def upload_without_credentials(
     registry: Registry, upload: UploadRow, *, opens_archive: bool
-) -> tuple[UploadRow, tuple[str, ...]]:
-    """The upload itself if it holds none, and the paths that were left out. A copy has the same owner."""
+) -> tuple[UploadRow | None, tuple[str, ...]]:
+    """The upload or a copy with the same owner, and the paths that were left out. None if nothing else is in it."""
     tree = stored_tree(upload)
     if tree.archive and opens_archive:
         withheld = await asyncio.to_thread(_credential_files_in_archive, registry.store, tree.model_dump_json())
@@ -36,9 +35,7 @@ async def upload_without_credentials(
     entries = await asyncio.to_thread(
         lambda: [entry for entry in read_manifest(registry.store, tree.manifest) if entry.path not in absent]
     )
-    if not entries:
-        raise BadInputError(f"It holds only credential files, such as {withheld[0]!r}. Give your own.")
-    return await copy_to_upload(registry, upload.owner, entries), withheld
+    return await copy_to_upload(registry, upload.owner, entries) if entries else None, withheld
 
 
 @functools.lru_cache(256)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from sqlalchemy import select
 
 from trainshed_proto.documents import dump_document
-from trainshed_proto.fields import Name, Page
+from trainshed_proto.fields import SECRET_MASK, Name, Page
 from trainshed_proto.jobs import Job, TimelineEntry
 from trainshed_proto.queues import DryRun
 from trainshed_proto.spec import Arguments, JobSpec
@@ -124,7 +124,8 @@ async def evaluate_job(
         trained = await find_job(session, caller, job_id)
     document = job_file(trained, scheduler.vault, caller.name)
     spec = evaluation_of(trained, document, overrides)
-    withheld = [name for name in document["secret_env"] if name not in spec.secret_env and name not in spec.env]
+    masked = [name for name, value in document["secret_env"].items() if value == SECRET_MASK]
+    withheld = [name for name in masked if name not in spec.secret_env and name not in spec.env]
     notices = [f"Withheld, as secrets of {trained.owner}: {listed(withheld, 50)}. Give your own."] if withheld else []
     job = await submit(scheduler, Submission(caller, spec, idempotency_key, trained, notices))
     return show_job(job, scheduler.vault)
