@@ -10,7 +10,7 @@ from trainshed_proto.jobs import JobState
 
 
 class AlwaysOneMore:
-    def __init__(self, _logs, cursor):
+    def __init__(self, _logs, cursor, secrets):
         self.cursor, self._start = cursor, cursor
 
     async def has_more(self):

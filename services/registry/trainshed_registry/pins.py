@@ -154,7 +154,9 @@ class _Pinner:
                     return
         if isinstance(source, GitSource):
             tokens = Tokens(self._registry, self._caller)
-            pinned.spec.code, upload_id = await fetch_code(self._registry, self._caller, source, tokens)
+            pinned.spec.code, upload_id = await fetch_code(
+                self._registry, self._caller, source, tokens, pinned.inputs.notices
+            )
             source, pinned.inputs.git_hosts = UploadSource(upload=upload_id), sorted(tokens.used)
         async with self._registry.database.transaction() as session:
             pinned.inputs.code = await self._keep(session, check_code_size(await self._upload(session, "code", source)))
