@@ -54,6 +54,10 @@ class Recipe:
     """Volumes that become folders of the output at the end, unless they are empty."""
     failure_files: Sequence[str] = ()
     """As VOLUME/PATH. When the command fails, the first that has text in it gives the reason."""
+    exit_notes: PurePosixPath | None = None
+    """With this folder, a line of the command that fails unhandled ends it, and is noted there."""
+    replaced_variables: Mapping[str, str] = field(default_factory=dict)
+    """The platform's values for the variables that the job's `env` sets too."""
 
     def target_of(self, volume: str) -> PurePosixPath:
         return next(mount.target for mount in self.mounts if mount.volume == volume)

@@ -1,11 +1,12 @@
 """Turns a recipe's command into a shell's command line."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 
+from trainshed_launch.exit_checks import FAILED, STARTED, ExitChecks
 from trainshed_launch.recipe import Recipe
-from trainshed_proto.command import PLACEHOLDER, with_arguments
+from trainshed_proto.command import ARGUMENTS, PLACEHOLDER, SET_ASIDE, with_arguments
 
 BASH = "/bin/bash"
 
@@ -29,16 +30,36 @@ def exports(variables: Mapping[str, str]) -> str:
 
 def command_line(recipe: Recipe, shell: str = BASH) -> list[str]:
     name = PurePosixPath(shell).name
-    if not recipe.arguments:
-        script = recipe.command.replace(PLACEHOLDER, "")
-    else:  # sh has no arrays to set the hyperparameters aside in, so there they stay in "$@"
-        script = with_arguments(recipe.command, spelt=None if name == "bash" else '"$@"')
+    script = checks.script if (checks := _exit_checks(recipe, shell)) else _script(recipe, shell)
+    if recipe.arguments and name == "bash":
+        script = SET_ASIDE + script
     if recipe.processes:
         starts = (_START_ONE.format(exports=exports(own), number=number) for number, own in enumerate(recipe.processes))
         script = _SIDE_BY_SIDE.format(run=shlex.join([shell, "-c", script, name]), starts="\n".join(starts))
     if recipe.launcher:
         script = f'exec {shlex.join([*recipe.launcher, shell, "-c", script, name])} "$@"'
     return [shell, "-c", "\n".join([*recipe.prelude, script]), name, *recipe.arguments]
+
+
+def _script(recipe: Recipe, shell: str) -> str:
+    if not recipe.arguments:
+        return recipe.command.replace(PLACEHOLDER, "")
+    # sh has no arrays to set the hyperparameters aside in, so there they stay in "$@".
+    return with_arguments(recipe.command, spelt=ARGUMENTS if shell.endswith("/bash") else '"$@"')
+
+
+def _exit_checks(recipe: Recipe, shell: str) -> ExitChecks | None:
+    folder = recipe.exit_notes
+    return ExitChecks(_script(recipe, shell), folder, is_bash=shell.endswith("/bash")) if folder else None
+
+
+def failed_line(recipe: Recipe, shell: str, read_note: Callable[[str], str]) -> str:
+    """A sentence that names where a failed command ended, or nothing. `read_note` reads a file of `exit_notes`."""
+    checks = _exit_checks(recipe, shell)
+    if not checks or not (commands := checks.noted(read_note(FAILED), read_note(STARTED))):
+        return ""
+    texts = (command.text.replace(f" {ARGUMENTS}", "").partition("\n")[0].rstrip("\\ ") for command in commands)
+    return f"Line {checks.line_of(commands[0])} failed: {', '.join(f'`{text}`' for text in texts)}."
 
 
 def as_typed(recipe: Recipe) -> str:

@@ -33,11 +33,16 @@ class Command:
     text: str
     kind: str
     """`simple`, `test` (`[ ]` and `[[ ]]`), `arithmetic`, or the grammar's name for a compound command."""
-    words: Sequence[str] = ()
-    """The program and its arguments, without quotes."""
+    written: Sequence[str] = ()
+    """The program and its arguments."""
     conditions: list["Statement"] = field(default_factory=list)
     bodies: list[list["Statement"]] = field(default_factory=list)
     is_redirected: bool = False
+
+    @functools.cached_property
+    def words(self) -> list[str]:
+        """Without their quotes."""
+        return list(map(_unquoted, self.written))
 
     @property
     def name(self) -> str:
@@ -153,7 +158,7 @@ def _flattened(node: "Node", source: bytes) -> list[Command | str]:
     command = Command(node.start_byte, node.end_byte, source[node.start_byte : node.end_byte].decode(), "simple")
     if node.type == "command":
         words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-        command.words = [_unquoted(source[word.start_byte : word.end_byte].decode()) for word in words]
+        command.written = [source[word.start_byte : word.end_byte].decode() for word in words]
     elif node.type == "test_command":
         command.kind = "test"
     elif command.text.startswith("(("):

@@ -6,8 +6,8 @@ PLACEHOLDER = "{hyperparameters}"
 
 _QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|])#[^\n]*""", re.DOTALL)
 # They cannot stay in "$@": a sourced script such as Conda's `activate` would get them, and a function would not.
-_SET_ASIDE = '_hyperparameters=("$@"); set --; '
-_ARGUMENTS = '"${_hyperparameters[@]}"'
+SET_ASIDE = '_hyperparameters=("$@"); set --; '
+ARGUMENTS = '"${_hyperparameters[@]}"'
 
 
 def with_arguments(command: str, *, spelt: str | None = None) -> str:
@@ -15,7 +15,7 @@ def with_arguments(command: str, *, spelt: str | None = None) -> str:
 
     To show it to people, give the arguments as `spelt`.
     """
-    prelude, arguments = (_SET_ASIDE, _ARGUMENTS) if spelt is None else ("", spelt)
+    prelude, arguments = (SET_ASIDE, ARGUMENTS) if spelt is None else ("", spelt)
     bare = _QUOTED_OR_COMMENT.sub(lambda found: (" " if found[0][0] == "#" else "_") * len(found[0]), command)
     if PLACEHOLDER in bare:
         for found in reversed(list(re.finditer(re.escape(PLACEHOLDER), bare))):
@@ -38,8 +38,8 @@ def with_flags(command: str, flags: list[str]) -> str:
     """The command with the flags written into it, just before the hyperparameters' place."""
     if not flags:
         return command
-    script = with_arguments(command).removeprefix(_SET_ASIDE)
-    return script.replace(_ARGUMENTS, " ".join([*flags, PLACEHOLDER]))
+    script = with_arguments(command).removeprefix(SET_ASIDE)
+    return script.replace(ARGUMENTS, " ".join([*flags, PLACEHOLDER]))
 
 
 def _ends_in_subshell(bare: str) -> bool:

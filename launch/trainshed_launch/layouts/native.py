@@ -1,9 +1,10 @@
 """Trainshed's own layout."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from trainshed_launch.layouts.places import Places, recipe_for
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.recipe import RUN_FOLDER, Recipe
 from trainshed_proto.launch import Launch
 
 
@@ -17,4 +18,4 @@ def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
         cache=root / "cache",
         tmp=root / "tmp",
     )
-    return recipe_for(launch, places)
+    return replace(recipe_for(launch, places), exit_notes=root / RUN_FOLDER)

@@ -18,7 +18,7 @@ import psutil
 
 from trainshed_launch.compose import compose
 from trainshed_launch.recipe import TOOLS, Mount
-from trainshed_launch.shell import command_line, exports
+from trainshed_launch.shell import BASH, command_line, exports
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Allocation, Endpoint, Launch
 from trainshed_proto.storages import overlap
@@ -82,6 +82,10 @@ class Workspace:
         self._lent: dict[str, Path] = {}
         self._shared: dict[str, int] = {}
         self._own_volume = functools.cache(folder.joinpath)
+
+    @property
+    def shell(self) -> str:
+        return self.software.shell if isinstance(self.software, ImageRoot) else BASH
 
     def volume(self, name: str) -> Path:
         """`output/model` is a folder of the volume `output`, wherever that is."""
@@ -154,7 +158,14 @@ class Workspace:
         again, spec = copy.copy(self), self.launch.spec.model_copy(update={"stop_grace": "0s"})
         again.launch = self.launch.model_copy(update={"allocation": allocation, "time_limit": None, "spec": spec})
         again.recipe = replace(
-            self.recipe, command=command, arguments=(), prelude=(), processes=(), launcher=(), collected=()
+            self.recipe,
+            command=command,
+            arguments=(),
+            prelude=(),
+            processes=(),
+            launcher=(),
+            collected=(),
+            exit_notes=None,
         )
         return again
 
@@ -219,7 +230,7 @@ class Workspace:
         binds += drivers
         self.variables = variables
         if isinstance(self.software, ImageRoot):
-            command = command_line(self.recipe, self.software.shell)
+            command = command_line(self.recipe, self.shell)
             entry, binds, files, memory_folders = self.software.entry(self.host, command, workdir, variables, binds)
         else:
             binds += self._software_binds
