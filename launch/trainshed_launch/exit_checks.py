@@ -46,7 +46,8 @@ _PLAIN_BASH = (
 )
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
 _STOPS_READING = re.compile(r"head\b.*|[ef]?grep( .*)? -(\w*[qm]\w*|-quiet|-max-count\S*)( .*)?", re.DOTALL)
-_CANNOT_FAIL = {":", "true", "exit", "return", "break", "continue", "let", "trap"}  # or that is their purpose
+_JUMPS = {"exit", "return", "break", "continue"}
+_CANNOT_FAIL = {":", "true", "trap", "let", "read", *_JUMPS}  # or their status does not mean a failure
 
 
 class _Failure(Enum):
@@ -105,7 +106,7 @@ class ExitChecks:
             is_plain = not statement.is_in_background and all(each.operator != "||" for each in statement.pipelines)
             for number, pipeline in enumerate(statement.pipelines):
                 is_caught = any(each.operator == "||" for each in statement.pipelines[number:])
-                is_question = bool(pipeline.operator) and is_test(pipeline.parts[-1])
+                is_question = bool(pipeline.operator) and (is_test(pipeline.parts[-1]) or _ends_in_jump(statement))
                 is_handled = is_caught or is_question or pipeline.is_negated
                 self._pipeline(
                     pipeline,
@@ -191,6 +192,14 @@ class ExitChecks:
 
 def _milder(one: _Failure, other: _Failure) -> _Failure:
     return max(one, other, key=lambda failure: failure.value)
+
+
+def _ends_in_jump(statement: Statement) -> bool:
+    """After `try && break`, the lines that follow are what the script does about a failure."""
+    last = statement.pipelines[-1].parts[-1]
+    if last.kind == "compound_statement" and last.bodies[0]:
+        return _ends_in_jump(last.bodies[0][-1])
+    return last.name in _JUMPS
 
 
 def _as_read_by(following: Statement | None) -> _Failure:

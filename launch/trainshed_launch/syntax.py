@@ -95,9 +95,15 @@ def _tree(source: bytes) -> "Node":
             break
         for start, replacement in changes:
             text[start : start + len(replacement)] = replacement
-    if root.has_error or changes:
+    if root.has_error or changes or any(map(_joins_backticks, _descendants(root))):
         raise UnreadableError
     return root
+
+
+def _joins_backticks(node: "Node") -> bool:
+    """The grammar may read on from the end of one such substitution to a later one, through the lines between."""
+    text = node.text or b"" if node.type == "command_substitution" else b""
+    return text.lstrip().startswith(b"`") and len(re.findall(rb"(?<!\\)`", text)) > 2
 
 
 def _descendants(root: "Node") -> list["Node"]:
