@@ -95,3 +95,38 @@ def test_a_very_long_line_is_folded_and_loses_nothing(size):
     lines = logged(iter(lambda: source.read(size), b""), ["hunter2"])
     assert max(map(len, lines)) == LOG_LINE_CHARACTERS
     assert "".join(lines) == before + SECRET_MASK + "y" * 100_000
+
+
+@pytest.mark.parametrize("back", ["\x1b[2K\x1b[1G", "\x1b[G", "\x1b[0G\x1b[K", "\x1b[1000D", "\r\x1b[K", "\x1b8"])
+@pytest.mark.parametrize("size", [7, 100_000])
+def test_a_line_that_escape_codes_redraw_is_thinned_too(back, size):
+    data = "".join(f"{back}step {number}" for number in range(3001)).encode() + b"\ndone\n"
+    lines = logged(cut(data, range(0, len(data), size)), step=0.001)
+    assert len(lines) < 6
+    assert lines[-2].endswith("step 3000")
+    assert lines[-1] == "done"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "\r\x1b[2K\x1b[1A\x1b[2K\x1b[1A\x1b[2K{message}a {n}\nb {n}\nc {n}",  # rich
+        "\x1b[3A\x1b[J{message}a {n}\nb {n}\nc {n}\n",
+        "\x1b[F\x1b[F\x1b[F{message}a {n}\nb {n}\nc {n}\n",
+        "\x1b[A\x1b[2K" * 3 + "{message}a {n}\nb {n}\nc {n}\n",
+        "\x1b[H\x1b[2J{message}a {n}\nb {n}\nc {n}\n",
+    ],
+)
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_display_of_several_lines_keeps_a_few_frames_and_every_message(frame, at_once):
+    messages = {300: "saved hunter2\n"}
+    chunks = [b"start\n", *(frame.format(n=n, message=messages.get(n, "")).encode() for n in range(1001))]
+    lines = logged([b"".join(chunks)] if at_once else chunks, ["hunter2"], step=0.01)
+    assert len(lines) < 20
+    assert (lines[0], lines[-3:]) == ("start", ["a 1000", "b 1000", "c 1000"])
+    assert f"saved {SECRET_MASK}" in lines
+
+
+def test_colours_are_no_redraw():
+    line = "\x1b[01;31m\x1b[Kloss\x1b[m\x1b[K 0.5"
+    assert logged([f"{line}\n{line}\n".encode()]) == [line, line]

@@ -8,7 +8,13 @@ from trainshed_proto.fields import SECRET_MASK
 from trainshed_proto.limits import LOG_LINE_CHARACTERS
 
 _UNFINISHED_LINE_SECONDS = 5
+_SCREEN_LINES = 200
 _CURSOR_UP = "\x1b[A"
+# Other ways back to the line's start: erasing it, going to column 1 or far left, or restoring the cursor.
+_LINE_START = re.compile(r"\x1b(?:\[[01]?G|\[2K|\[[1-9]\d{1,3}D|\[u|8)|\r\x1b\[0?K")
+# How a display of several lines goes back to redraw them: up some lines, or to the screen's top. tqdm's way is apart.
+_LINES_BACK = re.compile(r"\x1b\[(?:(\d{1,3})[AF]|F|(H|1;1H))(?:\x1b\[[0-3]?J)*")
+_UP_TO_ERASE = re.compile(r"\x1b\[A(?=\x1b\[[0-2]?[JK])")
 _OUTER_BAR = re.compile(r"(?!.*100%).*\[\d+:[\d:]+[<,][^\[]*\] *")  # tqdm's, while it is not full
 
 
@@ -24,20 +30,55 @@ class LogLines:
         self._last_frame = ""
         self._next_nested_frame = 0.0
         self._stepping_down = False
+        self._display: list[str] = []  # redrawn lines, held back since the next frame may replace them
+        self._display_due = 0.0
+        self._lines_to_redraw = 0
+        self._lines_from_top: int | None = None
 
     def feed(self, data: bytes, now: float) -> str:
         """The lines that are ready, each with its newline. Call it with no data too, as time passes."""
         text = self._unfinished + self._decoder.decode(data).replace("\b", "").replace("\0", "\\x00")
-        whole, newline, self._unfinished = text.rpartition("\n")
-        lines = ""
-        if newline:
-            lines, self._due = self._finished_lines(whole + newline, now), None
-        return self._fold(lines + self._unfinished_line(now))
+        lines, start = "", 0
+        if "\x1b" in text:
+            text = _LINE_START.sub("\r", _UP_TO_ERASE.sub("\x1b[1A", text))
+            for move in _LINES_BACK.finditer(text):
+                lines += self._take_finished(text[start : move.start()], now)
+                self._go_back(move)
+                start = move.end()
+        lines += self._take_finished("\r" * bool(start) + text[start:], now)
+        last = self._unfinished_line(now)
+        if last or now >= self._display_due:
+            lines += self._release_display()
+            self._display_due = now + _UNFINISHED_LINE_SECONDS
+        return self._fold(lines + last)
 
     def close(self) -> str:
         rest = self._mask(_last_frame(self._unfinished + self._decoder.decode(b"", final=True))).replace(_CURSOR_UP, "")
         self._unfinished = ""
-        return self._fold(f"{rest}\n") if rest else ""
+        return self._fold(self._release_display() + (f"{rest}\n" if rest else ""))
+
+    def _take_finished(self, text: str, now: float) -> str:
+        whole, newline, self._unfinished = text.rpartition("\n")
+        if not newline:
+            return ""
+        self._due, lines = None, self._finished_lines(whole + newline, now)
+        if self._lines_from_top is not None:
+            self._lines_from_top += lines.count("\n")
+        *redrawn, further = lines.split("\n", self._lines_to_redraw)
+        self._display += redrawn
+        self._lines_to_redraw -= len(redrawn)
+        return self._release_display() + further if further else ""
+
+    def _go_back(self, move: re.Match[str]) -> None:
+        count = int(move[1] or 1)
+        if move[2]:
+            count, self._lines_from_top = min(self._lines_from_top or 0, _SCREEN_LINES), 0
+        del self._display[max(0, len(self._display) - count) :]
+        self._lines_to_redraw = min(self._lines_to_redraw + count, _SCREEN_LINES)
+
+    def _release_display(self) -> str:
+        lines, self._display = self._display, []
+        return "".join(f"{line}\n" for line in lines)
 
     def _finished_lines(self, text: str, now: float) -> str:
         if "\r" not in text and not self._stepping_down:
