@@ -1,40 +1,50 @@
-"""Sweeps: one job for each combination of some hyperparameters' values."""
+"""Sweeps: one job for each combination of the values of some hyperparameters and variables."""
 
 import itertools
 import math
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, model_validator
 
 from trainshed_proto.fields import Strict
 from trainshed_proto.jobs import Job
-from trainshed_proto.spec import JobSpec, ParameterName, Value
+from trainshed_proto.spec import JobSpec, ParameterName, Value, VariableName
 
 MOST_JOBS = 256
+
+Values = Annotated[list[Value], Field(min_length=1)]
 
 
 class NewSweep(Strict):
     job: JobSpec
-    hyperparameters: dict[ParameterName, Annotated[list[Value], Field(min_length=1)]] = Field(min_length=1)
+    hyperparameters: dict[ParameterName, Values] = {}
+    env: dict[VariableName, Values] = {}
     max_parallel: Annotated[int, Field(ge=1, le=10**6)] | None = None
 
-    @field_validator("hyperparameters")
-    @classmethod
-    def _within_limit(cls, grid: dict[str, list[str]]) -> dict[str, list[str]]:
-        if (count := math.prod(map(len, grid.values()))) > MOST_JOBS:
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        if not self.hyperparameters and not self.env:
+            raise ValueError("A sweep needs values to try. Give some under `hyperparameters` or `env`.")
+        if (count := math.prod(map(len, [*self.hyperparameters.values(), *self.env.values()]))) > MOST_JOBS:
             raise ValueError(f"That makes {count:,} jobs, and a sweep has at most {MOST_JOBS}. Give fewer values.")
-        return grid
+        return self
 
     def combinations(self) -> list[dict[str, Any]]:
-        grid = self.hyperparameters
-        return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+        """What each job has in place of the job file's own."""
+        pairs = itertools.product(_combinations(self.hyperparameters), _combinations(self.env))
+        return [{"hyperparameters": hyperparameters, "env": env} for hyperparameters, env in pairs]
+
+
+def _combinations(grid: dict[str, list[str]]) -> list[dict[str, str]]:
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
 class Sweep(BaseModel):
     id: str
     owner: str
     hyperparameters: dict[str, list[str]]
+    env: dict[str, list[str]] = {}
     max_parallel: int | None
     created_at: datetime
     jobs: list[Job] = Field(description="In the order of the combinations.")

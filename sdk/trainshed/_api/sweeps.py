@@ -21,16 +21,18 @@ class AsyncSweeps(Part):
     async def submit(
         self,
         job: PathLike | Mapping[str, Any],
-        hyperparameters: Mapping[str, Sequence[Any]],
+        hyperparameters: Mapping[str, Sequence[Any]] | None = None,
         *,
+        env: Mapping[str, Sequence[Any]] | None = None,
         max_parallel: int | None = None,
         overrides: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
         progress: OnProgress = None,
     ) -> Sweep:
-        """Submit the job once for each combination of the values."""
+        """Submit the job once for each combination of the values, of hyperparameters and of variables."""
         async with opened_job(self._transport, WrittenFile.load(job, overrides)) as written:
-            body = {"job": written.document, "hyperparameters": dict(hyperparameters), "max_parallel": max_parallel}
+            grids = {"hyperparameters": dict(hyperparameters or {}), **({"env": dict(env)} if env else {})}
+            body = {"job": written.document, **grids, "max_parallel": max_parallel}
             validate(NewSweep, body)  # so that a typo is found before the upload
             body["job"] = await upload_local_paths(self._transport, written, progress)
             sweep = await self._transport.fetch(

@@ -4,8 +4,9 @@ from fastapi import APIRouter
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from trainshed_proto.credentials import credentials_in_env
 from trainshed_proto.documents import merge
-from trainshed_proto.errors import NotFoundError
+from trainshed_proto.errors import BadInputError, NotFoundError
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import new_job_id
 from trainshed_proto.spec import JobSpec
@@ -16,6 +17,7 @@ from trainshed_scheduler.jobs.queries import lock_jobs, visible_jobs
 from trainshed_scheduler.jobs.states import request_stop
 from trainshed_scheduler.jobs.submission import Submission, submit_together
 from trainshed_scheduler.jobs.views import show_job
+from trainshed_scheduler.swept import VARIABLE, swept_variables
 from trainshed_scheduler.tables import JobRow, SweepRow
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
@@ -32,11 +34,12 @@ async def submit_sweep(
 ) -> Sweep:
     """Queue one job for each combination of the values: all of them, or none if one is refused."""
     new = validate(NewSweep, document)
-    specs = [validate(JobSpec, merge(new.job.as_written(), {"hyperparameters": each})) for each in new.combinations()]
+    _check_variables(new)
+    specs = [validate(JobSpec, merge(new.job.as_written(), each)) for each in new.combinations()]
     row = SweepRow(
         id=f"s{new_job_id()[1:]}",
         owner=caller.name,
-        hyperparameters=new.hyperparameters,
+        hyperparameters=new.hyperparameters | {VARIABLE + name: values for name, values in new.env.items()},
         max_parallel=new.max_parallel,
         created_at=now(),
     )
@@ -77,16 +80,40 @@ async def stop_sweep(sweep_id: Name, scheduler: Context, caller: SignedCaller) -
         return await _show(session, scheduler, caller, sweep_id)
 
 
+def _check_variables(new: NewSweep) -> None:
+    for name, values in new.env.items():
+        job_files = (merge(new.job.as_written(), {"env": {name: value}}) for value in values)
+        if name in new.job.secret_env or any(name in credentials_in_env(each) for each in job_files):
+            mend = "If it is no secret, keep it out of `secret_env` and list it under `plain_env`."
+            raise BadInputError.at(f"env.{name}", f"A secret cannot be swept, since a sweep shows its values. {mend}")
+        if f"env.{name}" in new.job.hyperparameters:
+            mend = f"To sweep that one, write --sweep hyperparameters.env.{name}=A,B."
+            raise BadInputError.at(f"env.{name}", f"The job has a hyperparameter of this name too. {mend}")
+
+
 async def _show(session: AsyncSession, scheduler: Scheduler, caller: Caller, sweep_id: str) -> Sweep:
     """A sweep is seen through its jobs."""
     query = visible_jobs(caller).where(JobRow.sweep == sweep_id).order_by(JobRow.position)
     if not (jobs := (await session.scalars(query)).unique().all()):
         raise NotFoundError(f"There is no sweep `{sweep_id}`. `trainshed sweep list` shows those that you can see.")
     row = await session.get_one(SweepRow, sweep_id)
+    grids = {
+        "hyperparameters": {name: each for name, each in row.hyperparameters.items() if not name.startswith(VARIABLE)},
+        "env": swept_variables(row.hyperparameters),
+    }
+
+    def seen(key: str) -> dict[str, list[str]]:
+        """Only the values of the jobs that the caller sees."""
+        if caller.admin or caller.name == row.owner:
+            return grids[key]
+        given = {pair for job in jobs for pair in job.spec[key].items()}
+        return {name: [value for value in values if (name, value) in given] for name, values in grids[key].items()}
+
     return Sweep(
         id=row.id,
         owner=row.owner,
-        hyperparameters=row.hyperparameters,
+        hyperparameters=seen("hyperparameters"),
+        env=seen("env"),
         max_parallel=row.max_parallel,
         created_at=row.created_at,
         jobs=[show_job(job, scheduler.vault) for job in jobs],

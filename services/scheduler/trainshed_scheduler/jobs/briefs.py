@@ -14,6 +14,7 @@ from trainshed_proto.errors import NotFoundError
 from trainshed_proto.points import JobBriefs, JobSelection
 from trainshed_scheduler.context import Context
 from trainshed_scheduler.jobs.queries import visible_jobs
+from trainshed_scheduler.swept import variable_labels
 from trainshed_scheduler.tables import AttemptRow, JobRow, ProjectRow, ReplicaRow
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
@@ -38,7 +39,7 @@ async def get_job_briefs(wanted: JobSelection, scheduler: Context, caller: Inter
         if wanted.project and not await session.get(ProjectRow, wanted.project):
             raise NotFoundError(f"There is no project `{wanted.project}`. `trainshed project list` shows them.")
         rows = (await session.execute(jobs.with_only_columns(*_COLUMNS).order_by(JobRow.position.desc()))).all()
-        replicas = await _replicas_of(session, jobs)
+        replicas, labels = await _replicas_of(session, jobs), await variable_labels(session, jobs)
     names = [column.key for column in _COLUMNS]
     briefs: list[dict[str, Any]] = [
         dict(zip(names, row, strict=True), metrics=row[-1] or {}, replicas=replicas[row[0]]) for row in rows
@@ -46,6 +47,7 @@ async def get_job_briefs(wanted: JobSelection, scheduler: Context, caller: Inter
     for brief in briefs:
         if brief.pop("layout") in LAYOUTS_WITH_TYPES:
             brief["hyperparameters"] = unquoted(brief["hyperparameters"])
+        brief["hyperparameters"] |= labels.get(brief["id"], {})
     return Response(to_json({"items": briefs}), media_type="application/json")
 
 
