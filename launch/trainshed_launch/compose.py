@@ -18,12 +18,16 @@ def compose(launch: Launch, root: PurePosixPath) -> Recipe:
     spec, replica = launch.spec, launch.replica
     recipe = FRAMEWORKS[spec.framework].arrange(launch, LAYOUTS[spec.layout](launch, root), root)
     recipe = with_tracking(recipe, root)
-    variables = {
+    defaults = {
         "LANG": "C.UTF-8",
         "PYTHONUNBUFFERED": "1",  # so that the log is live, and whole after a kill
         **thread_counts(launch, max(spec.processes_per_replica, len(recipe.processes))),
         **(_meeting_variables(launch) if spec.framework != "single" else {}),
+        **_name_for_torchrun(launch, recipe, root),
         **recipe.variables,
+    }
+    variables = {
+        **defaults,
         **spec.env,
         **spec.secret_env,
         "TRAINSHED_JOB_ID": replica.job_id,
@@ -35,7 +39,15 @@ def compose(launch: Launch, root: PurePosixPath) -> Recipe:
         Mount(mount_volume(point), root / point.lstrip("/"), mount.read_only) for point, mount in spec.mounts.items()
     ]
     mounts = [*recipe.mounts, *storages, Mount(RUN_VOLUME, root / RUN_FOLDER)]
-    return replace(recipe, variables=variables, mounts=mounts).with_files(save_program(root))
+    replaced = {name: value for name, value in defaults.items() if name in spec.env}
+    recipe = replace(recipe, variables=variables, replaced_variables=replaced, mounts=mounts)
+    return recipe.with_files(save_program(root))
+
+
+def _name_for_torchrun(launch: Launch, recipe: Recipe, root: PurePosixPath) -> dict[str, str]:
+    """It tells its peers apart by their address's name and their pid, and sandboxes on one node have both alike."""
+    is_needed = launch.spec.framework in ("pytorch", "custom") and len(launch.peers) > 1 and root == PurePosixPath("/")
+    return {"PET_LOCAL_ADDR": recipe.hostname_of(launch.replica.name)} if is_needed else {}
 
 
 def _meeting_variables(launch: Launch) -> dict[str, str]:

@@ -58,3 +58,15 @@ def test_a_sharded_checkpoint_resumes_with_every_shard_on_every_replica(jobs):
     job = jobs.run_script(SHARDED, framework="pytorch", replicas=2, resources={"cpu": 3}, **again)
     assert (job.state, len(job.attempts)) == ("succeeded", 2), jobs.log(job)
     assert found(jobs, job, r"rank \d has .*") == [f"rank {rank} has [[10.0, 10.0], [11.0, 11.0]]" for rank in (0, 1)]
+
+
+def test_torchrun_meets_by_c10d_with_both_replicas_on_one_node(jobs):
+    script = """
+        import torch.distributed as dist
+
+        dist.init_process_group("gloo")
+        print("rank", dist.get_rank(), "of", dist.get_world_size())
+    """
+    command = "torchrun --rdzv_backend=c10d --rdzv_endpoint=$MASTER_ADDR:$MASTER_PORT main.py"
+    job = jobs.run_script(script, command=command, framework="pytorch", replicas=2, max_runtime="100s")
+    assert found(jobs, job, r"rank \d of \d") == ["rank 0 of 2", "rank 1 of 2"]

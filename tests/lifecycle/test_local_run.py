@@ -1,6 +1,7 @@
 """`trainshed run`"""
 
 import json
+import re
 import signal
 import subprocess
 import zipfile
@@ -149,3 +150,21 @@ def test_a_distributed_job_runs_side_by_side_and_names_its_first_failure(idle, t
     assert (first, second, result.returncode) == ("[worker-0]", "[worker-1]", 1)
     assert one != other
     assert "Replica worker-1 failed first" in result.stderr
+
+
+def test_the_last_lines_pass_through_tee(run, mode, tmp_path):
+    command = 'exec > >(sleep 0.5; tee "$TRAINSHED_OUTPUT_DIR/run.log") 2>&1; sleep 600 & echo "$USER left"; exit 1'
+    done = run(json.dumps({"command": command}), "--output", "out", *mode)
+    assert re.fullmatch(r"\w+ left\n", done.stdout)
+    assert (tmp_path / "out/run.log").read_text() == done.stdout
+
+
+def test_every_replica_knows_the_port_to_meet_at(run):
+    done = run("command: echo $MASTER_PORT\nframework: pytorch\nreplicas: 2")
+    first, second = (int(line.split()[-1]) for line in done.stdout.splitlines())
+    assert first == second > 0
+
+
+def test_misplaced_hyperparameters_are_refused(run):
+    done = run("command: python train.py; echo done\nhyperparameters: {lr: 1}")
+    assert (done.returncode != 0, "Write {hyperparameters}" in " ".join(done.stderr.split())) == (True, True)

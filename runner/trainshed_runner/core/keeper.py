@@ -11,6 +11,7 @@ import sys
 
 import psutil
 
+from trainshed_runner.core.draining import drain
 from trainshed_shared.processes import adopt_orphans, descendants_of, send_signal, signal_when_parent_dies
 
 
@@ -35,6 +36,7 @@ def main(command: list[str]) -> int:
                     status = os.waitstatus_to_exitcode(raw_status)
                     if not stopping:  # during a stop, a program that outlives its shell keeps its grace period
                         break
+        drain()
     finally:
         while leftovers := descendants_of(psutil.Process()):
             send_signal(leftovers, signal.SIGKILL)

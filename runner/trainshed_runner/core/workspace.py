@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import getpass
 import os
 import secrets
 import shlex
@@ -19,17 +20,19 @@ import psutil
 from trainshed_launch.compose import compose
 from trainshed_launch.recipe import TOOLS, Mount
 from trainshed_launch.shell import BASH, command_line, exports
+from trainshed_launch.variables import expanded
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Allocation, Endpoint, Launch
 from trainshed_proto.storages import overlap
 from trainshed_runner.core.devices.access import DeviceAccess
+from trainshed_runner.core.draining import DRAIN_IN_SANDBOX
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.node_python import Installation
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.processes import default_signals
-from trainshed_shared.sandbox import Bind, Sandbox, mode_for
+from trainshed_shared.sandbox import USER, Bind, Sandbox, mode_for
 
 # A shell dies of SIGTERM at once, and the sandbox would end with it. After a stop, this waits for the rest.
 _WAIT_OUT_GRACE = """\
@@ -38,6 +41,7 @@ exec 3>&2 2>/dev/null
 [[ $stopping ]] || ({entry}) 2>&3 3>&-
 status=$?
 while [[ $stopping ]] && kill -0 -1; do /bin/sleep 0.05; done
+{drain}
 exit $status
 """
 # Stands in for the sandbox's init where there is no sandbox.
@@ -74,6 +78,7 @@ class Workspace:
         stand_in = PurePosixPath(tempfile.gettempdir(), f"trainshed-{secrets.token_hex(4)}")
         self._root = PurePosixPath("/") if host.sandbox else stand_in
         self.recipe = compose(launch, self._root)
+        self._first_endpoints = [peer.endpoint for peer in launch.peers]  # a local run's replicas share the peers
         self.software: Installation | ImageRoot = Installation.of_this_node()
         self._python = Mount("python", self._root / "opt/trainshed/python")
         self.variables: Mapping[str, str] = {}  # all that the command got, once it has been started
@@ -139,7 +144,7 @@ class Workspace:
 
     def meet(self, endpoints: Sequence[Endpoint]) -> None:
         """Where the replicas are is known only once all have prepared."""
-        if [peer.endpoint for peer in self.launch.peers] != list(endpoints):
+        if self._first_endpoints != list(endpoints):
             for peer, endpoint in zip(self.launch.peers, endpoints, strict=True):
                 peer.endpoint = endpoint
             self.recipe = compose(self.launch, self._root)
@@ -179,7 +184,7 @@ class Workspace:
             variables = {**self.host.network_variables, **software.overlay_variables(self._python.target)}
         else:
             variables = software.variables_on(self.host)
-        variables |= self.recipe.variables
+        variables = self._with_the_jobs_own(variables)
         if self.recipe.python_path:
             search = [variables.get("PYTHONPATH"), *map(str, self.recipe.python_path)]
             variables["PYTHONPATH"] = ":".join(filter(None, search))
@@ -192,6 +197,13 @@ class Workspace:
                 yield self._sandboxed(sandbox, [self._bind(mount, stack) for mount in mounts], variables, stack)
             else:
                 yield stack.enter_context(self._plain(mounts, variables))
+
+    def _with_the_jobs_own(self, of_software: Mapping[str, str]) -> dict[str, str]:
+        recipe, env = self.recipe, self.launch.spec.env
+        base = {**of_software, **dict.fromkeys(("USER", "LOGNAME"), USER if self.host.sandbox else _own_user())}
+        of_recipe = {name: value for name, value in recipe.variables.items() if name not in env}
+        platform = {**base, "PWD": str(recipe.workdir), **recipe.replaced_variables, **of_recipe}
+        return base | of_recipe | expanded(env, platform)
 
     def _bind(self, mount: Mount, stack: contextlib.ExitStack) -> Bind:
         """Bubblewrap closes a descriptor once it has mounted it, and a layout may mount a volume twice."""
@@ -238,7 +250,7 @@ class Workspace:
             entry = f"cd {shlex.quote(str(workdir))}; {_running(command_line(self.recipe), variables)}"
             files, memory_folders = {str(path): text for path, text in self.recipe.files.items()}, []
         command_of_sandbox = sandbox.command(
-            _WAIT_OUT_GRACE.format(entry=entry),
+            _WAIT_OUT_GRACE.format(entry=entry, drain=DRAIN_IN_SANDBOX),
             binds=binds,
             files=files,
             memory_folders=memory_folders,
@@ -263,6 +275,13 @@ class Workspace:
             yield Invocation([*KEEPER, *command_line(self.recipe)], Path(self.recipe.workdir), variables)
         finally:
             remove_tree(root)
+
+
+def _own_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a number that has no name
+        return USER
 
 
 def _running(command: Sequence[str], variables: Mapping[str, str]) -> str:
