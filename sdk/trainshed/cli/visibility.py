@@ -23,7 +23,9 @@ def parse_visibility(text: str) -> str | dict[str, list[str]]:
 
 
 def visibility_text(visibility: object) -> str:
-    return visibility if isinstance(visibility, str) else f"users={','.join(getattr(visibility, 'users', ()))}"
+    """Of a model's or a dataset's, or of a job's as its `spec` has it."""
+    users = visibility["users"] if isinstance(visibility, dict) else getattr(visibility, "users", ())
+    return visibility if isinstance(visibility, str) else f"users={','.join(users)}"
 
 
 @job_app.command("set-visibility")

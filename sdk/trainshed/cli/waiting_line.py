@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trainshed.cli.common import AsJson, JobId, connect, group
-from trainshed.cli.output import described, local_time, pairs, print_json, say, show_fields, show_result
+from trainshed.cli.output import local_time, pairs, print_json, say, show_fields, show_result
+from trainshed.cli.visibility import visibility_text
 from trainshed_proto.units import counted, format_duration
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def show_dry_run(found: "DryRun", as_json: bool) -> None:
         "Model": spec.get("model"),
         "Datasets": pairs(spec["datasets"]),
         "Queue": f"{spec['queue']}, priority {spec['priority']}",
-        "Visibility": described(spec["visibility"]),
+        "Visibility": visibility_text(spec["visibility"]),
         "Variables": [pairs({name: value}) for name, value in found.variables.items()],
         "Mounts": [f"{path} ({mode})" for path, mode in found.mounts.items()],
     }
