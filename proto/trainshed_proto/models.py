@@ -103,6 +103,9 @@ class Lineage(BaseModel):
 
     reference: str
     job: LineageJob | None = Field(None, description="The job that made it.")
+    has_jobs_metrics: bool = Field(
+        False, description="False if that job holds other weights too, so that its metrics may be theirs."
+    )
     code_digest: str | None
     git: dict[str, Any] | None
     environment: str | dict[str, Any] | None
@@ -112,6 +115,6 @@ class Lineage(BaseModel):
     datasets: dict[str, Any] | None = None
     pretrained: list[dict[str, Any]] | None = None
     parent: str | None
-    evaluations: list[LineageJob] = Field([], description="Of the version, or of the job that made it.")
+    evaluations: list[LineageJob] = Field([], description="Those that were given its weights, and no others.")
     derived_jobs: list[LineageJob] = Field([], description="Other jobs that used its configuration or weights.")
     children: list[str] = Field(description="The versions that have it as their parent.")

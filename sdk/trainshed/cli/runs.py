@@ -71,11 +71,18 @@ def reindex(
 @model_app.command("metrics")
 def model_metrics(reference: Annotated[str, typer.Argument(metavar="NAME[@VERSION]")], as_json: AsJson = False) -> None:
     """Show the metrics of the job that made a version, and of its evaluations."""
-    table = connect().runs.of_model(reference)
+    client = connect()
+    table = client.runs.of_model(reference)
     if as_json:
         print_json(table)
     elif table.runs:
         print_runs(table.model_copy(update={"differing": []}))
+        if (lineage := client.models.lineage(reference)).job and not lineage.has_jobs_metrics:
+            say(
+                f"The metrics of job {lineage.job.id} are left out, as they may be those of its other weights. "
+                f"`trainshed compare {lineage.job.id}` shows them, and `trainshed job evaluate {lineage.reference}` "
+                "measures this version."
+            )
     else:
         say(f"No job that you can see made or evaluated {reference}.")
 

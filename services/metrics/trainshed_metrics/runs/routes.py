@@ -83,13 +83,18 @@ async def get_job_resources(
 
 @router.get("/models/{name}/versions/{version}/metrics", response_model=RunPage)
 async def get_model_metrics(name: Name, version: Name, metrics: Context, caller: SignedCaller) -> Response:
-    """The runs of the job that made the version, and then those of its evaluations."""
+    """The runs of the job that made the version, and then those of its evaluations.
+
+    That job's have no metrics if it holds other weights too, which they may describe.
+    """
     path = f"{API}/models/{quote(name)}/versions/{quote(version)}/lineage"
     lineage = Lineage.model_validate_json(await metrics.scheduler.call(caller, "GET", path))
     jobs = await metrics.briefs(
         caller, JobSelection(jobs=[job.id for job in (lineage.job, *lineage.evaluations) if job])
     )
     rows = await runs_of(metrics, jobs[::-1])
+    if lineage.job and not lineage.has_jobs_metrics:
+        rows = [row | {"metrics": {}} if row["job_id"] == lineage.job.id else row for row in rows]
     return _page(rows, 0, len(rows))
 
 

@@ -41,6 +41,7 @@ async def registered_lineage(name: str, version: str, registry: Context, caller:
         job_is_open=origin.get("job_is_open", False),
         job_facts=facts,
         creator=origin.get("creator", row.creator),
+        weights_manifest=row.weights.manifest if row.weights else None,
     )
 
 

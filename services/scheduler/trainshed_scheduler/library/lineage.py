@@ -1,5 +1,6 @@
 """`/models/{name}/versions/{version}/lineage`. It is served here because only the scheduler knows who sees a job."""
 
+import asyncio
 from urllib.parse import quote
 
 from fastapi import APIRouter
@@ -10,6 +11,7 @@ from trainshed_proto.models import Lineage, LineageJob
 from trainshed_proto.pins import RegisteredLineage
 from trainshed_scheduler.context import Context
 from trainshed_scheduler.jobs.queries import visible_jobs
+from trainshed_scheduler.library.weights import measuring
 from trainshed_scheduler.tables import JobRow
 from trainshed_shared.web.service import API, SignedCaller
 
@@ -35,13 +37,19 @@ async def get_model_lineage(name: Name, version: Name, scheduler: Context, calle
         nameable = {None, *await session.scalars(earlier.with_only_columns(JobRow.id))}
         is_deleted = not await session.scalar(select(exists().where(JobRow.id == known.job_id)))
         jobs = (await session.scalars(query.limit(_MOST_JOBS))).unique().all()
+    # An evaluation of the version alone needs no look at its files.
+    own = {job.id for job in jobs if job.evaluates == lineage.reference and len(job.spec["pretrained"]) == 1}
+    in_doubt = [job for job in jobs if job.id not in own and (job.id == known.job_id or job.evaluates in subjects)]
+    if in_doubt and known.weights_manifest:
+        own |= await asyncio.to_thread(measuring, scheduler.store, known.weights_manifest, in_doubt)
     for job in jobs:
         shown = LineageJob(id=job.id, name=job.name, owner=job.owner, state=job.state, metrics=job.metrics or {})
         if job.id == known.job_id:
-            lineage.job = shown
-        elif job.evaluates in subjects:
+            lineage.has_jobs_metrics = job.id in own
+            lineage.job = shown if job.id in own else shown.model_copy(update={"metrics": {}})
+        elif job.id in own:
             lineage.evaluations.append(shown)
-        else:
+        elif lineage.reference in job.model_versions:
             lineage.derived_jobs.append(shown)
     # How the job was set up outlasts its deletion, for those who could see it.
     may_know = lineage.job or (is_deleted and known.job_is_open) or caller.admin or caller.name == known.creator
