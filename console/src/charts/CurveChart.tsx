@@ -1,6 +1,7 @@
 import { formatNumber } from "@/i18n/format";
 import { Chart, useInk } from "./Chart";
 import { drawable, smoothed } from "./smoothing";
+import { unitFor } from "./units";
 
 export interface Line {
   name: string;
@@ -23,22 +24,34 @@ type Extent = Record<"min" | "max", number>;
 interface Hovered {
   seriesName: string;
   color: string;
-  value: [number, number | null];
+  value: [placeAcross: number, placeUp: number | null, x: number, value: number | null];
 }
 
 export function CurveChart(props: CurveChartProps) {
   const { label, lines, smoothing = 0, isLogarithmic = false, formatX = formatNumber } = props;
   const ink = useInk();
+  const across = unitFor([1, ...lines.flatMap(({ x }) => x)]);
+  const up = unitFor(
+    lines.flatMap(({ values }) => values),
+    isLogarithmic,
+  );
+  const placed = (x: number[], values: number[]) =>
+    drawable(x, values, isLogarithmic).map(([at, value]) => [
+      across.place(at),
+      value === null ? null : up.place(value),
+      at,
+      value,
+    ]);
   const series = lines.flatMap(({ name, color, x, values }) => {
     const line = { type: "line", name, color, showSymbol: x.length < 3, emphasis: { disabled: true } };
     const raw = {
       ...line,
-      data: drawable(x, values, isLogarithmic),
+      data: placed(x, values),
       lineStyle: { width: 1, opacity: 0.25 },
       tooltip: { show: false },
       symbol: "none",
     };
-    const main = { ...line, data: drawable(x, smoothed(values, smoothing), isLogarithmic), lineStyle: { width: 1.8 } };
+    const main = { ...line, data: placed(x, smoothed(values, smoothing)), lineStyle: { width: 1.8 } };
     return smoothing ? [raw, main] : [main];
   });
   const axis = (formatter: (value: number) => string) => ({
@@ -57,8 +70,8 @@ export function CurveChart(props: CurveChartProps) {
     : { type: "value", scale: !props.startsAtZero };
   const option = {
     grid: { left: 4, right: 16, top: 12, bottom: 4 },
-    xAxis: { ...axis(formatX), type: "value", min: "dataMin", max: "dataMax", minInterval: 1 },
-    yAxis: { ...axis(formatNumber), ...scale },
+    xAxis: { ...axis(props.formatX ?? across.label), type: "value", min: "dataMin", max: "dataMax", minInterval: 1 },
+    yAxis: { ...axis(up.label), ...scale },
     dataZoom: [{ type: "inside", zoomOnMouseWheel: "ctrl", preventDefaultMouseMove: false }],
     tooltip: {
       trigger: "axis",
@@ -81,12 +94,12 @@ function toOneDigit(value: number, round: (value: number) => number): number {
 /** Built from elements, since ECharts would take a text for HTML, and the names are the users'. */
 function tooltip(points: Hovered[], formatX: (x: number) => string): HTMLElement {
   const box = document.createElement("div");
-  box.textContent = formatX(points[0]?.value[0] ?? 0);
+  box.textContent = formatX(points[0]?.value[2] ?? 0);
   for (const { seriesName, color, value } of points.slice(0, 12)) {
     const [row, dot] = [document.createElement("div"), document.createElement("span")];
     dot.textContent = "● ";
     dot.style.color = color;
-    row.append(dot, `${value[1] === null ? "–" : formatNumber(value[1])} · ${seriesName}`);
+    row.append(dot, `${value[3] === null ? "–" : formatNumber(value[3])} · ${seriesName}`);
     box.append(row);
   }
   return box;

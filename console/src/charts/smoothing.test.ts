@@ -4,6 +4,7 @@ import { drawable, smoothed } from "./smoothing";
 test("smoothing starts at the first value, and passes over NaN", () => {
   expect(smoothed([3, Number.NaN, 6], 0.5)).toEqual([3, Number.NaN, 5]);
   expect(smoothed([3, 1, 2], 0)).toEqual([3, 1, 2]);
+  expect(smoothed([1e308, 1e308], 0.9)).toEqual([1e308, 1e308]);
 });
 
 test("a log scale has gaps where it cannot draw", () => {

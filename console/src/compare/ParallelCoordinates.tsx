@@ -1,5 +1,6 @@
 import { MultiSelect, Stack, Text } from "@mantine/core";
 import { Chart, useInk } from "@/charts/Chart";
+import { unitFor } from "@/charts/units";
 import { t } from "@/i18n";
 import { formatNumber } from "@/i18n/format";
 import { useAddress } from "@/ui/address";
@@ -13,10 +14,14 @@ export function ParallelCoordinates({ comparison: { rows, dimensions } }: { comp
   const first = [false, true].flatMap((isMetric) =>
     dimensions.filter((each) => each.isMetric === isMetric).slice(0, AXES_OF_EACH_KIND),
   );
-  const axes = (chosen.length ? chosen : first).map((each) => ({ ...each, scale: scaleOf(rows.map(each.cellOf)) }));
+  const axes = (chosen.length ? chosen : first).map((each) => {
+    const cells = rows.map(each.cellOf);
+    const scale = scaleOf(cells);
+    return { ...each, scale, unit: unitFor(cells.map(asNumber), scale === "log") };
+  });
   const option = {
     parallel: { left: 50, right: 80, top: 40, bottom: 20 },
-    parallelAxis: axes.map(({ key, scale, cellOf }, dim) => ({
+    parallelAxis: axes.map(({ key, scale, unit, cellOf }, dim) => ({
       dim,
       name: key,
       type: scale,
@@ -25,15 +30,24 @@ export function ParallelCoordinates({ comparison: { rows, dimensions } }: { comp
       nameTextStyle: { color: ink.text, fontWeight: 600 },
       nameTruncate: { maxWidth: 150 },
       axisLine: { lineStyle: { color: ink.line } },
-      axisLabel: { color: ink.text, formatter: formatNumber, width: 90, overflow: "truncate" },
+      axisLabel: {
+        color: ink.text,
+        formatter: scale === "category" ? formatNumber : unit.label,
+        width: 90,
+        overflow: "truncate",
+      },
     })),
     series: {
       type: "parallel",
       inactiveOpacity: 0.08,
       data: rows.map((row) => ({
         lineStyle: { color: row.color, width: 2, opacity: 0.85 },
-        value: axes.map(({ scale, cellOf }) =>
-          scale === "category" ? String(cellOf(row) ?? "–") : isMissing(cellOf(row)) ? null : asNumber(cellOf(row)),
+        value: axes.map(({ scale, unit, cellOf }) =>
+          scale === "category"
+            ? String(cellOf(row) ?? "–")
+            : isMissing(cellOf(row))
+              ? null
+              : unit.place(asNumber(cellOf(row))),
         ),
       })),
     },

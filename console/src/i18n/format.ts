@@ -18,7 +18,7 @@ export function formatSize(bytes: number): string {
 export function formatNumber(value: number | string): string {
   if (typeof value === "string" || !Number.isFinite(value)) return String(value);
   const size = Math.abs(value);
-  if (size !== 0 && (size < 1e-4 || size >= 1e12)) return Number(value.toPrecision(4)).toExponential();
+  if (size !== 0 && (size < 1e-4 || size >= 1e12)) return value.toExponential(3).replace(/\.?0+e/, "e");
   return String(size >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
 }
 

@@ -5,7 +5,7 @@ import logging
 import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,14 +41,27 @@ def _figure(panels: Mapping[str, Sequence[Curve]], labels: Mapping[str, str], ax
     figure = optional("matplotlib.figure").Figure(figsize=size, layout="constrained")
     numbers, lines = {run: number for number, run in enumerate(labels)}, {}
     for place, (metric, curves) in enumerate(panels.items(), 1):
-        panel = figure.add_subplot(rows, columns, place, xlabel="seconds" if axis == "time" else axis)
+        x_unit, unit = _unit(curve.x for curve in curves), _unit(curve.values for curve in curves)
+        panel = figure.add_subplot(rows, columns, place)
+        panel.set(xlabel=f"{'seconds' if axis == 'time' else axis} {_factor(x_unit)}".strip(), ylabel=_factor(unit))
         panel.set_title(metric, parse_math=False)
         for curve in curves:
-            lines[curve.run] = _line(panel, curve, numbers[curve.run])
+            scaled = {"x": [x / x_unit for x in curve.x], "values": [value / unit for value in curve.values]}
+            lines[curve.run] = _line(panel, curve.model_copy(update=scaled), numbers[curve.run])
     legend = figure.legend(lines.values(), ["run"] * len(lines), loc="outside lower center", ncols=2 * columns)
     for text, run in zip(legend.get_texts(), lines, strict=True):
         text.set(text=labels[run], parse_math=False)  # or `$` and a leading `_` would be obeyed
     return figure
+
+
+def _unit(columns: Iterable[Sequence[float]]) -> float:
+    """Matplotlib's sums overflow near the largest numbers, and it draws the smallest as zero."""
+    largest = max((abs(number) for column in columns for number in column if math.isfinite(number)), default=0)
+    return 1 if not largest or 1e-100 < largest < 1e100 else 10.0 ** max(math.floor(math.log10(largest)), -307)
+
+
+def _factor(unit: float) -> str:
+    return "" if unit == 1 else f"\N{MULTIPLICATION SIGN} {unit:.0e}"
 
 
 def _line(panel: Any, curve: Curve, number: int) -> Any:

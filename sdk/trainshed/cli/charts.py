@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red", "bright_black", "bright_cyan")
 _PENS = list(zip("*o+x#@%&", _COLOURS, strict=True))
 MOST_RUNS = len(_PENS)
-_HEIGHT, _MARGIN = 12, 11
+_HEIGHT, _MARGIN = 12, 12
 
 
 def short(number: float) -> str:
@@ -56,7 +56,8 @@ def chart(curves: Sequence[tuple[str, "Curve"]], width: int, spell: Callable[[fl
             if end:
                 for column, row in _line(start or end, end):
                     grid[row][column] = pen
-    ticks = {len(grid) // 2: spell(high + (low - high) * (len(grid) // 2) / (_HEIGHT - 1))}
+    share = len(grid) // 2 / (_HEIGHT - 1)
+    ticks = {len(grid) // 2: spell(min(high, max(low, high * (1 - share) + low * share)))}
     ticks |= {0: spell(high), len(grid) - 1: spell(low)}
     lines = [f"{ticks.get(row, ''):>{_MARGIN}} |{''.join(cells)}".rstrip() for row, cells in enumerate(grid)]
     ends = short(left) + short(right).rjust(width - len(short(left)))
@@ -64,8 +65,9 @@ def chart(curves: Sequence[tuple[str, "Curve"]], width: int, spell: Callable[[fl
 
 
 def _scaled(value: float, start: float, end: float, cells: int) -> int:
-    span = end / 2 - start / 2  # halved, or the distance between two huge values would be infinite
-    return round((value / 2 - start / 2) / span * (cells - 1)) if span else 0
+    if math.isinf(end - start):
+        value, start, end = value / 2, start / 2, end / 2
+    return round((value - start) / (end - start) * (cells - 1)) if end != start else 0
 
 
 def _line(start: tuple[int, int], end: tuple[int, int]) -> list[tuple[int, int]]:
