@@ -174,6 +174,12 @@ def test_names_and_parameters_say_whether_a_run_goes_on(old, new, text, runs):
     assert len(Job().run("loss loss save", **old).attempt().run(text, **new).shown(STEP)) == runs
 
 
+def test_an_older_stream_with_all_folders_in_one_run_keeps_each_folders_points():
+    text = f"{losses(0, 6)} loss{{folder=version_1}}@0 save"
+    job = Job().run(text, source="tensorboard").attempt().run("loss@3", source="tensorboard")
+    assert job.shown(STEP) == [{"loss": [0, 1, 2, 3], "loss{folder=version_1}": [0]}]
+
+
 def test_folders_make_one_run_for_each_fold():
     job = Job()
     for label in ("train", "val", "train", "val"):

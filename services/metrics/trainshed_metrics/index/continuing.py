@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,29 @@ class Earlier:
     series: Mapping[str, Points]
     until: float  # the checkpoint covers its points up to this time
 
-    @property
-    def is_saved(self) -> bool:
-        return any(points[TIME].min() <= self.until for points in self.series.values()) or not self.series
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        return _description(self.rows)
 
-    @property
+    @cached_property
+    def main(self) -> str:
+        return densest(self.series)
+
+    @cached_property
+    def began_at(self) -> dict[str, float]:
+        return {key: float(points[TIME].min()) for key, points in self.series.items()}
+
+    @cached_property
+    def ended_at(self) -> float:
+        return float(self.series[self.main][TIME].max())
+
+    @cached_property
+    def is_saved(self) -> bool:
+        return min(self.began_at.values(), default=-math.inf) <= self.until
+
+    @cached_property
     def unsaved_steps(self) -> int:
-        return int((self.series[densest(self.series)][TIME] > self.until).sum()) if self.series else 0
+        return int((self.series[self.main][TIME] > self.until).sum()) if self.series else 0
 
 
 def starts_of(row: RunRow) -> dict[str, Start]:
@@ -48,11 +65,12 @@ def starts_of(row: RunRow) -> dict[str, Start]:
 def continued_by(row: RunRow, runs: Sequence[Earlier], taken: Collection[Earlier]) -> Earlier | None:
     """`runs` are oldest first, and `taken` are those that other runs of this attempt continue."""
     own, starts = _description([row]), starts_of(row)
-    peers = [run for run in runs if _writer(run.rows[0]) == _writer(row)]
+    writer = _writer(row)
+    peers = [run for run in runs if _writer(run.rows[0]) == writer]
     reopened = [run for run in peers if _reopens(row, run)]
-    related = reopened or [run for run in peers if _description(run.rows) == own]
+    related = reopened or [run for run in peers if run.description == own]
     candidates = related or [run for run in peers if not _names_a_fold(_conflicts(own, run))]
-    free = [run for run in candidates if run not in taken and not _had_ended(run, candidates)]
+    free = [run for at, run in enumerate(candidates) if run not in taken and not _had_ended(run, candidates[at + 1 :])]
     goes_on = {run: _goes_on(starts, run) for run in free}
     if ongoing := [run for run in free if goes_on[run]]:
         # Runs that went side by side are taken up in their order. Of those that no checkpoint covers, the last is.
@@ -89,21 +107,18 @@ def _description(rows: Sequence[RunRow]) -> dict[str, Any]:
 
 
 def _conflicts(own: Mapping[str, Any], run: Earlier) -> dict[str, Any]:
-    return {key: value for key, value in _description(run.rows).items() if own.get(key, value) != value}
+    return {key: value for key, value in run.description.items() if own.get(key, value) != value}
 
 
 def _names_a_fold(description: Mapping[str, Any]) -> bool:
     return any(_FOLD.search(key or str(value)) for key, value in description.items())
 
 
-def _had_ended(run: Earlier, others: Sequence[Earlier]) -> bool:
+def _had_ended(run: Earlier, later: Sequence[Earlier]) -> bool:
     """Another had taken over its main metric before the checkpoint was written."""
-    if not run.series:
-        return False
-    main = densest(run.series)
-    ended_at = run.series[main][TIME].max()
-    later = others[others.index(run) + 1 :]
-    return any(main in other.series and ended_at < other.series[main][TIME].min() <= other.until for other in later)
+    return bool(run.series) and any(
+        run.ended_at < other.began_at.get(run.main, -math.inf) <= other.until for other in later
+    )
 
 
 def _compared(starts: Mapping[str, Start], run: Earlier) -> tuple[Start, Points]:
@@ -123,7 +138,7 @@ def _goes_on(starts: Mapping[str, Start], run: Earlier) -> bool | None:
         return bool(start.position >= positions[1])
     if start.position > positions[0]:
         return True
-    return None if start.counted or run.series[densest(run.series)].shape[1] > 1 else False
+    return None if start.counted or run.series[run.main].shape[1] > 1 else False
 
 
 def _distance(start: Start, points: Points, until: float) -> tuple[bool, float]:

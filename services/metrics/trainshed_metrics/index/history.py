@@ -91,9 +91,18 @@ def _roll_back(runs: Sequence[History], rows: Sequence[RunRow], restored_at: flo
             successors[earlier] = row
     for earlier, run in found.items():
         starts = starts_of(successors[earlier]) if earlier in successors else {}
-        for key, until in corrected(earlier.series, earlier.until, starts).items():
-            run.cut(key, until=until)
+        for folder in _by_folder(earlier):
+            for key, until in corrected(folder, earlier.until, starts).items():
+                run.cut(key, until=until)
     return {row: found[earlier] for earlier, row in successors.items()}
+
+
+def _by_folder(run: Earlier) -> list[dict[str, Points]]:
+    """An older stream has all of a replica's event files in one run. One folder's steps say nothing of another's."""
+    folders: dict[str, dict[str, Points]] = defaultdict(dict)
+    for key, points in run.series.items():
+        folders[key.partition("{folder=")[2] if run.rows[0].source == "tensorboard" else ""][key] = points
+    return list(folders.values())
 
 
 def _extend(run: History, row: RunRow, stored: Mapping[str, Points]) -> None:

@@ -64,8 +64,6 @@ def densest(series: Mapping[str, Points]) -> str:
 
 def corrected(series: Mapping[str, Points], until: float, starts: Mapping[str, Start]) -> dict[str, float]:
     """The time until which each metric's points stay, given where the next attempt took the run up."""
-    if not series:
-        return {}
     common = {key: start for key, start in starts.items() if key in series}
     restored = until > -math.inf
     unbroken = [key for key, start in common.items() if _follows_on(series[key], start, restored)]
