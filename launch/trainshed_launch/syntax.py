@@ -17,6 +17,7 @@ _JOINED = {"list", "pipeline", "negated_command"}
 _COMPOUND = {"subshell", "compound_statement", "function_definition", "case_statement", "if_statement"}
 _COMPOUND |= {"while_statement", "for_statement", "c_style_for_statement"}
 _STATEMENTS = _SIMPLE | _JOINED | _COMPOUND | {"redirected_statement", "test_command"}
+_MOST_PIPES = 500  # a pipeline's time grows with the square of its length
 _CLAUSES = {"do_group", "elif_clause", "else_clause", "case_item"}
 # The grammar does not know `time` before a compound command, and takes `\cp` for a word of the line before.
 _MISREAD = re.compile(rb"\btime(?= +(?:[{(]|(?:for|while|if)\b))|(?<=\n)\\(?=\w)")
@@ -88,7 +89,10 @@ def _parser_factory() -> "functools.partial[Parser]":
 
 def _tree(source: bytes) -> "Node":
     """What the grammar misreads is first replaced by text of the same length that it reads rightly."""
-    parser, text = _parser_factory()(), bytearray(_MISREAD.sub(lambda found: b" " * len(found[0]), source))
+    if source.count(b"|") > _MOST_PIPES:
+        raise UnreadableError
+    letters = re.sub(rb"[\x80-\xff]", b"x", source)  # the shell gives them no meaning, and the grammar trips on some
+    parser, text = _parser_factory()(), bytearray(_MISREAD.sub(lambda found: b" " * len(found[0]), letters))
     for _ in range(20):
         root = parser.parse(bytes(text)).root_node
         if not (changes := list(_here_documents(root)) or list(_swallowed_line_ends(root, text))):
