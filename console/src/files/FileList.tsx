@@ -1,6 +1,7 @@
 import { Anchor, Button, Group, Stack, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
 import { Download, Files } from "lucide-react";
-import { type Api, addressOf } from "@/api/client";
+import { type Api, addressOf, api, bodyOf } from "@/api/client";
 import { t } from "@/i18n";
 import { formatSize } from "@/i18n/format";
 import { type Listing, ListTable } from "@/ui/DataTable";
@@ -16,7 +17,18 @@ interface FileListProps {
   emptyHint?: string;
 }
 
+function useWithheldFiles(tree: string): string[] {
+  const path = `${tree}/files` as "/uploads/{upload_id}/files"; // every such listing has the same answer
+  const { data } = useQuery({
+    queryKey: ["withheld", tree],
+    queryFn: ({ signal }) =>
+      bodyOf(api.GET(path, { params: { path: { upload_id: "" }, query: { limit: 1 } }, signal })),
+  });
+  return data?.withheld ?? [];
+}
+
 export function FileList({ tree, query, about, emptyHint }: FileListProps) {
+  const withheld = useWithheldFiles(tree);
   const name = ({ path, type = "file", target }: FileInfo) => {
     if (type !== "file") return type === "link" ? `${path} → ${target}` : `${path}/`;
     const href = addressOf(`${tree}/files/${path.split("/").map(encodeURIComponent).join("/")}`);
@@ -42,6 +54,9 @@ export function FileList({ tree, query, about, emptyHint }: FileListProps) {
             {t("Download all")}
           </Button>
         </Group>
+      )}
+      {withheld.length > 0 && (
+        <Text c="dimmed">{t("Withheld, as credentials: {{names}}", { names: withheld.join(", ") })}</Text>
       )}
       <ListTable
         label={t("Files")}

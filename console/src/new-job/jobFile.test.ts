@@ -35,6 +35,8 @@ test("no secret is shown", () => {
 });
 
 test("a copy's visibility cannot widen", () => {
-  const copies = (["queue", "everyone", "private"] as const).map((visibility) => withoutDefaults({ visibility }));
-  expect(copies).toEqual([{}, { max_visibility: "everyone" }, { visibility: "private" }]);
+  const copy = (visibility: JobFile["visibility"]) => withoutDefaults({ name: "n", visibility });
+  expect(copy("queue")).toEqual({ name: "n" });
+  expect(copy("everyone")).toEqual({ name: "n", max_visibility: "everyone" });
+  expect(copy("private")).toEqual({ name: "n", visibility: "private" });
 });
