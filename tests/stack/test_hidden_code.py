@@ -36,3 +36,4 @@ def test_differences_name_no_file_that_needed_anothers_token(stack, client, jobs
         client.git_hosts.share(server.host, users=[user])
         assert files_named(member, fetched, plain) == ["code/recipe.py"]
         client.git_hosts.delete(server.host)
+        assert files_named(member, fetched, plain) == []

@@ -62,6 +62,7 @@ async def _may_read_code(scheduler: Scheduler, caller: Caller, jobs: Iterable[Jo
             origins.models.append(inputs.model.model)
         if isinstance(source, dict) and "git" in source and job.owner != caller.name:
             origins.repositories.append(source["git"])
+            origins.git_hosts += inputs.git_hosts
     if not (origins.models or origins.repositories):
         return True
     answer = await scheduler.registry.call(caller, "POST", CODE_ACCESS_PATH, origins)
