@@ -158,7 +158,7 @@ def test_lineage_leads_back_and_forward_through_what_the_caller_may_see(stack, j
 
 @pytest.mark.slow
 def test_the_loop_from_the_command_line(stack, trained, name, tmp_path):
-    evaluated = stack.cli("job", "evaluate", trained.id, "--dataset", f"test={name}", "--wait")
+    evaluated = stack.cli("job", "evaluate", trained.id, "--dataset", f"test={name}", "--path", "w.pt", "--wait")
     assert "succeeded. score=7" in evaluated.stderr
     assert stack.cli("job", "publish", trained.id, "--name", name, "--file", "w.pt").stdout == f"Published {name}@2.\n"
     stack.cli("model", "alias", f"{name}@2", "best")
