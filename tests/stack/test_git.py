@@ -61,6 +61,10 @@ def test_what_a_commit_becomes(allowed, jobs):
         "9000000",
         "same",
     ]
+    assert job.notices == [
+        "Left out (links that point outside the folder): outside",
+        "Left out (submodules with `update = none`): module/",
+    ]
 
 
 @pytest.fixture
