@@ -81,6 +81,7 @@ ROUTES = {
     **{
         f"GET {JOB}{part}": seen()
         for part in (
+            "/checkpoints",
             *("", "/diagnoses", "/differences/{other_id}", "/export", "/resources", "/stacks", "/timeline", "/why"),
             *("/logs", "/logs/download", "/logs/stream"),
         )

@@ -15,9 +15,11 @@ from trainshed_deploy.local_environment import resolve_locally
 from trainshed_deploy.local_execution import execute_locally
 from trainshed_deploy.local_inputs import local_archives, stage_local_files
 from trainshed_deploy.local_tracking import keep_repo
+from trainshed_deploy.local_workdir import keep_workdirs
 from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_deploy.programs.sandboxing import find_sandbox
 from trainshed_deploy.stack.options import this_machine
+from trainshed_launch.hyperparameters import check_hyperparameters_arrive
 from trainshed_launch.layouts.checking import check_layout
 from trainshed_launch.roles import check_roles, roles_of
 from trainshed_launch.tracking.recipe import AIM_VOLUME
@@ -31,6 +33,7 @@ from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import parse_duration
 from trainshed_runner.core.host import Host, network_variables
 from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.outputs.workdir import note_baseline
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.sandbox import Sandbox, SandboxUnavailableError
 
@@ -45,6 +48,7 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
         spec = spec.model_copy(update=named_code(written.document, written.local_path("code", spec.code)))
     check_roles(spec)
     check_layout(spec)
+    check_hyperparameters_arrive(spec)
     host = Host(_sandbox() if sandboxed else None, network_variables=network_variables())
     peers = _peers(spec)
     environment, credentials = resolve_locally(written, host, gpu=any(peer.allocation.gpus for peer in peers))
@@ -68,6 +72,7 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
         (folder / peer.name).mkdir()
         workspace = Workspace(folder / peer.name, launch, host)
         stage_local_files(workspace, written)
+        note_baseline(workspace.folder)
         return workspace
 
     try:
@@ -78,6 +83,7 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
             workspace.lend("home-cache", cache_folder() / "job-cache")
             workspace.lend(AIM_VOLUME, folder / AIM_VOLUME)
         outcome = execute_locally(workspaces)
+        keep_workdirs(workspaces, output)
         keep_repo(folder / AIM_VOLUME, output, job_id)
         return job_id, output, outcome
     except OSError as error:

@@ -115,7 +115,9 @@ class Launch(BaseModel):
     spec: JobSpec
     inputs: JobInputs = JobInputs()
     credentials: dict[str, Credential] = Field({}, description="For IMAGE_CREDENTIAL, and by storage name.")
-    checkpoint: StoredTree | None = Field(None, description="What the output folder starts with.")
+    checkpoint: StoredTree | None = Field(None, description="What the outputs start with.")
+    checkpoint_time: float | None = Field(None, description="When that checkpoint was written.")
+    checkpoint_rank: int = 0
     allocation: Allocation
     time_limit: float | None = Field(None, description="The seconds that this attempt may run.")
     peers: list[Peer] = Field([], description="All the attempt's replicas, this one too, in the order of their ranks.")
@@ -162,14 +164,21 @@ class Outcome(BaseModel):
 
 
 class Save(BaseModel):
-    """A state of a replica's output folder in which nothing was half-written. Times are its node's, in seconds."""
+    """A state of a replica's outputs in which nothing was half-written. Times are its node's, in seconds."""
 
     number: int = 0
-    tree: StoredTree | None = Field(None, description="None for the folder as it began.")
-    written_at: float = 0
-    round_before_at: float | None = Field(None, description="When the same kinds of file were written before that.")
-    changed_at: float | None = Field(None, description="When the folder was first seen to have moved on.")
+    tree: StoredTree | None = Field(None, description="None for the outputs as they began.")
     order: str | None = Field(None, description="The scheduler's order, if it was made on one.")
+    # The rest tells of its checkpoint. Later saves may hold the same one, beside newer logs and samples.
+    generation: int = Field(0, description="How many checkpoints the replica has written in this attempt.")
+    rank: int = Field(0, description="How much its files look like a checkpoint's.")
+    paths: list[str] = []
+    step: str | None = Field(None, description="The number in its shards' names.")
+    began_at: float = 0
+    written_at: float = 0
+    round_before_at: float | None = Field(None, description="When the replica began the same files before that.")
+    changed_at: float | None = Field(None, description="When it began the next checkpoint.")
+    next_rank: int = 0
 
 
 class Report(BaseModel):
@@ -188,7 +197,7 @@ class Report(BaseModel):
     saves_answered: int = 0
     suspension: Suspension = Suspension()
     lapsed_seconds: float = Field(0, description="How long a lapsed lease froze it, apart from any suspension.")
-    output: StoredTree | None = Field(None, description="The output folder as it was left, whole or not.")
+    output: StoredTree | None = Field(None, description="The outputs as they were left, with fragments set aside.")
     superseded_saves: bool = Field(False, description="Whether earlier saves may have left objects in the store.")
     metrics: dict[str, float | str] = {}
     log_bytes: int | None = None

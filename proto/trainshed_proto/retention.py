@@ -22,6 +22,9 @@ class RetentionRules(Strict):
     """Each is a number of days, like `90d`, or `forever`. A rule that a request leaves out stays as it is."""
 
     jobs: Period = Field("forever", description="A job with its log, curves and outputs, from its end.")
+    checkpoints: Period = Field(
+        "forever", description="A job's older checkpoints, and what its earlier attempts left, from its end."
+    )
     caches: Period = Field("forever", description="An entry of a node's cache, from its last use.")
     events: Period = "30d"
     deliveries: Period = Field("30d", description="The log of what was sent to subscriptions.")
@@ -52,6 +55,7 @@ class RetentionReport(BaseModel):
 
     rules: RetentionRules
     jobs: ExpiredJobs = ExpiredJobs()
+    checkpoints: int = Field(0, description="Older checkpoints, and earlier attempts' outputs.")
     caches: list[ExpiredCache] = []
     events: int = 0
     deliveries: int = 0

@@ -12,10 +12,12 @@ from trainshed_proto.files import StoredTree
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.zipping import zip_folder
+from trainshed_runner.outputs.workdir import move_into, note_baseline, within_workdir
 from trainshed_runner.storages.staging import stage_storages
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.extracting import extract, write_entries
+from trainshed_shared.trees.extracting import content_key, extract, write_entries
+from trainshed_shared.trees.manifest import read_manifest
 from trainshed_shared.trees.selecting import select_parts
 
 
@@ -29,7 +31,9 @@ def stage(staging: Staging, store: BlobStore) -> None:
             return staging.cached(key, fill)
 
     def cached_tree(field: str, tree: StoredTree) -> Path:
-        return cached(field, f"tree-{tree.digest}", lambda folder: extract(store, tree, folder, staging.checkpoint))
+        return cached(
+            field, f"tree-{content_key(tree)}", lambda folder: extract(store, tree, folder, staging.checkpoint)
+        )
 
     def cached_dataset(channel: str, tree: StoredTree) -> Path:
         field, form = f"datasets.{channel}", workspace.recipe.data_form
@@ -39,28 +43,38 @@ def stage(staging: Staging, store: BlobStore) -> None:
         if form != "archive" or channel in inputs.archives:
             return files
         name = f"{stems(launch)[channel]}.zip"
-        key = f"zip-{_hash(tree.digest + name)}"
+        key = f"zip-{_hash(content_key(tree) + name)}"
         return cached(field, key, lambda folder: zip_folder(files, folder / name, staging.checkpoint))
 
     def fill_pretrained(folder: Path) -> None:
         write_entries(store, select_parts(store, inputs.pretrained), folder, staging.checkpoint)
 
-    if inputs.code:
+    if inputs.code or launch.checkpoint:
         remove_tree(workspace.volume("code"))
+    if inputs.code:
         shutil.copytree(cached_tree("code", inputs.code), workspace.volume("code"), symlinks=True)
+        note_baseline(workspace.folder)
     for channel, tree in inputs.datasets.items():
         workspace.lend(data_volume(channel), cached_dataset(channel, tree))
     if inputs.pretrained:
-        parts = repr([(part.tree.digest, part.path) for part in inputs.pretrained])
+        parts = repr([(part.tree.digest, part.path, *part.withheld) for part in inputs.pretrained])
         workspace.lend("pretrained", cached("pretrained", f"weights-{_hash(parts)}", fill_pretrained))
     if launch.checkpoint:
-        remove_tree(workspace.volume("output"))
-        workspace.volume("output").mkdir()
-        extract(store, launch.checkpoint, workspace.volume("output"), staging.checkpoint)
+        _restore(staging, store, launch.checkpoint)
     workspace.lend("home-cache", staging.cached(f"user-{_hash(launch.owner)}", lambda _: None, grows=True))
     stage_storages(staging)
     stage_environment(staging)
     workspace.finish_staging()
+
+
+def _restore(staging: Staging, store: BlobStore, checkpoint: StoredTree) -> None:
+    entries, volume = list(read_manifest(store, checkpoint.manifest)), staging.workspace.volume
+    beside_code = [within_workdir(entry) for entry in entries if entry.aside == "workdir"]
+    for name, own in (("output", [entry for entry in entries if not entry.aside]), ("restored", beside_code)):
+        remove_tree(volume(name))
+        volume(name).mkdir()
+        write_entries(store, own, volume(name), staging.checkpoint)
+    move_into(volume("code"), volume("restored"), [entry.path for entry in beside_code])
 
 
 def _hash(text: str) -> str:

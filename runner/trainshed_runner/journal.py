@@ -9,7 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from trainshed_proto.fields import as_message
+from trainshed_proto.files import StoredTree
 from trainshed_proto.launch import ReplicaId, Report
+from trainshed_runner.outputs.workdir import WorkdirRules
 from trainshed_shared.folders import write_private
 
 log = logging.getLogger(__name__)
@@ -21,7 +23,10 @@ class ReplicaState(BaseModel):
     id: ReplicaId
     report: Report = Report()
     output_aliases: list[str] = []
-    restored: bool = False  # whether its output folder began as an earlier attempt's
+    workdir: WorkdirRules | None = None
+    has_peers: bool = False
+    checkpoint: StoredTree | None = None  # what its outputs began as
+    checkpoint_rank: int = 0
 
 
 class Journal:

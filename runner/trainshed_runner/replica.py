@@ -26,7 +26,8 @@ from trainshed_runner.diagnosis.checks import diagnose, is_due
 from trainshed_runner.inputs import stage
 from trainshed_runner.journal import JOURNAL_FILE, Journal, ReplicaState
 from trainshed_runner.log_spool import LogSpool
-from trainshed_runner.outputs.folder import OutputFolder
+from trainshed_runner.outputs.folder import Outputs
+from trainshed_runner.outputs.workdir import WorkdirRules
 from trainshed_runner.shells.entrance import Entrance
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_runner.suspension.suspender import Suspender
@@ -63,7 +64,7 @@ class Replica:
         self.log = LogSpool(self._folder / "log", self.id)
         self._journal = Journal(self._folder, state, lambda: node.on_change(self))
         self._launch: Launch | None = None
-        self.outputs = OutputFolder(self._folder / "output", self._journal, node.store, self._patiently)
+        self.outputs = Outputs(self._folder, self._journal, node.store, self._patiently)
         self.vigil: Vigil | None = None
         self.entrance = Entrance()
         self._failing = False
@@ -138,13 +139,15 @@ class Replica:
         self._launch, journal = launch, self._journal
         launch.me.endpoint = self._portless_endpoint(launch)  # most jobs need no more, and so no second recipe
         workspace = Workspace(self._folder, launch, self._node.host)
-        journal.state.output_aliases += workspace.recipe.output_aliases
-        journal.state.restored = launch.checkpoint is not None
+        state = journal.state
+        state.output_aliases, state.has_peers = workspace.recipe.output_aliases, len(launch.peers) > 1
+        state.workdir = WorkdirRules.of(launch.spec.save_workdir, workspace.recipe)
+        state.checkpoint, state.checkpoint_rank = launch.checkpoint, launch.checkpoint_rank
         journal.advance(phase=Phase.PREPARING)
         with contextlib.ExitStack() as held:
             staged = held.enter_context(self._patiently(lambda: self._stage(workspace)))
-            self.outputs.prepare(launch)
-            self.recorder.note_restored_outputs(self.outputs.checkpoint_time())
+            self.outputs.prepare()
+            self.recorder.note_restored_outputs(launch.checkpoint_time)
             endpoint = self._endpoint(launch, held)
             if start:
                 self._await_lease()
@@ -227,7 +230,7 @@ class Replica:
         try:
             self._patiently(lambda: self.log.ship(store))
             if self.report.started_at:  # or the folder holds at most a part of the last attempt's
-                self.outputs.save_at_end(outcome, ended_at)
+                self.outputs.save_at_end(outcome)
         except Exception as error:
             outcome = self._platform_error("save the outputs", error)
         self.recorder.finish(self._patiently)

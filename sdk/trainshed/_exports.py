@@ -9,6 +9,7 @@ from trainshed._shell import AsyncShell, Shell, ShellOutput
 from trainshed._sync_client import Client
 from trainshed._transfer.progress import Transfer
 from trainshed_proto.audit import AuditEntry
+from trainshed_proto.checkpoints import Checkpoint
 from trainshed_proto.clusters import Cluster, JoinToken
 from trainshed_proto.environments import Environment
 from trainshed_proto.errors import (
@@ -60,6 +61,7 @@ __all__ = [
     "Attempt",
     "AuditEntry",
     "BadInputError",
+    "Checkpoint",
     "Client",
     "Cluster",
     "Condition",

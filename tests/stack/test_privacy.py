@@ -1,6 +1,8 @@
 """What is made from private things is private, and credentials reach only their owner's jobs."""
 
+import io
 import json
+import tarfile
 import zipfile
 
 import pytest
@@ -66,7 +68,7 @@ def sees(client, job):
         return False
 
 
-def test_a_job_is_seen_only_by_those_who_see_all_that_it_reads(client, member, new_queue, name, tmp_path):
+def test_a_job_is_seen_only_by_those_who_see_all_that_it_reads(client, member, new_queue, name, tmp_path, caplog):
     ada, bo, cy = member(), member(), member()
     data = folder_of(tmp_path / "data", {"rows": "1"})
     ada.datasets.upload(name, data, visibility={"users": [bo.user, cy.user]})
@@ -90,6 +92,7 @@ def test_a_job_is_seen_only_by_those_who_see_all_that_it_reads(client, member, n
     job = finished(ada, ada.jobs.submit({"command": "cp /data/train/rows /output", **dataset, **weights}))
     [notice] = job.notices
     assert f"visible only to {ada.user} and {bo.user}, since not everyone can see dataset `{name}` and model" in notice
+    assert notice in caplog.messages
     assert notice in [entry.message for entry in ada.jobs.timeline(job.id)]
     assert (sees(bo, job), sees(cy, job)) == (True, False)
     assert visibility(pretrained={"job": job.id}) == {"users": [bo.user]}
@@ -210,6 +213,35 @@ def test_credential_files_among_the_code_reach_only_the_owners_job(member, name,
         files = bo.models.download(model, tmp_path / model, part="code")
         assert len(files) == (1 if packed else 2)
         assert not any(secret.encode() in file.read_bytes() for file in files for secret in (TOKEN, PRIVATE_KEY))
+
+
+def test_credential_files_among_the_outputs_stay_with_the_owner(stack, client, member, name, tmp_path, caplog):
+    ada, bo = member(), member()
+    (nas := tmp_path / "nas").mkdir()
+    nas.chmod(0o777)
+    client.storages.add(name, folder=nas, everyone=True)
+    command = "cp .env /output; cd /output; ln -s .env settings; echo 1 > w.pt"
+    keys = {"code": folder_of(tmp_path / "code", CODE), "command": command, "output": {"storage": name}}
+    job = finished(ada, ada.jobs.submit(keys))
+    assert [file.name for file in ada.jobs.download(job.id, tmp_path / "own")] == [".env", "w.pt"]
+    assert [file.name for file in bo.jobs.download(job.id, tmp_path / "other")] == ["w.pt"]
+    assert "Withheld from the outputs, as credentials: '.env'." in caplog.messages
+    with stack.http(bo.key) as http:
+        outputs = f"/jobs/{job.id}/outputs"
+        assert [http.get(f"{outputs}/files/{path}").status_code for path in (".env", "settings")] == [403, 403]
+        assert http.post(f"{outputs}/archive", json={"paths": [".env"]}).status_code == 404
+        with tarfile.open(fileobj=io.BytesIO(http.get(f"{outputs}/archive").content)) as archive:
+            assert archive.getnames() == ["settings", "w.pt"]
+
+    assert printed(ada, ada.jobs.evaluate(job.id, command="ls -A /pretrained")) == [".env", "settings", "w.pt"]
+    evaluation = bo.jobs.evaluate(job.id, command="ls -A /pretrained")
+    assert "Withheld from the pretrained weights, as credentials: '.env'." in evaluation.notices
+    assert printed(bo, evaluation) == ["w.pt"]
+    published = ada.jobs.publish(job.id, name)
+    assert "Withheld from the model's weights, as credentials: '.env' and 'settings'." in published.notices
+    assert [file.path for file in ada.models.files(name)] == ["w.pt"]
+    copied = [file for file in nas.rglob("*") if file.is_file()]
+    assert sorted(file.name for file in copied) == ["ca.pem", "vocab.key", "w.pt", "worker-0.log"]
 
 
 def test_code_that_is_only_a_credential_file_is_withheld_whole(member, name, tmp_path):

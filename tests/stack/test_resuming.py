@@ -84,13 +84,13 @@ def test_snapshots_send_only_changes_follow_deletions_and_leave_no_litter(jobs, 
     job, last_save = jobs.submit(command, resumable=True), None
     for step in "12345":
         last_save = eventually(lambda since=last_save: (at := client.jobs.get(job.id).saved_at) != since and at)
-        eventually(lambda: len(store.sizes(f"jobs/{job.id}/1/worker-0/output/manifests")) <= 4)
+        eventually(lambda: len(store.sizes(f"jobs/{job.id}/1/worker-0/output/manifests")) <= 5)
         release(job, step)
     assert jobs.wait(job).state == "failed"
     assert jobs.printed(jobs.wait(client.jobs.resume(job.id))) == ["frozen.pt", "last.pt"]
     assert [file.path for file in client.jobs.outputs(job.id)] == ["frozen.pt", "last.pt"]
     assert store.sizes(f"jobs/{job.id}/2/worker-0/output/packs") == {}
-    eventually(lambda: sum(store.sizes(f"jobs/{job.id}").values()) < 1_300_000)
+    eventually(lambda: sum(store.sizes(f"jobs/{job.id}").values()) < 1_350_000)  # with its last 3 checkpoints
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from trainshed_proto.launch import Outcome, Report, Save
 from trainshed_runner.outputs.ledger import Ledger
-from trainshed_scheduler.attempts.cuts import latest_cut
+from trainshed_scheduler.attempts.cuts import Evidence, complete_cuts
 from trainshed_scheduler.attempts.merging import merge
 from trainshed_scheduler.attempts.verdict import CULPRIT_SECONDS, Member, patience, verdict
 from trainshed_scheduler.jobs.endings import waking_seconds
@@ -64,17 +64,25 @@ def test_time_frozen_is_not_taken_from_the_next_attempts_limit():
     assert waking_seconds(attempt, [Report(ended_at=ended_at, lapsed_seconds=lapse) for lapse in (29, 30)]) == 60
 
 
-def history(times):
-    """The saves of a replica that wrote its shard at these times. Each has the number of its round."""
+def history(times, lasting=0.0, **facts):
+    """The saves of a replica that began its shard at these times. Each has the number of its round."""
     return [
         Save(
             number=number,
-            written_at=at,
+            generation=number,
+            rank=bool(number),
+            began_at=at,
+            written_at=at + lasting * bool(number),
             round_before_at=times[number - 2] if number > 1 else None,
             changed_at=times[number] if number < len(times) else None,
-        )
+            next_rank=number < len(times),
+        ).model_copy(update=facts)
         for number, at in enumerate([0, *times])
     ]
+
+
+def latest_cut(saves, **evidence):
+    return [None, *complete_cuts(saves, Evidence(**evidence))][-1]
 
 
 @given(st.floats(2, 3600), st.lists(st.floats(0, 1), min_size=2, max_size=5), st.floats(0, 6))
@@ -95,6 +103,23 @@ def test_a_replica_that_writes_nothing_holds_no_cut_back():
 def test_a_replica_that_has_stopped_writing_is_waited_for_but_not_for_ever():
     saves = {"0": history([100, 200]), "1": history([100])}
     assert [latest_cut(saves, seen_until=moment)["0"].number for moment in (230, 261)] == [1, 2]
+
+
+def test_a_slow_replicas_shard_is_not_taken_for_the_next_round():
+    saves = {"0": history([100, 101.3, 102.6], lasting=0.1), "1": history([100, 101.3, 102.6], lasting=1)[:-1]}
+    assert [save.number for save in latest_cut(saves, seen_until=103, ended=True).values()] == [2, 2]
+
+
+def test_a_first_round_needs_every_replica_that_has_begun_it_or_wrote_the_restored_one():
+    begun, idle = history([100.1])[:1], history([])
+    for other, writers, number in [(begun, (), 0), (idle, ("0", "1"), 0), (idle, (), 1)]:
+        cut = latest_cut({"0": history([100]), "1": other}, seen_until=101, ended=True, writers=writers)
+        assert cut["0"].number == number
+
+
+def test_a_replicas_heartbeat_makes_no_checkpoint_and_holds_none_back():
+    saves = {"0": history([100, 200], rank=8), "1": history([199, 200, 201, 202])[-1:]}
+    assert [save.number for save in latest_cut(saves, seen_until=202).values()] == [2, 4]
 
 
 def tree(**files):
@@ -131,7 +156,7 @@ def test_what_was_kept_apart_stays_apart_after_a_resume():
 
 
 def test_a_save_outlives_its_offer_until_the_scheduler_has_seen_that_and_does_not_use_it():
-    ledger = Ledger(offered=1)
+    ledger = Ledger([Save()])
     for sequence, name in enumerate("abc", 1):
         ledger.add(Save(), {name})
         ledger.note_report(sequence)

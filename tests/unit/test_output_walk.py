@@ -1,9 +1,11 @@
 import os
+import subprocess
 
 import psutil
 
 from trainshed_proto.paths import path_order
 from trainshed_runner.outputs.walk import Found, walk_outputs
+from trainshed_shared.folders import remove_tree
 
 
 def walked(folder):
@@ -64,3 +66,13 @@ def test_a_file_that_vanishes_is_passed_over(tmp_path):
 
 def test_a_missing_folder_has_no_outputs(tmp_path):
     assert walked(tmp_path / "missing") == ({}, {})
+
+
+def test_folders_that_are_nested_too_deeply_cost_only_themselves(tmp_path):
+    subprocess.run(["mkdir", "-p", "d/" * 1500], cwd=tmp_path, check=True)
+    (tmp_path / "model.pt").write_bytes(b"x")
+    try:
+        found, left_out = walked(tmp_path)
+    finally:
+        remove_tree(tmp_path / "d")
+    assert (found["model.pt"], len(found), ["too long" in why for why in left_out.values()]) == (b"x", 2, [True])

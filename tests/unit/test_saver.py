@@ -1,46 +1,92 @@
 """What a save of an output folder sends, and what it leaves in the store."""
 
+import mmap
+import os
+
 import pytest
 
-from trainshed_proto.errors import UnavailableError
-from trainshed_proto.limits import PIECE_BYTES
-from trainshed_runner.outputs.saver import Saver
-from trainshed_shared.trees.manifest import decode_entry
+from trainshed_proto.limits import MIB, PIECE_BYTES
+from trainshed_runner.outputs.saver import Objects, Saver
+from trainshed_runner.outputs.source import Source
 
 
-def saved(saver, store):
-    """The files, as read back from the store."""
-    lines = saver.draft(store.__setitem__).manifest.content().splitlines()[1:]
-    return {
-        entry.path: b"".join(store[at.key][at.offset : at.offset + at.size] for at in entry.locations)
-        for entry in map(decode_entry, lines)
-    }
+class Folder:
+    def __init__(self, path):
+        path.mkdir()
+        self.path, self.store, self.source = path, {}, Source(path)
+        self.saver = Saver(self.source, Objects("job", self.store.__setitem__))
+
+    def write(self, **files):
+        for name, data in files.items():
+            (self.path / name).write_bytes(data)
+        self.source.look()
+        return dict(self.source.files)
+
+    def save(self, **files):
+        assert self.saver.store_each(self.write(**files))
+        return self.stored()
+
+    def stored(self):
+        return {
+            entry.path: b"".join(self.store[at.key][at.offset : at.offset + at.size] for at in entry.locations)
+            for entry in self.saver.entries(self.source.files)
+        }
+
+    def held_bytes(self):
+        return sum(len(self.store[key]) for key in self.saver.objects_in_use)
 
 
-def test_only_changes_are_sent_and_deleted_files_are_forgotten(tmp_path):
-    saver, store = Saver(tmp_path, (), "job"), {}
-    (tmp_path / "a").write_bytes(b"first")
-    assert saved(saver, store) == {"a": b"first"}
-    (tmp_path / "b").write_bytes(b"second")
-    assert saved(saver, store) == {"a": b"first", "b": b"second"}
-    (tmp_path / "a").unlink()
-    assert saved(saver, store) == {"b": b"second"}
-    assert list(store.values()) == [b"first", b"second"]
-    assert [store[key] for key in saver.reusable] == [b"second"]
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path / "output")
 
 
-def test_after_a_failed_save_just_what_did_not_arrive_is_sent(tmp_path):
-    files = {"a": b"a" * PIECE_BYTES, "b": b"b" * 10, "c": b"c" * 10}
-    for name, data in files.items():
-        (tmp_path / name).write_bytes(data)
-    saver, store = Saver(tmp_path, (), "job"), {}
+def test_only_changes_are_sent_and_deleted_files_are_forgotten(folder):
+    assert folder.save(a=b"first") == {"a": b"first"}
+    assert folder.save(b=b"second") == {"a": b"first", "b": b"second"}
+    (folder.path / "a").unlink()
+    assert folder.save() == {"b": b"second"}
+    assert list(folder.store.values()) == [b"first", b"second"]
+    assert folder.held_bytes() == len(b"second")
 
-    def put_only_one(key, data):
-        if store:
-            raise UnavailableError("The store is down.")
-        store[key] = data
 
-    with pytest.raises(UnavailableError):
-        saver.draft(put_only_one)
-    assert saved(saver, store) == files
-    assert sum(map(len, store.values())) == PIECE_BYTES + 20
+def test_small_files_do_not_keep_the_old_weights_that_they_were_packed_with(folder):
+    for step in range(20):
+        assert len(folder.save(weights=os.urandom(3 * MIB), **{f"sample{step}": b"x" * 1000})) == step + 2
+    assert folder.held_bytes() < 3.1 * MIB
+
+
+def test_a_checkpoints_files_are_stored_all_or_none(folder):
+    folder.save(a=b"1", b=b"1")
+    second = folder.write(a=b"22", b=b"22")
+    folder.write(b=b"333")
+    assert not folder.saver.store_together(second)
+    assert folder.stored() == {"a": b"1", "b": b"1"}
+
+
+def test_a_copy_outlasts_the_overwriting_of_its_file(folder):
+    first = folder.write(a=b"complete")
+    folder.source.copy("a", first["a"])
+    folder.write(a=b"torn")
+    assert folder.saver.store_together(first)
+    assert folder.stored() == {"a": b"complete"}
+    folder.source.keep_copies(())
+    assert not list(folder.path.with_suffix(".copies").iterdir())
+
+
+def test_a_large_file_is_stored_over_several_goes_without_sending_anything_twice(folder):
+    files = folder.write(large=(data := os.urandom(3 * PIECE_BYTES)))
+    goes = [folder.saver.store_each(files, iter([True, False]).__next__) for _ in range(3)]
+    assert (goes, folder.stored(), len(folder.store)) == ([False, False, True], {"large": data}, 3)
+
+
+def test_a_mapped_file_is_read_again_though_its_times_stay_the_same(folder):
+    folder.write(array=b"0" * 100)
+    with (folder.path / "array").open("r+b") as file:
+        mapped = mmap.mmap(file.fileno(), 0)
+    for digit in (b"1", b"2"):
+        mapped[:] = digit * 100
+        assert folder.save() == {"array": digit * 100}
+    mapped[:] = b"3" * 100
+    mapped.close()
+    assert folder.save() == {"array": b"3" * 100}

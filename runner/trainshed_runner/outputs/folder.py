@@ -1,24 +1,27 @@
-"""One replica's output folder: saved while the job runs, when it asks, and at its end."""
+"""One replica's outputs: saved while the job runs, when it asks, and at its end."""
 
 import contextlib
-import time
+import signal
 from collections.abc import Callable, Collection, Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from trainshed_launch.recipe import RUN_VOLUME
 from trainshed_launch.saving import SAVE_REQUESTS
-from trainshed_proto.launch import Launch, Outcome
+from trainshed_proto.errors import UnavailableError
+from trainshed_proto.files import StoredTree
+from trainshed_proto.launch import Outcome
 from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.journal import Journal
+from trainshed_runner.outputs.autosave import Autosave
 from trainshed_runner.outputs.metrics import METRICS_FILE, read_metrics
 from trainshed_runner.outputs.save_requests import SaveRequests
-from trainshed_runner.outputs.saver import Saver
-from trainshed_runner.outputs.sighting import look_at
+from trainshed_runner.outputs.saver import Objects
 from trainshed_runner.outputs.snapshots import Snapshots
-from trainshed_runner.outputs.streams import Streams
+from trainshed_runner.outputs.writes import Ending
+from trainshed_shared.memory import give_back
 from trainshed_shared.store import BlobStore
+from trainshed_shared.trees.manifest import read_manifest
 
 T = TypeVar("T")
 
@@ -27,21 +30,20 @@ class Patiently(Protocol):
     def __call__(self, step: Callable[[], T]) -> T: ...
 
 
-class OutputFolder:
-    def __init__(self, folder: Path, journal: Journal, store: BlobStore, patiently: Patiently) -> None:
-        self._journal, self._store, self._patiently = journal, store, patiently
-        self._saver = Saver(folder, journal.state.output_aliases, journal.state.id.output_prefix)
-        self._snapshots: Snapshots | None = None  # a replica that a dead runner left has none
+class Outputs:
+    def __init__(self, replica_folder: Path, journal: Journal, store: BlobStore, patiently: Patiently) -> None:
+        self._folder, self._journal, self._store, self._patiently = replica_folder, journal, store, patiently
+        self._objects = Objects(journal.state.id.output_prefix, self._put)
+        self._snapshots: Snapshots | None = None  # a replica that a dead runner left has none until its end
+        self._autosave: Autosave | None = None
         self._requests: SaveRequests | None = None
 
-    def prepare(self, launch: Launch) -> None:
-        self._snapshots = self._patiently(lambda: Snapshots(self._saver, self._store, self._journal, launch))
-
-    def checkpoint_time(self) -> float | None:
-        """When the restored checkpoint was written."""
-        files = Streams().left_out_of(look_at(self._saver.folder, (), {}))
-        written = [seen.stamp.modified_ns / 1e9 for seen in files.values()]
-        return min(max(0, *written), time.time()) if written else None
+    def prepare(self) -> Snapshots:
+        state = self._journal.state
+        tree = state.report.saves[-1].tree or state.checkpoint
+        stored = self._patiently(lambda: list(read_manifest(self._store, tree.manifest))) if tree else []
+        self._snapshots = Snapshots(self._folder, self._journal, self._objects, stored)
+        return self._snapshots
 
     @contextlib.contextmanager
     def watched(self, workspace: Workspace, frozen: Callable[[], bool]) -> Iterator[None]:
@@ -51,54 +53,71 @@ class OutputFolder:
         if workspace.host.sandbox:
             workspace.host.sandbox.hand_over(requests)
         with contextlib.closing(SaveRequests(requests)) as self._requests:
-            self._snapshots.start(self._requests, frozen, workspace.host.pace)
+            self._autosave = Autosave(
+                self._snapshots,
+                workspace.host.pace,
+                has_peers=self._journal.state.has_peers,
+                frozen=frozen,
+                on_look=self._count_requests,
+                after_save=self._free_objects,
+            )
             try:
                 yield
             finally:
-                self._snapshots.end()
+                self._autosave.end()
 
     def acknowledge(self, sequence: int, kept_saves: Collection[int]) -> None:
         if self._snapshots:
             self._snapshots.ledger.acknowledge(sequence, kept_saves)
 
     def save_now(self, order: str) -> None:
-        if self._snapshots:
-            self._snapshots.save_now(order)
+        if self._autosave:
+            self._autosave.save_now(order)
 
     def answer_saves(self, count: int) -> None:
         if self._requests:
             self._requests.answer(count)
             self._journal.advance(saves_answered=count)
 
-    def save_at_end(self, outcome: Outcome, ended_at: datetime) -> None:
-        def put(key: str, data: bytes) -> None:
-            self._patiently(lambda: self._store.put(key, data))
+    def save_at_end(self, outcome: Outcome) -> None:
+        if self._autosave:
+            self._autosave.join()
+        snapshots = self._snapshots or self.prepare()
+        output = snapshots.finish(_ending(outcome, unwatched=not self._autosave))
+        if output:
+            # One pack and one manifest are all needed. What a dead runner wrote is not known.
+            may_have_litter = len(self._objects.written) > 2 or not self._autosave
+            metrics = self._metrics(snapshots, output)
+            self._journal.advance(output=output, metrics=metrics, superseded_saves=may_have_litter)
+            give_back()
 
-        journal, snapshots = self._journal, self._snapshots
-        whole = snapshots is not None and snapshots.is_whole_after(outcome)
-        if snapshots is None:
-            self._doubt_last_save(ended_at)
-        saved_before = journal.state.report.saves[-1].tree is not None or journal.state.restored
-        if self._saver.written or snapshots is None:
-            journal.advance(superseded_saves=True)
-        draft = self._saver.draft(put)
-        for message in draft.notices:
-            journal.notice(message)
-        if not draft.manifest.entries and not saved_before:
-            return
-        output = self._saver.commit(draft, put)
-        if snapshots and whole:
-            snapshots.offer(output, set())
-        metrics: dict[str, float | str] = {}
+    def _metrics(self, snapshots: Snapshots, output: StoredTree) -> dict[str, float | str]:
+        """None from a file that an earlier attempt wrote."""
+        state, started_at = snapshots.folders[0].source.files.get(METRICS_FILE), self._journal.state.report.started_at
+        if not state or not started_at or state.stamp.changed_ns < started_at.timestamp() * 1e9:
+            return {}
         try:
-            if (self._saver.folder / METRICS_FILE).is_file():
-                metrics = self._patiently(lambda: read_metrics(self._store, output))
+            return self._patiently(lambda: read_metrics(self._store, output, self._journal.notice))
         except ValueError as error:
-            journal.notice(f"{METRICS_FILE} was not read: {error}.")
-        journal.advance(output=output, metrics=metrics)
+            self._journal.notice(f"{METRICS_FILE} was not read: {error}.")
+            return {}
 
-    def _doubt_last_save(self, ended_at: datetime) -> None:
-        """Nobody saw what the job wrote in its last moments."""
-        *earlier, last = self._journal.state.report.saves
-        changed_at = last.changed_at or max(ended_at.timestamp(), last.written_at + 1)
-        self._journal.advance(saves=[*earlier, last.model_copy(update={"changed_at": changed_at})])
+    def _put(self, key: str, data: bytes) -> None:
+        self._patiently(lambda: self._store.put(key, data))
+
+    def _count_requests(self) -> None:
+        if self._requests and (asked := self._requests.count()) > self._journal.state.report.saves_asked:
+            self._journal.advance(saves_asked=asked)
+
+    def _free_objects(self) -> None:
+        assert self._snapshots
+        with contextlib.suppress(UnavailableError):  # the next save tries again
+            self._objects.delete_all_but(self._snapshots.objects_in_use(), self._store.delete)
+
+
+def _ending(outcome: Outcome, *, unwatched: bool) -> Ending:
+    if outcome.reason_code is None:
+        return Ending(succeeded=True)
+    if outcome.terminated_ns and outcome.exit_code in (0, 128 + signal.SIGTERM):
+        return Ending(killed=outcome.exit_code != 0, handled_since=outcome.terminated_ns / 1e9)
+    return Ending(killed=outcome.reason_code != "exit_code", unwatched=unwatched)

@@ -1,10 +1,12 @@
 """The saves of one replica that the scheduler may still choose or use, and the objects that they need. Pure."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from trainshed_proto.launch import Save
+
+_OFFERED_GENERATIONS = 4  # its peers may be a few behind
 
 
 @dataclass
@@ -15,10 +17,8 @@ class _Entry:
 
 
 class Ledger:
-    def __init__(self, offered: int) -> None:
-        """A report offers that many of the latest saves."""
-        self._offered = offered
-        self._entries = [_Entry(Save(), set())]
+    def __init__(self, saves: Sequence[Save]) -> None:
+        self._entries = [_Entry(save, set()) for save in saves]
         self._acknowledged: tuple[int, Collection[int]] = (0, ())
 
     @property
@@ -27,17 +27,20 @@ class Ledger:
 
     @property
     def offer(self) -> list[Save]:
-        """The last that was ordered stays on offer, since the scheduler may be waiting for its peers."""
-        ordered = [entry.save.number for entry in self._entries if entry.save.order][-1:]
-        oldest = self.last.number - self._offered
-        return [entry.save for entry in self._entries if entry.save.number > oldest or entry.save.number in ordered]
+        """The last save of each recent generation, and the last that was ordered, whose peers may be awaited."""
+        saves = [entry.save for entry in self._entries if entry.withdrawn_in == math.inf]
+        latest = list({save.generation: save.number for save in saves}.values())[-_OFFERED_GENERATIONS:]
+        ordered = [save.number for save in saves if save.order][-1:]
+        return [save for save in saves if save.number in latest + ordered]
 
     def add(self, save: Save, objects: set[str]) -> None:
         self._entries.append(_Entry(save.model_copy(update={"number": self.last.number + 1}), objects))
 
-    def note_change(self, moment: float) -> None:
-        """The folder no longer holds the last save's checkpoint."""
-        self._entries[-1].save = self.last.model_copy(update={"changed_at": moment})
+    def note_change(self, facts: Save) -> None:
+        """Of when the replica moved on from that generation."""
+        for entry in self._entries:
+            if entry.save.generation == facts.generation:
+                entry.save = entry.save.model_copy(update=facts.model_dump(include={"changed_at", "next_rank"}))
 
     def note_report(self, sequence: int) -> None:
         offered = {save.number for save in self.offer}

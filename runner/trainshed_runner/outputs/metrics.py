@@ -1,9 +1,8 @@
 """The numbers in a job's `metrics.json`."""
 
-import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from trainshed_proto.files import StoredTree
 from trainshed_proto.limits import MIB
@@ -15,7 +14,7 @@ METRICS_FILE = "metrics.json"
 _MOST_METRICS = 200
 
 
-def read_metrics(store: BlobStore, output: StoredTree) -> dict[str, float | str]:
+def read_metrics(store: BlobStore, output: StoredTree, notice: Callable[[str], None]) -> dict[str, float | str]:
     """Raises ValueError if the file is there but of no use."""
     entry = next((entry for entry in read_manifest(store, output.manifest) if entry.path == METRICS_FILE), None)
     if entry is None or entry.type != "file":
@@ -26,9 +25,14 @@ def read_metrics(store: BlobStore, output: StoredTree) -> dict[str, float | str]
         document = json.loads(b"".join(fetch(store, entry.pieces)), parse_int=float)
         if not isinstance(document, dict):
             raise ValueError('it is not a JSON object, like {"accuracy": 0.9}')
-        return dict(itertools.islice(_numbers(document, ""), _MOST_METRICS))
+        numbers = list(_numbers(document, ""))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    if dropped := [name for name, _ in numbers[_MOST_METRICS:]]:
+        named = ", ".join(repr(name[:60]) for name in dropped[:5])
+        more = f" and {len(dropped) - 5:,} more" if len(dropped) > 5 else ""
+        notice(f"Only the first {_MOST_METRICS} numbers of {METRICS_FILE} become metrics, and not {named}{more}.")
+    return dict(numbers[:_MOST_METRICS])
 
 
 def _numbers(mapping: dict[str, object], prefix: str) -> Iterator[tuple[str, float | str]]:

@@ -1,105 +1,156 @@
-"""Stores an output folder as a tree, sending only what changed since it was last stored."""
+"""Stores versions of a folder's files, sending only the chunks that have changed."""
 
 import hashlib
 import os
+import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from trainshed_proto import limits
 from trainshed_proto.files import StoredTree
-from trainshed_proto.units import format_size
-from trainshed_runner.outputs.sighting import stamp_of
-from trainshed_runner.outputs.stored import StoredFiles
-from trainshed_runner.outputs.streams import Listing, Stamp
-from trainshed_runner.outputs.walk import Found, LeftOut, walk_outputs
+from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.paths import path_order
+from trainshed_runner.outputs.names import Kind
+from trainshed_runner.outputs.source import ChangedError, Source
+from trainshed_runner.outputs.states import Files, FileState, Stamp
+from trainshed_runner.outputs.stored import StoredFile, StoredFiles
 from trainshed_shared.trees.manifest import Entry, ManifestBuilder, Piece
 from trainshed_shared.trees.packing import Packer
 
-_NAMED_IN_A_NOTICE = 5
+_FILES_PER_FLUSH = 10_000
+_REST = 10  # a file that keeps changing is read for at most one part in this many of the time
 
-Put = Callable[[str, bytes], None]
+
+class Objects:
+    """What one writer has put under its prefix in the store."""
+
+    def __init__(self, prefix: str, put: Callable[[str, bytes], None]) -> None:
+        self.prefix, self._put = prefix, put
+        self.written: set[str] = set()
+        self._last: tuple[bytes, StoredTree] | None = None
+
+    def put(self, key: str, data: bytes) -> None:
+        self.written.add(key)
+        self._put(key, data)
+
+    def put_manifest(self, manifest: ManifestBuilder) -> StoredTree:
+        content = manifest.content()
+        digest = hashlib.sha256(content).digest()
+        if not self._last or self._last[0] != digest:
+            self.put(key := f"{self.prefix}/manifests/{uuid.uuid4().hex}", content)
+            self._last = digest, manifest.describe(key)
+        return self._last[1]
+
+    def delete_all_but(self, needed: set[str], delete: Callable[[Iterable[str]], None]) -> None:
+        if unused := self.written - needed - {self._last[1].manifest if self._last else ""}:
+            delete(unused)
+            self.written -= unused
 
 
-@dataclass(frozen=True)
-class Draft:
-    """Its files are in the store, but its manifest is not."""
-
-    manifest: ManifestBuilder
-    notices: list[str]
+class _OutOfTimeError(Exception):
+    pass
 
 
 class Saver:
-    def __init__(self, folder: Path, aliases: Sequence[str], prefix: str) -> None:
-        self.folder, self.aliases, self._prefix = folder, aliases, prefix
-        self._stored = StoredFiles()
-        self.written: set[str] = set()
-
-    def remember(self, entries: Iterable[Entry], listing: Listing) -> None:
-        """These files were restored from the store, so they need not be sent back."""
-        for entry in entries:
-            if seen := listing.get(entry.path):
-                self._stored.note(entry.path, seen.stamp, entry.pieces)
-                self._stored.objects.update(location.key for location in entry.locations)
+    def __init__(self, source: Source, objects: Objects) -> None:
+        self.source, self.stored, self._objects = source, StoredFiles(), objects
+        self._begun: tuple[str, Stamp, list[Piece]] | None = None  # a large file that is stored over several goes
+        self._rests_until: dict[str, float] = {}
 
     @property
-    def reusable(self) -> set[str]:
-        """The objects that the next draft may refer to."""
-        return set(self._stored.objects)
+    def objects_in_use(self) -> set[str]:
+        return self.stored.objects | {piece.location.key for piece in (self._begun[2] if self._begun else ())}
 
-    def draft(self, put: Put) -> Draft:
-        def put_pack(key: str, data: bytes) -> None:
-            self._recording(put)(key, data)
-            self._stored.objects.add(key)
+    def is_stored(self, path: str, state: FileState) -> bool:
+        return state.type != "file" or self.stored.holds(path, state.stamp)
 
-        manifest, packer, left_out = ManifestBuilder(), Packer(put_pack, f"{self._prefix}/packs"), list[LeftOut]()
-        for item in walk_outputs(self.folder, self.aliases):
-            if isinstance(item, LeftOut):
-                left_out.append(item)
-            elif manifest.entries >= limits.OUTPUT_FILES:
-                left_out.insert(0, LeftOut(item.file.path, f"it and all after it pass {limits.OUTPUT_FILES:,} files"))
+    def store_together(self, files: Files, *, as_they_are: bool = False) -> bool:
+        """All of these versions, or none if one is no longer to be had."""
+        packer, done = self._packer(), dict[str, StoredFile]()
+        for path, state in files.items():
+            try:
+                if not self.is_stored(path, state):
+                    done[path] = self._read(path, state, packer, [], as_it_is=as_they_are)
+            except ChangedError:
+                if not as_they_are:
+                    return False
+        self._flush(packer, done)
+        return True
+
+    def store_each(self, files: Files, has_time: Callable[[], bool] | None = None) -> bool:
+        """The likeliest checkpoints first, and small before large. Returns False if the time ran out.
+
+        A file that is no longer to be had keeps the version that was stored before. All other files are forgotten.
+        """
+        self.stored.keep_only(files)
+        now = time.monotonic()
+        self._rests_until = {path: until for path, until in self._rests_until.items() if has_time and until > now}
+        due = [path for path, state in files.items() if not (self.is_stored(path, state) or path in self._rests_until)]
+        due.sort(key=lambda path: (files[path].kind < Kind.BEST, files[path].stamp.size > PIECE_BYTES))
+        if not self._store(due, files, has_time, set()):
+            return False
+        wasteful = self.stored.wasteful_objects()
+        return self._store(self.stored.paths_in(wasteful), files, has_time, wasteful)
+
+    def entries(self, files: Files) -> Iterator[Entry]:
+        """In manifest order, without the files of which no version is stored."""
+        for path in sorted(files, key=path_order):
+            state = files[path]
+            if state.type != "file":
+                yield Entry(path, state.type, target=state.target)
+            elif file := self.stored.get(path):
+                locations = [piece.location for piece in file.pieces]
+                size, checksums = sum(each.size for each in locations), [piece.checksum for piece in file.pieces]
+                yield Entry(path, "file", size, state.executable, None, checksums, locations, file.stamp.modified_ns)
+
+    def _store(self, paths: list[str], files: Files, has_time: Callable[[], bool] | None, avoid: set[str]) -> bool:
+        packer, done, begun, self._begun = self._packer(), dict[str, StoredFile](), self._begun, None
+        for path in paths:
+            state, began = files[path], time.monotonic()
+            pieces = begun[2] if begun and begun[:2] == (path, state.stamp) else []
+            try:
+                done[path] = self._read(path, state, packer, pieces, has_time=has_time, avoid=avoid)
+            except ChangedError:
+                pass
+            except _OutOfTimeError:
+                self._begun = (path, state.stamp, pieces) if pieces or not begun else begun
                 break
-            elif manifest.size + item.file.size > limits.UPLOAD_BYTES:
-                left_out.append(LeftOut(item.file.path, f"the outputs would pass {format_size(limits.UPLOAD_BYTES)}"))
-            else:
-                stamp, pieces = self._store_file(item, packer)
-                self._stored.note(item.file.path, stamp, pieces)
-                manifest.add(Entry.of(item.file, pieces, stamp.modified_ns))
+            if (took := time.monotonic() - began) > 1:
+                self._rests_until[path] = began + _REST * took
+            if len(done) >= _FILES_PER_FLUSH:
+                self._flush(packer, done)
+        self._flush(packer, done)
+        return self._begun is None
+
+    def _read(
+        self,
+        path: str,
+        state: FileState,
+        packer: Packer,
+        pieces: list[Piece],
+        *,
+        as_it_is: bool = False,
+        has_time: Callable[[], bool] | None = None,
+        avoid: Collection[str] = (),
+    ) -> StoredFile:
+        """Goes on after the `pieces` that it has already, and adds to them."""
+        earlier = self.stored.get(path)
+        known = {each.checksum: each for each in (earlier.pieces if earlier else ()) if each.location.key not in avoid}
+        with self.source.reading(path, state, as_it_is=as_it_is) as descriptor:
+            for offset in range(len(pieces) * PIECE_BYTES, size := os.fstat(descriptor).st_size, PIECE_BYTES):
+                if has_time and not has_time():
+                    raise _OutOfTimeError
+                if data := os.pread(descriptor, min(PIECE_BYTES, size - offset), offset):
+                    checksum = hashlib.sha256(data).hexdigest()
+                    pieces.append(known.get(checksum) or packer.add(data, checksum))
+                if len(data) < PIECE_BYTES:  # its end, which may have moved since we looked
+                    break
+        return StoredFile(state.stamp, pieces, was_open=state.is_open and state.kind > Kind.LOOSE)
+
+    def _packer(self) -> Packer:
+        return Packer(self._objects.put, f"{self._objects.prefix}/packs")
+
+    def _flush(self, packer: Packer, done: dict[str, StoredFile]) -> None:
         packer.flush()
-        self._stored.keep_last(manifest.entries, manifest.objects)
-        return Draft(manifest, _notices(left_out))
-
-    def commit(self, draft: Draft, put: Put) -> StoredTree:
-        key = f"{self._prefix}/manifests/{uuid.uuid4().hex}"
-        self._recording(put)(key, draft.manifest.content())
-        return draft.manifest.describe(key)
-
-    def _store_file(self, found: Found, packer: Packer) -> tuple[Stamp, list[Piece]]:
-        stamp = stamp_of(found)
-        earlier_stamp, earlier_pieces = self._stored.get(found.file.path)
-        if found.descriptor is None or stamp == earlier_stamp:
-            return stamp, earlier_pieces if found.descriptor is not None else []
-        known, pieces = {piece.checksum: piece for piece in earlier_pieces}, []
-        for offset in range(0, stamp.size, limits.PIECE_BYTES):
-            data = os.pread(found.descriptor, min(limits.PIECE_BYTES, stamp.size - offset), offset)
-            if data:
-                checksum = hashlib.sha256(data).hexdigest()
-                pieces.append(known.get(checksum) or packer.add(data, checksum))
-            if len(data) < limits.PIECE_BYTES:  # its end, which may have moved since we looked
-                break
-        return stamp, pieces
-
-    def _recording(self, put: Put) -> Put:
-        def record_and_put(key: str, data: bytes) -> None:
-            self.written.add(key)
-            put(key, data)
-
-        return record_and_put
-
-
-def _notices(left_out: list[LeftOut]) -> list[str]:
-    notices = [f"{item.path!r} was not saved: {item.why.rstrip('.')}." for item in left_out[:_NAMED_IN_A_NOTICE]]
-    if len(left_out) > _NAMED_IN_A_NOTICE:
-        notices.append(f"{len(left_out) - _NAMED_IN_A_NOTICE:,} more outputs were not saved.")
-    return notices
+        for path, file in done.items():
+            self.stored.note(path, file)
+        done.clear()

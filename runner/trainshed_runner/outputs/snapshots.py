@@ -1,160 +1,251 @@
-"""Saves the output folder whenever it has changed and is whole, in a thread beside the running job."""
+"""Takes snapshots of a replica's output folder and working directory, and offers them to the scheduler.
 
-import contextlib
-import logging
+Looks and saves may run in different threads. One lock guards what they share, and no file is read under it.
+"""
+
+import heapq
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
-from trainshed_proto.errors import UnavailableError
+from trainshed_proto import limits
+from trainshed_proto.checkpoints import WORKDIR
 from trainshed_proto.files import StoredTree
-from trainshed_proto.launch import Launch, Outcome, Save
-from trainshed_runner.core.pace import Pace
+from trainshed_proto.paths import is_within, path_order
+from trainshed_proto.units import format_size
 from trainshed_runner.journal import Journal
+from trainshed_runner.outputs.generations import Generation, Generations
 from trainshed_runner.outputs.ledger import Ledger
-from trainshed_runner.outputs.save_requests import SaveRequests
-from trainshed_runner.outputs.saver import Saver
-from trainshed_runner.outputs.sighting import look_at
-from trainshed_runner.outputs.streams import Listing
-from trainshed_runner.outputs.wholeness import Judge
-from trainshed_shared.memory import give_back
-from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import read_manifest
+from trainshed_runner.outputs.names import Kind
+from trainshed_runner.outputs.saver import Objects
+from trainshed_runner.outputs.source import Source
+from trainshed_runner.outputs.states import Files
+from trainshed_runner.outputs.walk import LeftOut
+from trainshed_runner.outputs.watched import WatchedFolder
+from trainshed_runner.outputs.workdir import Workdir, within_workdir
+from trainshed_runner.outputs.writes import Ending
+from trainshed_shared.trees.manifest import Entry, ManifestBuilder
 
-log = logging.getLogger(__name__)
+_NAMED_IN_A_NOTICE = 5
+_LARGE_WORKDIR_BYTES = 10 * limits.GIB
 
-_BUSY_LOOK_SECONDS, _IDLE_LOOK_SECONDS, _BUSY_FOR_SECONDS = 0.1, 1, 10
-_LOOK_COST = 20  # looking takes at most one part in this many of a core
-_SAVE_SECONDS, _STREAMS_SAVE_SECONDS = 1, 30  # the least time between saves
-_SAVE_COST = 3
-_OFFERED_IN_A_GANG = 4  # its peers may be a few saves behind
+HasTime = Callable[[], bool] | None
 
 
 class Snapshots:
-    def __init__(self, saver: Saver, store: BlobStore, journal: Journal, launch: Launch) -> None:
-        self._saver, self._store, self._journal = saver, store, journal
-        self._in_a_gang = len(launch.peers) > 1
-        self._latest: Listing = {}
-        self._saved = self._look()
-        if launch.checkpoint:
-            saver.remember(read_manifest(store, launch.checkpoint.manifest), self._saved)
-        # Restored files include its peers' shards, which it must not be expected to write.
-        self._not_its_own = self._saved if self._in_a_gang else {}
-        self._judge = Judge(self._own(self._saved), time.monotonic())
-        self.ledger = Ledger(_OFFERED_IN_A_GANG if self._in_a_gang else 1)
-        self._saved_at = self._next_save = 0.0
-        self._order: str | None = None
-        self._ended, self._wake = False, threading.Event()
-        self._thread: threading.Thread | None = None
+    def __init__(self, replica_folder: Path, journal: Journal, objects: Objects, stored: Sequence[Entry]) -> None:
+        """`stored` is the restored checkpoint, or what a dead runner last saved."""
+        state, self._journal, self._objects = journal.state, journal, objects
+        output = Source(replica_folder / "output", state.output_aliases)
+        sources = [(output, [entry for entry in stored if not entry.aside])]
+        if state.workdir:
+            workdir = Workdir(replica_folder, state.workdir)
+            beside = [within_workdir(each) for each in stored if each.aside == "workdir"]
+            sources.append((Source(workdir.folder, workdir.aliases, workdir), beside))
+        self.folders = [WatchedFolder(source, objects, known, shared=state.has_peers) for source, known in sources]
+        self.ledger = Ledger(state.report.saves)
+        self._generations = Generations(self.ledger.last.model_copy(), state.checkpoint_rank)
+        self._saved = self._generations.latest  # the last that is in the store
+        self._tried = self._saved.number  # and the last that is, or never will be
+        self._in_transit: Files = {}
+        self._too_large: list[LeftOut] = []
+        self._lock = threading.Lock()
 
-    def start(self, requests: SaveRequests, frozen: Callable[[], bool], pace: Pace) -> None:
-        self._thread = threading.Thread(target=self._watch, args=(requests, frozen, pace), daemon=True)
-        self._thread.start()
+    @property
+    def has_unsaved_checkpoint(self) -> bool:
+        return self._generations.latest.number > self._tried
 
-    def save_now(self, order: str) -> None:
-        self._order = order
-        self._wake.set()
+    @property
+    def has_open_files(self) -> bool:
+        """Those that are mapped into memory change without a sign."""
+        return any(folder.detector.keeps_files_open for folder in self.folders)
 
-    def end(self) -> None:
-        self._ended = True
-        self._wake.set()
+    def look(self, folder: WatchedFolder, ending: Ending | None = None) -> tuple[bool, bool]:
+        """Returns whether anything has changed, and whether a round was committed."""
+        generations, in_workdir = self._generations, folder.in_workdir
+        with folder.looking:
+            changes = folder.source.look()
+            if not ending:  # first, so that a round's files are safe by the time that it is saved
+                folder.copy(changes, lambda kind: generations.is_checkpoints_kind(kind, in_workdir=in_workdir))
+            with self._lock:
+                commits = folder.observe(changes, ending)
+                for commit in commits:
+                    generations.note(commit, in_workdir=in_workdir)
+                if changes or commits:
+                    self._note_progress()
+                checkpoints = [each.commit.files for each in generations.recent if each.commit]
+                wanted = folder.wanted_copies([*checkpoints, self._in_transit])
+            folder.source.keep_copies(wanted)
+        return bool(changes), bool(commits)
 
-    def is_whole_after(self, outcome: Outcome) -> bool:
-        """Whether the job, which has ended so, left its folder fit to resume from."""
-        self.end()
-        if self._thread:
-            self._thread.join()
-        listing = self._look()
-        survived = self._judge.survived(self._own(listing), outcome.terminated_ns)
-        self._note_any_change(listing)
-        if self.ledger.offer != self._journal.state.report.saves:
+    def save_checkpoint(self, has_time: HasTime, *, newest: bool) -> bool:
+        """The oldest that is not saved yet, or the newest. Returns False if other files are left for later."""
+        with self._lock:
+            unsaved = [each for each in self._generations.recent if each.number > self._tried]
+            generation = unsaved[-1 if newest else 0]
+            self._tried, self._in_transit = generation.number, generation.commit.files if generation.commit else {}
+        if self.folders[generation.in_workdir].saver.store_together(self._in_transit):
+            self._saved = generation
+        self._in_transit = {}
+        return self._saved is generation and self.save(has_time)
+
+    def save(self, has_time: HasTime, order: str | None = None) -> bool:
+        """The last checkpoint with all else as it is now. Returns False if some files are left for later."""
+        files = self._files_of(self._saved)
+        is_done = self._store(files, has_time)
+        manifest = self._manifest(files)
+        if manifest.entries or self.ledger.last.tree or self._journal.state.checkpoint or order:
+            tree = self._objects.put_manifest(manifest)
+            with self._lock:
+                last = self.ledger.last
+                if order or (tree, self._saved.number) != (last.tree, last.generation):
+                    save = self._saved.facts.model_copy(update={"tree": tree, "order": order})
+                    self.ledger.add(save, manifest.objects | {tree.manifest})
+                    self._report()
+        return is_done
+
+    def save_on_order(self, order: str, has_time: HasTime) -> bool:
+        """The script has said that this is a good moment, so nothing is judged."""
+        for folder in self.folders:
+            self.look(folder)
+        with self._lock:
+            for folder in self.folders:
+                for commit in folder.detector.commit_all():
+                    self._generations.note(commit, in_workdir=folder.in_workdir)
+            if self.has_open_files:
+                self._generations.declare(time.time())
+            self._note_progress()
+            generation = self._generations.latest
+        for folder, files in zip(self.folders, self._files_of(generation), strict=True):
+            least = Kind.OTHER if generation.in_workdir else Kind.BEST
+            needed = {path: each for path, each in files.items() if not folder.in_workdir or each.kind >= least}
+            folder.saver.store_together(needed, as_they_are=True)
+        self._saved, self._tried = generation, generation.number
+        return self.save(has_time, order)
+
+    def finish(self, ending: Ending) -> StoredTree | None:
+        """Once no other thread is at work. Returns the files as the job left them, unless it has changed none."""
+        for folder in self.folders:
+            self.look(folder, ending)
+        if not any(folder.has_changed for folder in self.folders):
+            self._notice_left_out()
+            return self.ledger.last.tree  # a dead runner's
+        while self.has_unsaved_checkpoint:
+            self.save_checkpoint(None, newest=False)
+        if not ending.succeeded or self.ledger.last.generation != self._saved.number:
+            self.save(None)
+        with self._lock:
+            self._note_progress()
             self._report()
-        if listing:
-            give_back()
-        return survived or outcome.reason_code is None or self.ledger.last.changed_at is None
+        files, moves = zip(*(folder.files_as_left() for folder in self.folders), strict=True)
+        self._store(files, None)
+        manifest = self._manifest(files)
+        self._notice_fragments(files, moves)
+        self._notice_left_out()
+        is_news = manifest.entries or self.ledger.last.tree or self._journal.state.checkpoint
+        return self._objects.put_manifest(manifest) if is_news else None
 
-    def offer(self, tree: StoredTree, objects: set[str], order: str | None = None) -> None:
-        written_at, round_before_at = self._judge.rhythm()
-        self.ledger.add(Save(tree=tree, written_at=written_at, round_before_at=round_before_at, order=order), objects)
-        self._report()
+    def objects_in_use(self) -> set[str]:
+        with self._lock:
+            return self.ledger.needed_objects().union(*(folder.saver.objects_in_use for folder in self.folders))
 
-    def _watch(self, requests: SaveRequests, frozen: Callable[[], bool], pace: Pace) -> None:
-        pause, obeyed = pace.pause(_BUSY_LOOK_SECONDS), None
-        while not self._ended:
-            # A job that is frozen halfway through a checkpoint would look as if it had finished it.
-            while frozen() and self._order == obeyed and not self._ended:
-                time.sleep(pace.pause(_BUSY_LOOK_SECONDS))
-            self._wake.wait(pause)
-            self._wake.clear()
-            began = now = time.monotonic()
-            order = self._order
-            if (asked := requests.count()) > self._journal.state.report.saves_asked:
-                self._journal.advance(saves_asked=asked)
-            try:
-                listing = self._look()
-                now = time.monotonic()
-                if self._ended:
-                    return
-                whole = self._judge.observe(self._own(listing), now)
-                self._note_any_change(listing)
-                if order != obeyed:
-                    self._save(listing, order)
-                    obeyed = order
-                elif whole and self._is_due(listing, now):
-                    self._save(listing)
-            except (UnavailableError, OSError) as error:
-                log.warning("A snapshot of %s failed, and will be tried again: %s", self._saver.folder, error)
-                self._next_save = time.monotonic() + 10
-            pause = max(self._pause(pace, now), _LOOK_COST * (now - began))
-
-    def _pause(self, pace: Pace, now: float) -> float:
-        if now - self._judge.changed_at >= _BUSY_FOR_SECONDS:
-            return min(pace.pause(_IDLE_LOOK_SECONDS), _BUSY_FOR_SECONDS)
-        # A whole checkpoint is told by the lull after it, which a slower pace would miss.
-        return _BUSY_LOOK_SECONDS if self._latest else pace.pause(_BUSY_LOOK_SECONDS)
-
-    def _look(self) -> Listing:
-        self._latest = look_at(self._saver.folder, self._saver.aliases, self._latest)
-        return self._latest
-
-    def _own(self, listing: Listing) -> Listing:
-        if not self._not_its_own:
-            return listing
-        return {path: seen for path, seen in listing.items() if self._not_its_own.get(path) != seen}
-
-    def _note_any_change(self, listing: Listing) -> None:
-        if self.ledger.last.changed_at is None and not self._same_checkpoint(listing, self._saved):
-            self.ledger.note_change(time.time())
-            if self._in_a_gang:
-                self._report()
+    def _note_progress(self) -> None:
+        self._generations.note_pending(
+            (write, each.in_workdir) for each in self.folders for write in each.detector.pending
+        )
+        for generation in (self._saved, *self._generations.recent):
+            self.ledger.note_change(generation.facts)
+        if self._journal.state.has_peers:  # only the choice among several replicas' saves needs it at once
+            self._report()
 
     def _report(self) -> None:
-        self.ledger.note_report(self._journal.advance(saves=self.ledger.offer))
+        if (offer := self.ledger.offer) != self._journal.state.report.saves:
+            self.ledger.note_report(self._journal.advance(saves=offer))
 
-    def _is_due(self, listing: Listing, now: float) -> bool:
-        if now < self._next_save:
-            return False
-        changed = self.ledger.last.changed_at is not None
-        return changed or (listing != self._saved and now - self._saved_at >= _STREAMS_SAVE_SECONDS)
+    def _files_of(self, generation: Generation) -> list[Files]:
+        with self._lock:
+            later = [each for each in reversed(self._generations.recent) if each.number > generation.number]
+            files = [
+                folder.files_before(
+                    each.commit for each in later if each.commit and each.in_workdir == folder.in_workdir
+                )
+                for folder in self.folders
+            ]
+            is_behind = generation is not self._generations.latest
+        if generation.commit and is_behind:  # the job may have deleted them since
+            files[generation.in_workdir] |= generation.commit.files
+        return list(files)
 
-    def _same_checkpoint(self, one: Listing, other: Listing) -> bool:
-        return one == other or self._judge.without_streams(one) == self._judge.without_streams(other)
+    def _store(self, files: Sequence[Files], has_time: HasTime) -> bool:
+        if len(files) > 1 and sum(state.stamp.size for state in files[1].values()) > _LARGE_WORKDIR_BYTES:
+            self._journal.notice(
+                f"The job has written more than {format_size(_LARGE_WORKDIR_BYTES)} beside its code, which is saved "
+                f"under {WORKDIR}/. Write what you do not need to /cache, or narrow `save_workdir`."
+            )
+        done = [folder.saver.store_each(own, has_time) for folder, own in zip(self.folders, files, strict=True)]
+        return all(done)
 
-    def _save(self, listing: Listing, order: str | None = None) -> None:
-        began = time.monotonic()
-        self._draft_and_offer(listing, order)
-        give_back()
-        ended = time.monotonic()
-        self._next_save = ended + max(_SAVE_SECONDS, _SAVE_COST * (ended - began))
-        with contextlib.suppress(UnavailableError):
-            unused = self._saver.written - self._saver.reusable - self.ledger.needed_objects()
-            self._store.delete(unused)
-            self._saver.written -= unused
+    def _manifest(self, files: Sequence[Files]) -> ManifestBuilder:
+        top, manifest = self._top(files[0]), ManifestBuilder()
+        self._too_large = []
+        room = (limits.OUTPUT_FILES, limits.UPLOAD_BYTES)
+        parts = []
+        for folder, own in zip(self.folders, files, strict=True):
+            parts.append(self._within(folder.entries(own, top), *room))
+            room = (room[0] - len(own), room[1] - sum(state.stamp.size for state in own.values()))
+        for entry in heapq.merge(*parts, key=lambda entry: path_order(entry.path)):
+            manifest.add(entry)
+        return manifest
 
-    def _draft_and_offer(self, listing: Listing, order: str | None) -> None:
-        draft = self._saver.draft(self._store.put)
-        # The next checkpoint may have begun while this one was read.
-        if order or self._same_checkpoint(listing, self._look()):
-            tree = self._saver.commit(draft, self._store.put)
-            self.offer(tree, draft.manifest.objects | {tree.manifest}, order)
-            self._saved, self._saved_at = listing, time.monotonic()
+    def _within(self, entries: Iterator[Entry], count: int, size: int) -> Iterator[Entry]:
+        for entry in entries:
+            if count <= 0:
+                self._too_large.append(LeftOut(entry.path, f"it and all after it pass {limits.OUTPUT_FILES:,} files"))
+                return
+            if entry.size > size:
+                self._too_large.append(
+                    LeftOut(entry.path, f"the outputs would pass {format_size(limits.UPLOAD_BYTES)}")
+                )
+            elif len(entry.path.encode()) > limits.PATH_BYTES:
+                self._too_large.append(LeftOut(entry.path, f"a path has up to {limits.PATH_BYTES} bytes"))
+            else:
+                count, size = count - 1, size - entry.size
+                yield entry
+
+    def _top(self, output: Files) -> str:
+        """The folder for what lies beside the code. It yields to one of that name in the output folder."""
+        top = WORKDIR
+        while len(self.folders) > 1 and any(is_within(path, top) for path in output):
+            top += "~"
+        return top
+
+    def _notice_fragments(self, files: Sequence[Files], moves: Sequence[list[tuple[str, str]]]) -> None:
+        top, notices = self._top(files[0]), []
+        for folder, own, its_moves in zip(self.folders, files, moves, strict=True):
+            prefix = f"{top}/" if folder.in_workdir else ""
+            for path, aside in its_moves:
+                rest = (
+                    " Its last complete version has its place." if path in own and folder.saver.stored.get(path) else ""
+                )
+                notices.append(f"{prefix + path!r} was cut short, and is set aside as {prefix + aside!r}.{rest}")
+        self._notice_some(notices, "more files were cut short, and are set aside")
+
+    def _notice_left_out(self) -> None:
+        notices = [
+            f"{_shortened(f'{WORKDIR}/' * folder.in_workdir + item.path)!r} was not saved: {item.why.rstrip('.')}."
+            for folder in self.folders
+            for item in folder.source.left_out
+        ]
+        notices += [f"{_shortened(item.path)!r} was not saved: {item.why}." for item in self._too_large]
+        self._notice_some(notices, "more outputs were not saved")
+
+    def _notice_some(self, notices: list[str], more: str) -> None:
+        for notice in notices[:_NAMED_IN_A_NOTICE]:
+            self._journal.notice(notice)
+        if len(notices) > _NAMED_IN_A_NOTICE:
+            self._journal.notice(f"{len(notices) - _NAMED_IN_A_NOTICE:,} {more}.")
+
+
+def _shortened(path: str) -> str:
+    return path if len(path) <= 200 else f"{path[:100]}...{path[-60:]}"

@@ -1,40 +1,69 @@
 """Where the files of an output folder lie in the store, and how each looked when it was sent. Pure."""
 
-import itertools
 import marshal
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
+from typing import NamedTuple
 
-from trainshed_runner.outputs.streams import Stamp
+from trainshed_proto.limits import KIB
+from trainshed_runner.outputs.states import Stamp
 from trainshed_shared.trees.manifest import Location, Piece
+
+_TOLERATED_WASTE = 64 * KIB
+
+
+class StoredFile(NamedTuple):
+    stamp: Stamp
+    pieces: Sequence[Piece]
+    was_open: bool = False  # it may have changed since, under the same stamp
 
 
 class StoredFiles:
-    """Changed in place, with each file packed into bytes. Two tables of Python objects would take 1.5 kB a file."""
+    """Each file is packed into bytes. As Python objects it would take 1.5 kB."""
 
     def __init__(self) -> None:
-        self._records: dict[str, tuple[bytes, *tuple[str, ...]]] = {}
-        self.objects: set[str] = set()  # those that have reached the store. A piece in any other does not count
+        self._records: dict[str, tuple[int | None, bytes, *tuple[str, ...]]] = {}
+        self._used: Counter[str] = Counter()  # by object, the bytes that some file needs
+        self._most_used: dict[str, int] = {}
 
-    def note(self, path: str, stamp: Stamp, pieces: Sequence[Piece]) -> None:
-        spans = [(bytes.fromhex(piece.checksum), piece.location.offset, piece.location.size) for piece in pieces]
-        self._records.pop(path, None)  # so that it goes to the end
-        self._records[path] = (marshal.dumps((tuple(stamp), spans)), *(piece.location.key for piece in pieces))
+    @property
+    def objects(self) -> set[str]:
+        return set(self._used)
 
-    def get(self, path: str) -> tuple[Stamp | None, list[Piece]]:
-        """There is no stamp unless the whole file is stored."""
+    def holds(self, path: str, stamp: Stamp) -> bool:
+        return path in self._records and self._records[path][0] == hash(stamp)
+
+    def note(self, path: str, file: StoredFile) -> None:
+        for piece in file.pieces:
+            self._used[piece.location.key] += piece.location.size
+        self._forget(path)
+        for key in (keys := [piece.location.key for piece in file.pieces]):
+            self._most_used[key] = max(self._most_used.get(key, 0), self._used[key])
+        spans = [(bytes.fromhex(piece.checksum), piece.location.offset, piece.location.size) for piece in file.pieces]
+        self._records[path] = (None if file.was_open else hash(file.stamp), marshal.dumps((*file.stamp, spans)), *keys)
+
+    def get(self, path: str) -> StoredFile | None:
         if path not in self._records:
-            return None, []
-        packed, *keys = self._records[path]
-        stamp, spans = marshal.loads(packed)
-        pieces = [
-            Piece(digest.hex(), Location(key, offset, size))
-            for key, (digest, offset, size) in zip(keys, spans, strict=True)
-            if key in self.objects
-        ]
-        return Stamp(*stamp) if len(pieces) == len(keys) else None, pieces
+            return None
+        _, packed, *keys = self._records[path]
+        *stamp, spans = marshal.loads(packed)
+        places = zip(keys, spans, strict=True)
+        return StoredFile(Stamp(*stamp), [Piece(sha.hex(), Location(key, *span)) for key, (sha, *span) in places])
 
-    def keep_last(self, files: int, objects: set[str]) -> None:
-        """Forget all but the files noted last, which lie in those objects."""
-        for path in list(itertools.islice(self._records, len(self._records) - files)):
-            del self._records[path]
-        self.objects = set(objects)
+    def keep_only(self, paths: Container[str]) -> None:
+        for path in [path for path in self._records if path not in paths]:
+            self._forget(path)
+
+    def wasteful_objects(self) -> set[str]:
+        """Those of which more than half is needed no more."""
+        return {key for key, used in self._used.items() if self._most_used[key] - used > max(used, _TOLERATED_WASTE)}
+
+    def paths_in(self, objects: set[str]) -> list[str]:
+        return [path for path, record in self._records.items() if not objects.isdisjoint(record[2:])] if objects else []
+
+    def _forget(self, path: str) -> None:
+        for piece in file.pieces if (file := self.get(path)) else ():
+            self._used[key := piece.location.key] -= piece.location.size
+            if not self._used[key]:
+                del self._used[key], self._most_used[key]
+        self._records.pop(path, None)

@@ -14,13 +14,14 @@ from trainshed_proto.spec import JobSpec
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.workspace import Workspace
-from trainshed_runner.outputs.saver import Saver
-from trainshed_runner.outputs.sighting import look_at
-from trainshed_runner.outputs.streams import Listing
+from trainshed_runner.outputs.saver import Objects, Saver
+from trainshed_runner.outputs.source import Source
+from trainshed_runner.outputs.states import Files
 from trainshed_runner.tracking.files import names_in
 from trainshed_shared.aim_repos import latest_key, repo_prefix
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore
+from trainshed_shared.trees.manifest import ManifestBuilder
 
 _EXPORT_SECONDS = 600
 
@@ -28,27 +29,38 @@ _EXPORT_SECONDS = 600
 class Repo:
     def __init__(self, replica_folder: Path, replica: ReplicaId) -> None:
         self._folder, self._replica = replica_folder, replica
-        self._saver = Saver(replica_folder / AIM_VOLUME, (), repo_prefix(replica))
-        self._saved: Listing = {}
+        self._source, self._objects = Source(replica_folder / AIM_VOLUME), Objects(repo_prefix(replica), self._put)
+        self._saver = Saver(self._source, self._objects)
+        self._saved: Files = {}
         self._last_objects: set[str] = set()
 
     def hashes(self) -> set[str]:
-        return {name for name in names_in(self._saver.folder, ".aim/meta/chunks") if name.isalnum() and name.isascii()}
+        return {name for name in names_in(self._source.folder, ".aim/meta/chunks") if name.isalnum() and name.isascii()}
 
     def save(self, store: BlobStore) -> None:
         """The snapshot before is kept, for those who are reading it."""
-        if not self.hashes() or (listing := look_at(self._saver.folder, (), {})) == self._saved:
+        self._store = store
+        if not self.hashes() or (files := self._look()) == self._saved:
             return
-        draft = self._saver.draft(store.put)
-        if _tables(listing) != _tables(look_at(self._saver.folder, (), {})):
+        self._saver.store_together(files, as_they_are=True)
+        if _tables(files) != _tables(self._look()):
             return  # RocksDB has moved data from one file to another under our hands
-        tree = self._saver.commit(draft, store.put)
-        store.put(latest_key(self._replica), tree.model_dump_json().encode())
-        objects = draft.manifest.objects | {tree.manifest}
-        unused = self._saver.written - objects - self._last_objects
-        self._saved, self._last_objects = listing, objects
-        store.delete(unused)
-        self._saver.written -= unused
+        self._saver.stored.keep_only(files)
+        manifest = ManifestBuilder()
+        for entry in self._saver.entries(files):
+            manifest.add(entry)
+        tree = self._objects.put_manifest(manifest)
+        self._store.put(latest_key(self._replica), tree.model_dump_json().encode())
+        objects = manifest.objects | {tree.manifest}
+        self._objects.delete_all_but(objects | self._last_objects, self._store.delete)
+        self._saved, self._last_objects = files, objects
+
+    def _put(self, key: str, data: bytes) -> None:
+        self._store.put(key, data)
+
+    def _look(self) -> Files:
+        self._source.look()
+        return dict(self._source.files)
 
     def export(self, hashes: Collection[str], host: Host) -> str | None:
         """Has these runs reported, by a small job of its own, as a repo is untrusted. Returns why that failed."""
@@ -72,5 +84,5 @@ class Repo:
         return f"{outcome.reason} {printed[0][-300:].strip()}" if outcome.reason_code else None
 
 
-def _tables(listing: Listing) -> Listing:
-    return {path: seen for path, seen in listing.items() if path.endswith(".sst") or "/MANIFEST-" in path}
+def _tables(files: Files) -> Files:
+    return {path: state for path, state in files.items() if path.endswith(".sst") or "/MANIFEST-" in path}

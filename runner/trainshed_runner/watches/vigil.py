@@ -1,6 +1,7 @@
 """Keeps watch over one replica. The bridge makes it look, and judges the job as a whole."""
 
 import contextlib
+import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,8 +12,8 @@ import psutil
 from trainshed_proto.launch import Launch
 from trainshed_proto.units import parse_duration
 from trainshed_proto.watches import Observation, ProcessStacks, Watch
-from trainshed_runner.outputs.sighting import stamp_of
-from trainshed_runner.outputs.walk import Found, walk_outputs
+from trainshed_runner.outputs.states import Stamp
+from trainshed_runner.outputs.walk import Listed, scan
 from trainshed_runner.watches.patrol import Patrol
 from trainshed_runner.watches.processes import see_all
 from trainshed_runner.watches.stacks import take_stacks
@@ -79,5 +80,11 @@ class Vigil:
 
 def _fingerprint(folder: Path) -> int:
     """Without Aim repos, into which a thread of Aim's writes the machine's load even while the script is stuck."""
-    files = (each for each in walk_outputs(folder, ()) if isinstance(each, Found))
-    return sum(hash((each.file.path, stamp_of(each))) for each in files if ".aim" not in each.file.path.split("/"))
+    items = scan(folder, lambda path, _: path.rpartition("/")[2] == ".aim")
+    return sum(
+        hash((each.path, Stamp.of(each.status))) for each in items if isinstance(each, Listed) and _is_file(each)
+    )
+
+
+def _is_file(item: Listed) -> bool:
+    return not stat.S_ISDIR(item.status.st_mode)

@@ -12,11 +12,13 @@ from trainshed._api.part import Audience, Part
 from trainshed._api.polling import poll
 from trainshed._blocking import BlockingPart, blocking, iterating
 from trainshed._job_file import Conversion, PathLike, WrittenFile
+from trainshed._notices import report
 from trainshed._transfer.downloading import download
 from trainshed._transfer.progress import OnProgress
 from trainshed._transfer.streams import save_stream
 from trainshed._transport import once, segment
 from trainshed._volcengine.reading import convert_with_server, opened_job
+from trainshed_proto.checkpoints import Checkpoint
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.files import FileInfo
 from trainshed_proto.frameworks import FrameworkRoles
@@ -86,9 +88,15 @@ class AsyncJobs(Part):
         written = evaluation_file({"job": job_id, "path": path}, datasets, command, overrides)
         return await self._create(f"{job_path(job_id)}/evaluate", written, idempotency_key, progress)
 
-    async def resume(self, job_id: str, *, overrides: Mapping[str, Any] | None = None) -> Job:
-        """Continue a stopped or failed job. `overrides` may change its resources, limits and priority."""
-        return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/resume", json=overrides or {})
+    async def resume(
+        self, job_id: str, *, overrides: Mapping[str, Any] | None = None, checkpoint: int | None = None
+    ) -> Job:
+        """Continue a stopped or failed job, from its last checkpoint or the one of that number.
+
+        `overrides` may change its resources, limits and priority.
+        """
+        path = f"{job_path(job_id)}/resume"
+        return await self._transport.fetch(Job, "POST", path, json=overrides or {}, params={"checkpoint": checkpoint})
 
     async def publish(
         self,
@@ -116,6 +124,7 @@ class AsyncJobs(Part):
             publication = await poll(current, lambda each: each.state != "publishing")
         if wait and publication.state == "failed":
             raise TrainshedError(f"Publishing as {name} failed. {publication.reason}", code="publication_failed")
+        report(publication.notices)
         return publication
 
     async def get(self, job_id: str) -> Job:
@@ -200,37 +209,61 @@ class AsyncJobs(Part):
         """With `watch.diagnose`, one for each attempt that failed. Newest first."""
         return self._transport.items(Diagnosis, f"{job_path(job_id)}/diagnoses", page_size=10)
 
-    def outputs(self, job_id: str, *, path: str = "") -> AsyncIterator[FileInfo]:
-        return self._transport.items(FileInfo, f"{job_path(job_id)}/outputs/files", {"path": path}, page_size=5000)
+    def checkpoints(self, job_id: str) -> AsyncIterator[Checkpoint]:
+        """The last 3 that were complete, newest first."""
+        return self._transport.items(Checkpoint, f"{job_path(job_id)}/checkpoints")
+
+    def outputs(
+        self, job_id: str, *, path: str = "", attempt: int | None = None, checkpoint: int | None = None
+    ) -> AsyncIterator[FileInfo]:
+        """Those that its last attempt left, or that `attempt` did, or those of a `checkpoint`."""
+        params = {"path": path, "attempt": attempt, "checkpoint": checkpoint}
+        return self._transport.items(FileInfo, f"{job_path(job_id)}/outputs/files", params, page_size=5000)
 
     async def download(
-        self, job_id: str, folder: PathLike, *, path: str = "", progress: OnProgress = None
+        self,
+        job_id: str,
+        folder: PathLike,
+        *,
+        path: str = "",
+        attempt: int | None = None,
+        checkpoint: int | None = None,
+        progress: OnProgress = None,
     ) -> builtins.list[Path]:
         """Fetch the outputs, or only the file or folder at `path`. Calling it again resumes."""
         tree, tries_left = f"{job_path(job_id)}/outputs", _DOWNLOAD_TRIES
+        fetch = partial(
+            download, self._transport, tree, Path(folder), only=path, label="the outputs", progress=progress
+        )
         while True:
             saved_at = (await self.get(job_id)).saved_at
             try:
-                return await download(
-                    self._transport, tree, Path(folder), only=path, label="the outputs", progress=progress
-                )
+                return await fetch(version={"attempt": attempt, "checkpoint": checkpoint})
             except TrainshedError:  # a running job may have saved again meanwhile
                 tries_left -= 1
                 if not tries_left or (await self.get(job_id)).saved_at == saved_at:
                     raise
 
     async def download_archive(
-        self, job_id: str, file: PathLike, *, path: str = "", progress: OnProgress = None
+        self,
+        job_id: str,
+        file: PathLike,
+        *,
+        path: str = "",
+        attempt: int | None = None,
+        checkpoint: int | None = None,
+        progress: OnProgress = None,
     ) -> Path:
         """Fetch the outputs as one tar file."""
-        await save_stream(self._transport, f"{job_path(job_id)}/outputs/archive", {"path": path}, Path(file), progress)
+        params = {"path": path, "attempt": attempt, "checkpoint": checkpoint}
+        await save_stream(self._transport, f"{job_path(job_id)}/outputs/archive", params, Path(file), progress)
         return Path(file)
 
     async def _create(self, path: str, written: WrittenFile, idempotency_key: str | None, progress: OnProgress) -> Job:
         document = await upload_local_paths(self._transport, written, progress)
-        return await self._transport.fetch(
-            Job, "POST", path, json=document, headers=once(idempotency_key), timeout=None
-        )
+        job = await self._transport.fetch(Job, "POST", path, json=document, headers=once(idempotency_key), timeout=None)
+        report(job.notices)
+        return job
 
 
 class Jobs(BlockingPart):
@@ -257,6 +290,7 @@ class Jobs(BlockingPart):
     stacks = iterating(AsyncJobs.stacks)
     take_stacks = blocking(AsyncJobs.take_stacks)
     diagnoses = iterating(AsyncJobs.diagnoses)
+    checkpoints = iterating(AsyncJobs.checkpoints)
     outputs = iterating(AsyncJobs.outputs)
     download = blocking(AsyncJobs.download)
     download_archive = blocking(AsyncJobs.download_archive)

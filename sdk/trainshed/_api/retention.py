@@ -6,7 +6,7 @@ from trainshed_proto.retention import RetentionReport, RetentionRules
 
 
 class AsyncRetention(Part):
-    """The rules are `jobs`, `caches`, `events`, `deliveries` and `audit`. Each is like `"90d"`, or `"forever"`."""
+    """The rules are `jobs`, `checkpoints`, `caches`, `events`, `deliveries` and `audit`: `"90d"`, or `"forever"`."""
 
     async def get(self) -> RetentionRules:
         return await self._transport.fetch(RetentionRules, "GET", "/retention")

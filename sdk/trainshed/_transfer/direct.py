@@ -6,7 +6,7 @@ import functools
 import logging
 import mmap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -56,7 +56,14 @@ async def send_directly(transport: Transport, source: Path, size: int, meter: Me
 
 
 async def fetch_directly(
-    transport: Transport, tree: str, path: str, checksums: Sequence[str], partial: Path, offset: int, meter: Meter
+    transport: Transport,
+    tree: str,
+    version: Mapping[str, int | None],
+    path: str,
+    checksums: Sequence[str],
+    partial: Path,
+    offset: int,
+    meter: Meter,
 ) -> int:
     """Goes on from `offset`, and returns how much of the file is then there."""
     sizes: dict[int, int] = {}
@@ -72,7 +79,9 @@ async def fetch_directly(
     with _or_through_the_gateway(transport):
         while True:
             query = {"offset": offset + sum(sizes.values())}
-            found = await transport.fetch(Page[DirectPiece], "GET", f"{tree}/direct/{quote(path)}", params=query)
+            found = await transport.fetch(
+                Page[DirectPiece], "GET", f"{tree}/direct/{quote(path)}", params={**query, **version}
+            )
             if not found.items:
                 break
             await each_in_parallel(fetch, found.items, workers=_FETCHES_AT_ONCE)

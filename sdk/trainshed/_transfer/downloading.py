@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 import tarfile
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -40,12 +40,24 @@ class _Wanted(NamedTuple):
 
 
 async def download(
-    transport: Transport, tree: str, folder: Path, *, only: str, label: str, progress: OnProgress, hops: int = LINK_HOPS
+    transport: Transport,
+    tree: str,
+    folder: Path,
+    *,
+    only: str,
+    label: str,
+    progress: OnProgress,
+    version: Mapping[str, int | None] | None = None,
+    hops: int = LINK_HOPS,
 ) -> list[Path]:
-    """`tree` is the API path under which `/files` and `/archive` lie. Returns the files' local paths."""
+    """`tree` is the API path under which `/files` and `/archive` lie, and `version` their query.
+
+    Returns the files' local paths.
+    """
+    version = version or {}
     files, others = [], list[ManifestLine]()
     # Read as ManifestLines, so that not even the server can name a path outside the folder.
-    async for info in transport.items(ManifestLine, f"{tree}/files", {"path": only}, page_size=5000):
+    async for info in transport.items(ManifestLine, f"{tree}/files", {"path": only, **version}, page_size=5000):
         if info.type == "file":
             files.append(_Wanted(info.path, info.size, info.executable, tuple(info.checksums)))
         else:
@@ -54,14 +66,23 @@ async def download(
         # Asked for by name, a link brings along what it points to.
         destination = link_destination(only, others[0].target or "")
         if destination and not is_within(only, destination) and hops:
-            await download(transport, tree, folder, only=destination, label=label, progress=progress, hops=hops - 1)
+            await download(
+                transport,
+                tree,
+                folder,
+                only=destination,
+                label=label,
+                progress=progress,
+                version=version,
+                hops=hops - 1,
+            )
             _make_link_or_folder(folder / only, others[0].target)
             return [folder / only]
-    listing = await transport.fetch(FilePage, "GET", f"{tree}/files", params={"path": only, "limit": 1})
+    listing = await transport.fetch(FilePage, "GET", f"{tree}/files", params={"path": only, "limit": 1, **version})
     report(withheld_files_notice(listing.withheld, label))
     if only and not files and not others:
         raise NotFoundError(f"There is nothing at {only!r} in {label}.")
-    fetcher = _Fetcher(transport, tree, folder, Meter(label, sum(file.size for file in files), progress))
+    fetcher = _Fetcher(transport, tree, version, folder, Meter(label, sum(file.size for file in files), progress))
     # Small files first: they are the likeliest to change under a download from a running job.
     batches = _batches(sorted(files, key=lambda file: file.size > PIECE_BYTES))
 
@@ -97,7 +118,10 @@ def _batches(files: Sequence[_Wanted]) -> Iterator[list[_Wanted]]:
 
 
 class _Fetcher:
-    def __init__(self, transport: Transport, tree: str, folder: Path, meter: Meter) -> None:
+    def __init__(
+        self, transport: Transport, tree: str, version: Mapping[str, int | None], folder: Path, meter: Meter
+    ) -> None:
+        self._version = version
         self._transport, self._tree, self._folder, self._meter = transport, tree, folder, meter
         self._fetching_directly = asyncio.Lock()
 
@@ -105,7 +129,7 @@ class _Fetcher:
         absent = await asyncio.to_thread(lambda: [file for file in batch if not self._is_complete(file)])
         if absent:
             selection = {"paths": [file.path for file in absent]}
-            archive = await self._transport.send("POST", f"{self._tree}/archive", json=selection)
+            archive = await self._transport.send("POST", f"{self._tree}/archive", json=selection, params=self._version)
             await asyncio.to_thread(self._extract, archive, absent)
         self._meter.add(sum(file.size for file in batch), sum(file.size for file in absent))
 
@@ -120,13 +144,21 @@ class _Fetcher:
             async with self._fetching_directly:  # it has several requests under way by itself
                 if self._transport.reaches_store:
                     offset = await direct.fetch_directly(
-                        self._transport, self._tree, file.path, file.checksums, partial, offset, self._meter
+                        self._transport,
+                        self._tree,
+                        self._version,
+                        file.path,
+                        file.checksums,
+                        partial,
+                        offset,
+                        self._meter,
                     )
 
         async def fetch_rest() -> None:
             nonlocal offset
             url = f"{self._tree}/files/{quote(file.path)}"
-            async with self._transport.stream("GET", url, headers={"Range": f"bytes={offset}-"}) as response:
+            headers = {"Range": f"bytes={offset}-"}
+            async with self._transport.stream("GET", url, headers=headers, params=self._version) as response:
                 async for chunks in _in_pieces(large_chunks(response), file.size - offset):
                     await asyncio.to_thread(_check_and_write, partial, file, offset, chunks)
                     offset += (size := sum(map(len, chunks)))

@@ -3,16 +3,22 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from trainshed.cli.common import AsJson, JobId, Only, Settings, connect, group
-from trainshed.cli.output import plain, print_json, progress_bars, say, show_files, show_result
+from trainshed.cli.output import plain, print_json, progress_bars, say, show_files, show_result, show_table
 from trainshed.cli.watching import exit_as_job_did, has_peers, print_lines, watching
-from trainshed_proto.units import counted
+from trainshed_proto.units import counted, format_size
+
+if TYPE_CHECKING:
+    from trainshed import Client, Job
 
 app = group()
+
+_Attempt = Annotated[int | None, typer.Option(min=1, metavar="N", help="What this attempt left, and not the last.")]
+_Checkpoint = Annotated[int | None, typer.Option(min=1, metavar="N", help="As of this one of `job checkpoints`.")]
 
 
 @app.command()
@@ -39,9 +45,31 @@ def logs(
 
 
 @app.command()
-def outputs(job_id: JobId, path: Only = "", as_json: AsJson = False) -> None:
+def outputs(
+    job_id: JobId, path: Only = "", attempt: _Attempt = None, checkpoint: _Checkpoint = None, as_json: AsJson = False
+) -> None:
     """List the files that a job saved."""
-    show_files(connect().jobs.outputs(job_id, path=path), as_json)
+    client = connect()
+    show_files(client.jobs.outputs(job_id, path=path, attempt=attempt, checkpoint=checkpoint), as_json)
+    if not (path or attempt or checkpoint or as_json):
+        _mention_earlier_attempts(client, client.jobs.get(job_id))
+
+
+@app.command()
+def checkpoints(job_id: JobId, as_json: AsJson = False) -> None:
+    """List a job's last complete checkpoints, for `download --checkpoint` and `resume --checkpoint`."""
+    show_table(
+        connect().jobs.checkpoints(job_id),
+        as_json,
+        {
+            "NUMBER": lambda each: f"{each.number}{' (current)' * each.is_current}",
+            "ATTEMPT": lambda each: each.attempt,
+            "WRITTEN": lambda each: each.written_at,
+            "OUTPUTS": lambda each: f"{counted(each.files, 'file')}, {format_size(each.size)}",
+            "NEW IN IT": lambda each: ", ".join(each.paths),
+        },
+        "The job has completed no checkpoint.",
+    )
 
 
 @app.command()
@@ -49,20 +77,33 @@ def download(
     job_id: JobId,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the files.")],
     path: Only = "",
+    attempt: _Attempt = None,
+    checkpoint: _Checkpoint = None,
     archive: Annotated[bool, typer.Option("--archive", help="Save one tar file in DIR, named after the job.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Fetch a job's outputs. Running it again resumes."""
     client = connect()
     with progress_bars() as progress:
+        which: dict[str, Any] = {"path": path, "attempt": attempt, "checkpoint": checkpoint, "progress": progress}
         if archive:
-            files = [client.jobs.download_archive(job_id, folder / f"{job_id}.tar", path=path, progress=progress)]
+            files = [client.jobs.download_archive(job_id, folder / f"{job_id}.tar", **which)]
         else:
-            files = client.jobs.download(job_id, folder, path=path, progress=progress)
+            files = client.jobs.download(job_id, folder, **which)
+    job = client.jobs.get(job_id)
     if not files:
-        ended = client.jobs.get(job_id).state.finished
-        say("The job wrote nothing to $TRAINSHED_OUTPUT_DIR." if ended else "The job has saved no output yet.")
+        writer = f"Attempt {attempt or len(job.attempts)}" if len(job.attempts) > 1 else "The job"
+        say(f"{writer} left no file." if job.state.finished else f"{writer} has saved no file yet.")
+    if not (path or attempt or checkpoint):
+        _mention_earlier_attempts(client, job)
     show_result([str(file) for file in files], as_json, f"Saved {counted(len(files), 'file')} in {folder}.")
+
+
+def _mention_earlier_attempts(client: "Client", job: "Job") -> None:
+    """Of a job that does not resume, whose last attempt began with none of their files."""
+    earlier = [] if job.spec["resumable"] else [each.number for each in reversed(job.attempts[:-1])]
+    if number := next((each for each in earlier if any(client.jobs.outputs(job.id, attempt=each))), None):
+        say(f"Attempt {number} left files of its own: add --attempt {number}.")
 
 
 @app.command()

@@ -21,6 +21,7 @@ from trainshed.cli.output import (
     show_result,
     show_table,
 )
+from trainshed.cli.visibility import visibility_text
 from trainshed.cli.watching import after_submission, exit_as_job_did, watching
 from trainshed_proto.units import format_duration, format_size
 
@@ -39,7 +40,8 @@ def submit(
     idempotency_key: Annotated[str | None, typer.Option(help="Repeating a key makes no second job.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would run, and when. Queue nothing.")] = False,
     sweep: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=A,B", help="A job for each value. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B", help="A job for each value; env.NAME sets a variable. Repeatable."),
     ] = None,
     max_parallel: Annotated[int | None, typer.Option(min=1, help="How many of a sweep's jobs run at once.")] = None,
     as_json: AsJson = False,
@@ -61,6 +63,7 @@ def submit(
             made = client.sweeps.submit(
                 file,
                 sweeps.parse_grid(sweep),
+                env=sweeps.parse_variables(sweep),
                 max_parallel=max_parallel,
                 overrides=overrides,
                 idempotency_key=idempotency_key,
@@ -88,13 +91,20 @@ def clone(
 
 @app.command()
 def resume(
-    job_id: JobId, settings: Settings = None, wait: Wait = False, follow: Follow = False, as_json: AsJson = False
+    job_id: JobId,
+    checkpoint: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="From this one of `job checkpoints`, and not the last.")
+    ] = None,
+    settings: Settings = None,
+    wait: Wait = False,
+    follow: Follow = False,
+    as_json: AsJson = False,
 ) -> None:
     """Continue a stopped or failed job from its checkpoint."""
     from trainshed_proto.documents import parse_overrides
 
     client = connect()
-    job = client.jobs.resume(job_id, overrides=parse_overrides(settings or []))
+    job = client.jobs.resume(job_id, overrides=parse_overrides(settings or []), checkpoint=checkpoint)
     after_submission(client, job, wait=wait, follow=follow, as_json=as_json, resumed=True)
 
 
@@ -166,6 +176,7 @@ def get(job_id: JobId, as_json: AsJson = False) -> None:
             "Alerts": alert_lines(job),
             "Exit code": job.exit_code,
             "Owner": job.owner,
+            "Visibility": visibility_text(spec["visibility"]),
             "Project": job.project,
             "Queue": f"{job.queue}, priority {job.priority}{', with a reservation' * job.reserved}",
             "Sweep": job.sweep,
@@ -234,7 +245,9 @@ def delete(job_id: JobId, as_json: AsJson = False) -> None:
 def export(job_id: JobId, as_json: AsJson = False) -> None:
     """Print a job file that submits the same job."""
     if as_json:
-        print_json(connect().jobs.get(job_id).spec)
+        from trainshed_proto.visibility import with_visibility_as_limit
+
+        print_json(with_visibility_as_limit(connect().jobs.get(job_id).spec))
     else:
         print(connect().jobs.export(job_id), end="")
 

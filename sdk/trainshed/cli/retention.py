@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 app = group("Say for how long old jobs, events, logs of requests and nodes' caches are kept.")
 
 _RULES = typer.Argument(
-    metavar="KIND=PERIOD...", help="Like jobs=90d or audit=forever. Also caches, events and deliveries."
+    metavar="KIND=PERIOD...", help="Like jobs=90d or audit=forever. Also checkpoints, caches, events and deliveries."
 )
 
 
@@ -56,7 +56,7 @@ def _show_report(report: "RetentionReport", as_json: bool, heading: str) -> None
     if as_json:
         return print_json(report)
     jobs, caches = report.jobs, report.caches
-    amounts = report.model_dump(include={"events", "deliveries", "audit"}) | {
+    amounts = report.model_dump(include={"checkpoints", "events", "deliveries", "audit"}) | {
         "jobs": f"{jobs.count} ({jobs.spared_count} more are needed, and stay)" if jobs.spared_count else jobs.count,
         "caches": f"{sum(each.entries for each in caches)} ({format_size(sum(each.size for each in caches))})",
     }

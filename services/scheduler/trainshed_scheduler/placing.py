@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_launch.roles import roles_of
+from trainshed_proto.checkpoints import RestorePoint
 from trainshed_proto.jobs import JobState
 from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
@@ -42,8 +43,13 @@ def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSettings
 
 
 def note_restored(job: JobRow, attempt: AttemptRow) -> None:
-    """From here on, the job's checkpoint may be this attempt's own."""
+    """The job's outputs are from here on this attempt's. What the one before left stays on that attempt's row."""
     attempt.accepted_saves, attempt.restored = {}, job.checkpoint if job.spec["resumable"] else None
+    job.checkpoint, job.metrics = attempt.restored, None
+    job.output = (
+        RestorePoint.model_validate(attempt.restored).tree.model_dump(mode="json") if attempt.restored else None
+    )
+    job.saved_at = job.saved_at if attempt.restored else None
 
 
 def _in_words(placements: Sequence[Placement]) -> str:

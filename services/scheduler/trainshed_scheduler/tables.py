@@ -170,8 +170,8 @@ class JobRow(Base):
     reason: Mapped[str | None]
     reason_code: Mapped[str | None]
     exit_code: Mapped[int | None]
-    output: Mapped[dict[str, Any] | None]  # the last tree that was accepted from a live attempt
-    checkpoint: Mapped[dict[str, Any] | None]  # the last of them that was whole
+    output: Mapped[dict[str, Any] | None]  # the last attempt's, or what that began with
+    checkpoint: Mapped[dict[str, Any] | None]  # a RestorePoint
     saved_at: Mapped[datetime | None]
     metrics: Mapped[dict[str, Any] | None]
     created_at: Mapped[datetime]
@@ -204,7 +204,8 @@ class AttemptRow(Base):
     suspension: Mapped[dict[str, Any] | None]  # what its runner last reported
     suspended_at: Mapped[datetime | None]
     suspended_seconds: Mapped[float] = mapped_column(default=0)  # before that
-    restored: Mapped[dict[str, Any] | None]  # the tree that its output folders began as
+    restored: Mapped[dict[str, Any] | None]  # the RestorePoint that its outputs began as
+    output: Mapped[dict[str, Any] | None]  # the tree that it left, or has saved so far. None if it wrote nothing
     accepted_saves: Mapped[dict[str, Any] | None]  # by replica, the number of its part of the job's checkpoint
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
@@ -257,6 +258,18 @@ class ReplicaRow(Base):
     @property
     def report(self) -> Report:
         return Report.model_validate(self.last_report or {})
+
+
+class CheckpointRow(Base):
+    __tablename__ = "checkpoints"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey(JobRow.id, ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    attempt: Mapped[int]
+    rank: Mapped[int]  # how much its files look like a checkpoint's
+    paths: Mapped[list[str]]
+    point: Mapped[dict[str, Any]]  # a RestorePoint
+    saves: Mapped[dict[str, Any]]  # by replica, the number of its part
 
 
 class UsageRow(Base):

@@ -17,19 +17,49 @@ from trainshed_shared.trees.manifest import Entry, read_manifest
 
 
 def select_parts(store: BlobStore, parts: Sequence[TreePart], globs: Sequence[str] = ()) -> list[Entry]:
-    """The parts side by side in one folder, each under its last name. Links are replaced by what they name."""
+    """The parts side by side in one folder, each under its last name. Links are replaced by what they name.
+
+    What a job made beside its code, and fragments, are taken only where a path or a glob names them.
+    """
     chosen: list[Entry] = []
     for part in parts:
-        entries = {entry.path: entry for entry in read_manifest(store, part.tree.manifest)}
+        entries = {
+            entry.path: entry for entry in read_manifest(store, part.tree.manifest) if entry.path not in part.withheld
+        }
         found = list(_resolved(entries, _through_links(entries, part.path), posixpath.basename(part.path), LINK_HOPS))
         if not found:
             raise BadInputError(f"There is no file or folder {part.path!r}.{_hint(part.path, list(entries))}")
-        chosen += found
+        chosen += _named(found, entries, part.path, globs)
     chosen.sort(key=lambda entry: path_order(entry.path))
     for entry, following in itertools.pairwise(chosen):
         if is_within(following.path, entry.path):
             raise BadInputError(f"Two sources both have {entry.path!r}. Give each a `path`, to take only a part.")
     return _matching(chosen, globs)
+
+
+def _named(found: list[Entry], entries: dict[str, Entry], path: str, globs: Sequence[str]) -> list[Entry]:
+    if path:  # it lies within the working directory's folder, or outside it
+        return [entry for entry in found if entry.aside != "fragment" or path in entries]
+    literals = [glob.removeprefix("./").strip("/") for glob in globs]
+    # `*.pt` reaches no further than the output folder, even beside `workdir/config.yaml`.
+    matchers = [(literal.partition("/")[0], _matcher(glob)) for literal, glob in zip(literals, globs, strict=True)]
+
+    def is_named(entry: Entry) -> bool:
+        if entry.aside == "workdir":
+            return any(is_within(entry.path, top) and matches(entry.path) for top, matches in matchers if top)
+        return not entry.aside or entry.path in literals
+
+    named = list(filter(is_named, found))
+    beside_code = sorted((entry for entry in found if entry.aside == "workdir"), key=lambda entry: -entry.size)
+    has_files = any(entry.type == "file" and (not globs or any(m(entry.path) for _, m in matchers)) for entry in named)
+    if beside_code and not has_files:
+        raise BadInputError(
+            "What the job wrote beside its code is taken only where it is named, "
+            f"like {beside_code[0].path!r}. Nothing else is there to take."
+        )
+    if not named:
+        raise BadInputError(f"The job left only fragments, such as {found[0].path!r}.")
+    return named
 
 
 def _matching(entries: Sequence[Entry], globs: Sequence[str]) -> list[Entry]:

@@ -53,6 +53,9 @@ async def expire(gateway: Gateway, rules: RetentionRules, *, preview: bool) -> R
     if expiry := due(rules.jobs):
         answer = await gateway.services["scheduler"].call(_OURSELVES, "POST", "/internal/retention", expiry, slow=True)
         report.jobs = ExpiredJobs.model_validate_json(answer)
+    if expiry := due(rules.checkpoints):
+        path = "/internal/retention/checkpoints"
+        report.checkpoints = int(await gateway.services["scheduler"].call(_OURSELVES, "POST", path, expiry, slow=True))
     if expiry := due(rules.caches):
         report.caches = await _expire_caches(gateway, expiry)
     if expiry := due(rules.events):
@@ -68,7 +71,9 @@ async def expire(gateway: Gateway, rules: RetentionRules, *, preview: bool) -> R
         async with gateway.database.transaction() as session:
             report.audit = await _expire_rows(session, AuditRow, AuditRow.time < expiry.before, expiry)
     if not preview:
-        counts = report.model_dump(include={"events", "deliveries", "audit"}) | {"jobs": report.jobs.count}
+        counts = report.model_dump(include={"checkpoints", "events", "deliveries", "audit"}) | {
+            "jobs": report.jobs.count
+        }
         log.info("Applied the retention rules.", extra={"fields": counts})
     return report
 

@@ -1,6 +1,8 @@
 """Chooses one save of each replica, so that together they hold one checkpoint and not halves of two."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from trainshed_proto.launch import Save
 
@@ -10,27 +12,63 @@ QUIET_WITHOUT_A_SHARD_SECONDS = 60
 Cut = dict[str, Save]  # by replica
 
 
-def latest_cut(saves: Mapping[str, Sequence[Save]], *, seen_until: float, ended: bool = False) -> Cut | None:
-    """Each replica's saves are oldest first. What any did after `seen_until` is not known yet."""
+class Evidence(NamedTuple):
+    seen_until: float  # what any replica did after that is not known yet
+    ended: bool = False
+    writers: Collection[str] = ()  # the replicas that each wrote a part of the restored checkpoint
+
+
+def complete_cuts(saves: Mapping[str, Sequence[Save]], evidence: Evidence) -> Iterator[Cut]:
+    """Oldest first, as are each replica's saves."""
     if len(saves) == 1:
-        return {name: own[-1] for name, own in saves.items() if own} or None
-    for moment in sorted({save.written_at for own in saves.values() for save in own}, reverse=True):
-        cut = {name: save for name, own in saves.items() for save in own if _held_at(save, moment)}
-        if len(cut) == len(saves) and _is_whole(list(cut.values()), seen_until, ended):
-            return cut
-    return None
+        yield from ({name: save} for name, own in saves.items() for save in own)
+        return
+    if not all(saves.values()):
+        return
+    writers = writers_among({name: own[-1] for name, own in saves.items()}, evidence.writers)
+    # A replica that only keeps scores or a heartbeat goes at its own pace.
+    others = {name: own[-1] for name, own in saves.items() if name not in writers}
+    for moment in sorted({save.written_at for name in writers for save in saves[name]}):
+        cut = {name: save for name in writers for save in saves[name] if save.written_at <= moment}
+        if len(cut) == len(writers) and _is_complete(cut := _of_one_step(cut, saves), evidence):
+            yield {name: (cut | others)[name] for name in saves}
 
 
-def _held_at(save: Save, moment: float) -> bool:
-    return save.written_at <= moment and (save.changed_at is None or moment < save.changed_at)
+def writers_among(cut: Cut, known: Collection[str] = ()) -> list[str]:
+    """Those that write, or may yet write, files as weighty as any that are written regularly."""
+    rank = max((save.rank for save in cut.values() if save.round_before_at is not None), default=0)
+    return [name for name, save in cut.items() if max(save.rank, save.next_rank) >= rank or name in known]
 
 
-def _is_whole(cut: Sequence[Save], seen_until: float, ended: bool) -> bool:
-    last = max(cut, key=lambda save: save.written_at)
-    quiet = min(save.changed_at or seen_until for save in cut) - last.written_at
-    if last.round_before_at is None:
-        return ended or quiet >= QUIET_SECONDS
-    # A replica whose files date from the round before has yet to write its part of this one.
-    half_a_round = (last.written_at - last.round_before_at) / 2
-    lagging = any(abs(save.written_at - last.round_before_at) < half_a_round for save in cut)
-    return not lagging or quiet >= QUIET_WITHOUT_A_SHARD_SECONDS
+def _of_one_step(cut: Cut, saves: Mapping[str, Sequence[Save]]) -> Cut:
+    """A replica that does not wait for its peers may have been a step ahead by then."""
+    step = max(cut.values(), key=lambda save: save.written_at).step
+    same = {name: save for name in cut for save in saves[name] if step is not None and save.step == step}
+    return cut | same
+
+
+def _is_complete(cut: Cut, evidence: Evidence) -> bool:
+    last = max(cut.values(), key=lambda save: (save.rank, save.written_at))
+    quiet = min(save.changed_at or evidence.seen_until for save in cut.values()) - last.written_at
+    if not last.generation or quiet >= QUIET_WITHOUT_A_SHARD_SECONDS:
+        return True
+    if any(_lags(save, last, name in evidence.writers) for name, save in cut.items() if save is not last):
+        return False
+    all_wrote = all(save.rank == last.rank for save in cut.values())
+    return last.round_before_at is not None or all_wrote or evidence.ended or quiet >= QUIET_SECONDS
+
+
+def _lags(save: Save, last: Save, wrote_before: bool) -> bool:
+    """Whether a replica has yet to write, or to finish, its part of the `last` one's checkpoint."""
+    if save.step is not None and last.step is not None:
+        return save.step != last.step
+    changed_at = save.changed_at if save.changed_at is not None and save.next_rank >= last.rank else math.inf
+    if save.rank < last.rank:
+        return wrote_before or changed_at < last.written_at + QUIET_SECONDS
+    cycles = [each.began_at - each.round_before_at for each in (save, last) if each.round_before_at is not None]
+    apart = abs(last.began_at - save.began_at)
+    if cycles and apart < min(cycles) / 2 and apart <= abs(changed_at - last.began_at):
+        return False
+    if last.round_before_at is not None and abs(save.began_at - last.round_before_at) <= apart:
+        return changed_at <= last.written_at or last.round_before_at - save.began_at < cycles[-1] / 2
+    return changed_at <= last.written_at and abs(changed_at - last.began_at) < apart

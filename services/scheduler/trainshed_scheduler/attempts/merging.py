@@ -27,15 +27,21 @@ def merge(restored: Iterable[Entry], folders: Mapping[str, Iterable[Entry]]) -> 
             if (old := before.get(entry.path)) and _same(old, entry) and old.modified_ns == entry.modified_ns:
                 as_before.add(entry.path)
                 continue
-            aside = f"{APART}/{replica}/{entry.path}"
+            aside = _apart(entry, replica)
             # What an earlier attempt kept apart stays apart, or it would cover the first replica's file.
             if aside in before or not tree.add(entry):
                 tree.add(replace(entry, path=aside))
                 apart.append(entry.path)
-        untouched &= as_before | {path for path in before if f"{APART}/{replica}/{path}" in before}
+        untouched &= as_before | {path for path, old in before.items() if _apart(old, replica) in before}
     for path in untouched:
         tree.add(before[path])
     return Merged(tree.entries(), list(dict.fromkeys(apart)))
+
+
+def _apart(entry: Entry, replica: str) -> str:
+    if entry.aside == "workdir":  # it stays in that folder, so that it is restored beside the code
+        return entry.path.replace("/", f"/{APART}/{replica}/", 1)
+    return f"{APART}/{replica}/{entry.path}"
 
 
 def _same(one: Entry, other: Entry) -> bool:

@@ -1,15 +1,17 @@
 """Turns the saves of an attempt's replicas into the job's outputs and its checkpoint."""
 
 import asyncio
+import contextlib
 import math
 import uuid
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NoReturn
 
+from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.launch import Outcome, Phase, Save, merged_prefix
-from trainshed_scheduler.attempts.cuts import Cut, latest_cut
+from trainshed_scheduler.attempts.cuts import Cut, Evidence, complete_cuts
 from trainshed_scheduler.attempts.merging import APART, merge
 from trainshed_scheduler.attempts.verdict import Member
 from trainshed_scheduler.bridge.records import Assignment, Records
@@ -28,9 +30,12 @@ class Collector:
     ) -> None:
         self._attempt, self._links, self._records, self._store = assignment.attempt, links, records, store
         self._restored = links[0].launch.checkpoint
+        self._writers = assignment.restored_writers
         self._accepted = {link.name: assignment.accepted_saves.get(link.name, 0) for link in links}
-        for link in links:
-            link.kept_saves = [self._accepted[link.name]]
+        self._listed = assignment.listed_saves
+        self._before = self._accepted  # a download may still be reading it
+        self._manifests: dict[str, dict[str, int]] = {}  # those that were merged here, each with its cut
+        self._keep(self._accepted)
         self.news = asyncio.Event()
 
     async def collect(self) -> NoReturn:
@@ -39,28 +44,22 @@ class Collector:
             is_asked = any(link.report.saves_asked > link.report.saves_answered for link in self._running())
             if is_asked and all(link.report.started_at for link in self._links):
                 await self._save_now()
-            elif self._running() and (cut := self._new_cut()):
-                await self._accept(cut)
+            elif self._running():
+                await self._accept_new_cuts()
 
     async def conclude(self, members: Sequence[Member]) -> StoredTree | None:
-        """Records what the replicas left at their end, and returns it."""
+        """Records what the replicas left at their end, and returns the job's outputs."""
         left = {link.name: link.report.output or link.report.saves[-1].tree for link in self._links}
         if not any(left.values()):
-            return None
-        succeeded = all(member.succeeded for member in members if member.decides)
-        if not succeeded and (cut := self._new_cut(ended=True)):
-            await self._accept(cut)
+            return self._restored
+        await self._accept_new_cuts(ended=True)
         output, kept_apart = await self._merged(left)
         if kept_apart:
             await self._notice(_describe_clashes(kept_apart))
-        has_checkpoint = self._restored is not None or any(self._accepted.values())
-        whole = succeeded or all(self._is_accepted(link) for link in self._links)
-        if not whole and self._links[0].launch.spec.resumable:
-            start = "the last save that was whole" if has_checkpoint else "these files, as there is no earlier save"
-            await self._notice(f"The job may have ended while it saved. A resume starts from {start}.")
-        # With nothing older to fall back on, a doubtful save beats none.
-        as_checkpoint = whole or not has_checkpoint
-        await patiently(partial(self._records.keep_output, self._attempt, output, as_checkpoint=as_checkpoint))
+        succeeded = all(member.succeeded for member in members if member.decides)
+        if not succeeded and self._links[0].launch.spec.resumable and not all(map(self._is_accepted, self._links)):
+            await self._notice("The job ended while it saved. A resume starts without that unfinished checkpoint.")
+        await patiently(partial(self._records.keep_output, self._attempt, output))
         return output
 
     def _is_accepted(self, link: ReplicaLink) -> bool:
@@ -74,13 +73,22 @@ class Collector:
         await self.news.wait()
         self.news.clear()
 
-    def _new_cut(self, *, ended: bool = False) -> Cut | None:
+    async def _accept_new_cuts(self, *, ended: bool = False) -> None:
         saves = {
             link.name: [save for save in link.report.saves if save.number >= self._accepted[link.name]]
             for link in self._links
         }
-        cut = latest_cut(saves, seen_until=min(map(_seen_until, self._links)), ended=ended)
-        return cut if cut and _numbers(cut) != self._accepted else None
+        # Before any wait, so that no runner deletes them meanwhile.
+        self._keep(self._before, self._accepted, *({name: save.number} for name, own in saves.items() for save in own))
+        for cut in complete_cuts(saves, Evidence(min(map(_seen_until, self._links)), ended, self._writers)):
+            numbers = _numbers(cut)
+            if numbers != self._accepted and all(numbers[name] >= self._accepted[name] for name in numbers):
+                await self._accept(cut)
+
+    def _keep(self, *cuts: Mapping[str, int]) -> None:
+        """With those of the job's listed checkpoints."""
+        for link in self._links:
+            link.kept_saves = sorted({cut[link.name] for cut in (*cuts, *self._listed) if link.name in cut})
 
     async def _save_now(self) -> None:
         """A script has said that this is a good moment, so nothing is judged."""
@@ -100,15 +108,24 @@ class Collector:
         self.news.set()
 
     async def _accept(self, cut: Cut) -> None:
-        # Before any wait, so that no runner deletes them meanwhile. The save before may still be read by a download.
         for link in self._links:
-            link.kept_saves = [self._accepted[link.name], cut[link.name].number]
+            link.kept_saves = sorted({*link.kept_saves, cut[link.name].number})
         trees = {name: save.tree for name, save in cut.items()}
         if any(trees.values()):
             tree, _ = await self._merged(trees)
-            written_at = max(save.written_at for save in cut.values())
-            await patiently(partial(self._records.keep_checkpoint, self._attempt, tree, _numbers(cut), written_at))
-        self._accepted = _numbers(cut)
+            self._listed = await patiently(partial(self._records.keep_checkpoint, self._attempt, tree, cut))
+            if tree not in trees.values():
+                self._manifests[tree.manifest] = _numbers(cut)
+        self._before, self._accepted = self._accepted, _numbers(cut)
+        await self._free_manifests()
+
+    async def _free_manifests(self) -> None:
+        """A merged manifest is of no use once one of its saves may be deleted."""
+        in_use = {link.name: link.saves_in_use for link in self._links}
+        if old := [key for key, cut in self._manifests.items() if any(cut[name] not in in_use[name] for name in cut)]:
+            with contextlib.suppress(UnavailableError):  # the janitor frees them after the attempt
+                await asyncio.to_thread(self._store.delete, old)
+            self._manifests = {key: cut for key, cut in self._manifests.items() if key not in old}
 
     async def _merged(self, trees: Mapping[str, StoredTree | None]) -> tuple[StoredTree, list[str]]:
         changed = {name: tree for name, tree in trees.items() if tree}

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from trainshed_proto.checkpoints import RestorePoint
 from trainshed_proto.fields import as_message
 from trainshed_proto.files import StoredTree
 from trainshed_proto.inputs import JobInputs
@@ -16,13 +17,15 @@ from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Re
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration, parse_duration
 from trainshed_scheduler.accounts import close_account
+from trainshed_scheduler.attempts.cuts import Cut
 from trainshed_scheduler.attempts.verdict import Member
 from trainshed_scheduler.bridge.batching import Batcher
 from trainshed_scheduler.events.attempts import emit_attempt
-from trainshed_scheduler.jobs import goodput
+from trainshed_scheduler.jobs.checkpoints import listed_saves, record_cut
 from trainshed_scheduler.jobs.endings import end_attempt
 from trainshed_scheduler.jobs.preempting import note_suspension
 from trainshed_scheduler.jobs.queries import lock_job, read_jobs
+from trainshed_scheduler.jobs.secrets import file_with_secrets
 from trainshed_scheduler.jobs.states import add_to_timeline, transition
 from trainshed_scheduler.placing import note_restored
 from trainshed_scheduler.schema import WAKE_LEADER, WAKE_RETENTIONS
@@ -55,6 +58,8 @@ class Assignment(NamedTuple):
     attempt: AttemptId
     replicas: list[tuple[Launch, Report]]  # each with the last report that was recorded
     accepted_saves: dict[str, int]
+    listed_saves: list[dict[str, int]]  # those of its checkpoints that the job keeps
+    restored_writers: list[str]
 
 
 class Records:
@@ -76,19 +81,21 @@ class Records:
             return []
         async with self._database.autocommit() as session:
             jobs = await read_jobs(session, {each.job_id for each in attempt_ids})
+            listed = {job.id: await listed_saves(session, job) for job in jobs.values() if job.checkpoint}
         assignments = []
         for attempt_id in attempt_ids:
             job = jobs.get(attempt_id.job_id)
             if job and _is_live(job, attempt_id) and job.attempts[-1].accepted_saves is None:
                 job = await self._change(attempt_id, _complete_placement)
             if job and _is_live(job, attempt_id):
-                assignments.append(self._assignment(job, attempt_id))
+                assignments.append(self._assignment(job, attempt_id, listed.get(job.id, [])))
         return assignments
 
-    def _assignment(self, job: JobRow, attempt_id: AttemptId) -> Assignment:
+    def _assignment(self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]]) -> Assignment:
         attempt = job.attempts[-1]
+        restored = RestorePoint.model_validate(attempt.restored) if attempt.restored else None
         limit = attempt.max_runtime
-        spec = JobSpec.model_validate(job.spec).model_copy(update={"secret_env": self._vault.open(job.secrets)})
+        spec = JobSpec.model_validate(file_with_secrets(job, self._vault))
         spec.max_runtime = format_duration(limit) if limit else None  # the queue's may be the smaller
         peers = [Peer.model_validate(replica, from_attributes=True) for replica in attempt.replicas]
         inputs, credentials = JobInputs.model_validate(job.inputs), self._vault.open(job.credentials)
@@ -101,14 +108,18 @@ class Records:
                 inputs=inputs,
                 allocation=replica.allocation,
                 credentials=credentials,
-                checkpoint=StoredTree.model_validate(attempt.restored) if attempt.restored else None,
+                checkpoint=restored.tree if restored else None,
+                checkpoint_time=restored.written_at if restored else None,
+                checkpoint_rank=restored.rank if restored else 0,
                 time_limit=limit - job.time_used if limit else None,
                 peers=peers,
                 gang_secret=self._vault.fingerprint(f"gang {job.id} {attempt.number}"),
             )
 
         replicas = [(launch(replica), replica.report) for replica in attempt.replicas]
-        return Assignment(attempt_id, replicas, attempt.accepted_saves or {})
+        return Assignment(
+            attempt_id, replicas, attempt.accepted_saves or {}, listed, restored.writers if restored else []
+        )
 
     async def record(self, replica_id: ReplicaId, report: Report) -> bool:
         """Returns whether a backup is copying the saves that were on record before."""
@@ -128,20 +139,16 @@ class Records:
             if job:
                 add_to_timeline(session, job, as_message(message))
 
-    async def keep_checkpoint(
-        self, attempt_id: AttemptId, tree: StoredTree, saves: dict[str, int], written_at: float
-    ) -> None:
-        async with self._live(attempt_id) as (_, job):
-            if job:
-                job.output = job.checkpoint = tree.model_dump(mode="json")
-                job.saved_at, job.attempts[-1].accepted_saves = now(), saves
-                goodput.note_checkpoint(job, written_at)
+    async def keep_checkpoint(self, attempt_id: AttemptId, tree: StoredTree, cut: Cut) -> list[dict[str, int]]:
+        """Returns the saves that this attempt's listed checkpoints are made of."""
+        async with self._live(attempt_id) as (session, job):
+            return await record_cut(session, job, tree, cut) if job else []
 
-    async def keep_output(self, attempt_id: AttemptId, tree: StoredTree, *, as_checkpoint: bool) -> None:
+    async def keep_output(self, attempt_id: AttemptId, tree: StoredTree) -> None:
         async with self._live(attempt_id) as (_, job):
             if job:
-                job.output, job.saved_at = tree.model_dump(mode="json"), now()
-                job.checkpoint = job.output if as_checkpoint else job.checkpoint
+                job.output = job.attempts[-1].output = tree.model_dump(mode="json")
+                job.saved_at = now()
 
     async def finish(self, attempt_id: AttemptId, members: Sequence[Member]) -> None:
         """It also records the members' last reports, where that has not been done."""

@@ -88,7 +88,7 @@ class ReplicaLink:
 
     async def _hear(self) -> None:
         def ask() -> Awaitable[Report | None]:
-            return self.runner.report(self.key, self.report.sequence, self._saves_in_use(), len(self._cluster.followed))
+            return self.runner.report(self.key, self.report.sequence, self.saves_in_use, len(self._cluster.followed))
 
         report = await self._on_node(ask)
         if report is None:
@@ -98,7 +98,8 @@ class ReplicaLink:
             await self._accept(report)
         self.heard_at = heard_at
 
-    def _saves_in_use(self) -> list[int]:
+    @property
+    def saves_in_use(self) -> list[int]:
         return [*self.kept_saves, *self._backed_up_saves]
 
     async def _accept(self, report: Report) -> None:

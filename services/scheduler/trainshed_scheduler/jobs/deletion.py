@@ -13,7 +13,7 @@ from trainshed_proto.launch import job_prefix, merged_prefix
 from trainshed_scheduler.jobs.queries import audience_of
 from trainshed_scheduler.jobs.states import emit
 from trainshed_scheduler.schema import WAKE_JANITOR
-from trainshed_scheduler.tables import CleanupRow, JobRow, OutputUseRow, audiences
+from trainshed_scheduler.tables import CheckpointRow, CleanupRow, JobRow, OutputUseRow, audiences
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import Database, notify
 from trainshed_shared.store import BlobStore
@@ -57,13 +57,15 @@ async def _clean_up(database: Database, store: BlobStore, job_id: str) -> bool:
     async with database.transaction() as session:
         job = await session.get(JobRow, job_id)
         manifests = set(await session.scalars(select(OutputUseRow.manifest).filter_by(writer=job_id)))
+        points = list(await session.scalars(select(CheckpointRow.point).filter_by(job_id=job_id)))
         if await is_held(session, "objects"):
             return False
     prefixes = [job_prefix(job_id)]
-    if job:  # it keeps its logs, its last outputs, and whatever a live attempt is writing
+    if job:  # it keeps its logs, its checkpoints, what each attempt left, and whatever a live attempt is writing
         restored = (attempt.restored for attempt in job.attempts if not attempt.finished_at)
-        manifests |= {tree["manifest"] for tree in (job.output, job.checkpoint, *restored) if tree}
         ended = [attempt for attempt in job.attempts if attempt.finished_at]
+        trees = [job.output, job.checkpoint, *points, *restored, *(attempt.output for attempt in ended)]
+        manifests |= {tree["manifest"] for tree in trees if tree}
         prefixes = [attempt.id_of(replica).output_prefix for attempt in ended for replica in attempt.replicas]
         prefixes += [merged_prefix(job_id, attempt.number) for attempt in ended]
     await asyncio.to_thread(_delete_all_but, store, prefixes, manifests)

@@ -112,5 +112,12 @@ def _spend_a_retry(job: JobRow) -> str:
     seconds = parse_duration(retry.interval)
     job.retries += 1
     job.retry_at = now() + timedelta(seconds=seconds) if seconds else None
-    start = "from the last whole save" if job.checkpoint and job.spec["resumable"] else "from the start"
+    start = starting_point(job)
     return f"Retry {job.retries} of {retry.max} follows{f' in {format_duration(seconds)}' if seconds else ''}, {start}."
+
+
+def starting_point(job: JobRow) -> str:
+    """Of its next attempt, in words."""
+    if not job.checkpoint or not job.spec["resumable"]:
+        return "from the start"
+    return f"from checkpoint {number}" if (number := job.checkpoint.get("number")) else "with the files that it saved"

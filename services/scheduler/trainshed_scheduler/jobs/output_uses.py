@@ -21,7 +21,11 @@ def final_outputs(job: JobRow) -> StoredTree:
     if not JobState(job.state).finished:
         raise ConflictError(f"Job {job.id} is {job.state}. Wait for its end, or stop it.")
     if job.output is None:
-        raise ConflictError(f"Job {job.id} saved no outputs. Write the weights to $TRAINSHED_OUTPUT_DIR.")
+        earlier = [attempt.number for attempt in job.attempts if attempt.output]
+        mend = (
+            f"Attempt {earlier[-1]} did: download those." if earlier else "Write the weights to $TRAINSHED_OUTPUT_DIR."
+        )
+        raise ConflictError(f"Job {job.id} saved no outputs{' in its last attempt' * bool(earlier)}. {mend}")
     return StoredTree.model_validate(job.output)
 
 

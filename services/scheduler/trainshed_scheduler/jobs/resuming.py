@@ -1,6 +1,8 @@
 """Resuming: the same job goes on as a new attempt."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.documents import Document
@@ -15,6 +17,8 @@ from trainshed_proto.validation import validate
 from trainshed_scheduler.context import Context, Scheduler
 from trainshed_scheduler.flavors.resolving import overridden, resolve_flavors
 from trainshed_scheduler.jobs.admission import admit
+from trainshed_scheduler.jobs.checkpoints import find_checkpoint
+from trainshed_scheduler.jobs.endings import starting_point
 from trainshed_scheduler.jobs.queries import job_to_change
 from trainshed_scheduler.jobs.resource_checks import check_model_permits
 from trainshed_scheduler.jobs.states import transition
@@ -31,7 +35,9 @@ router = APIRouter(prefix=f"{API}/jobs", tags=["jobs"])
 _MAY_CHANGE = ("resources", "max_runtime", "stop_grace", "priority", "retry")
 
 
-async def resume(scheduler: Scheduler, caller: Caller, job_id: str, overrides: Document) -> JobRow:
+async def resume(
+    scheduler: Scheduler, caller: Caller, job_id: str, overrides: Document, checkpoint: int | None
+) -> JobRow:
     if fixed := [key for key in overrides if key not in _MAY_CHANGE]:
         raise BadInputError.at(fixed[0], f"A resume may change only {', '.join(_MAY_CHANGE)}. Clone the job instead.")
     async with scheduler.database.transaction() as session:
@@ -56,7 +62,9 @@ async def resume(scheduler: Scheduler, caller: Caller, job_id: str, overrides: D
             used = f"The job has run for {format_duration(job.time_used)} in all."
             raise BadInputError.at("max_runtime", f"{used} Resume it with a higher limit, if its queue permits one.")
         job.retries, job.retry_at = 0, None
-        start = "from its last whole save" if job.checkpoint else "from the start, as it has saved nothing"
+        if checkpoint:
+            job.checkpoint = (await find_checkpoint(session, job, checkpoint)).point
+        start = starting_point(job) if job.checkpoint else "from the start, as it has saved nothing"
         transition(session, job, JobState.QUEUED, f"{caller.name} resumed the job, {start}.")
     return job
 
@@ -78,9 +86,15 @@ async def _resumable_job(session: AsyncSession, caller: Caller, job_id: str) -> 
 
 
 @router.post("/{job_id}/resume", openapi_extra=written_body(None))
-async def resume_job(job_id: Name, caller: SignedCaller, overrides: WrittenBody, scheduler: Context) -> Job:
-    """Queue a stopped or failed job again, as a new attempt that finds its output folder restored.
+async def resume_job(
+    job_id: Name,
+    caller: SignedCaller,
+    overrides: WrittenBody,
+    scheduler: Context,
+    checkpoint: Annotated[int | None, Query(ge=1, description="One of the job's. Else its last.")] = None,
+) -> Job:
+    """Queue a stopped or failed job again, as a new attempt that finds its outputs restored.
 
     The body may override `resources`, `max_runtime`, `stop_grace`, `priority` and `retry`.
     """
-    return show_job(await resume(scheduler, caller, job_id, overrides), scheduler.vault)
+    return show_job(await resume(scheduler, caller, job_id, overrides, checkpoint), scheduler.vault)

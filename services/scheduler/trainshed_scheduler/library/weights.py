@@ -30,7 +30,7 @@ def measuring(store: BlobStore, manifest: str, jobs: Sequence[JobRow]) -> set[st
             return answers[repr(parts)]
         left = _left(store, StoredTree.model_validate(job.output)) if job.output else []
         # What it saved on purpose is what it reports on, whatever else lies beside its code.
-        on_purpose = [entry for entry in left if not entry.path.startswith("workdir/")]
+        on_purpose = [entry for entry in left if not entry.aside]
         return holds_all_weights(own, on_purpose) or holds_all_weights(own, left)
 
     return {job.id for job in jobs if answer(job)}
@@ -57,7 +57,7 @@ def _given(store: BlobStore, parts: Sequence[TreePart]) -> list[Entry]:
 
 def _left(store: BlobStore, output: StoredTree) -> list[Entry]:
     try:
-        return list(read_manifest(store, output.manifest))
+        return [entry for entry in read_manifest(store, output.manifest) if entry.aside != "fragment"]
     except NotFoundError:  # the job runs again, and has just replaced them
         return []
 

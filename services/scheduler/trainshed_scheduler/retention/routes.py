@@ -5,12 +5,14 @@ from datetime import datetime
 from fastapi import APIRouter
 from sqlalchemy import exists, func, select
 
-from trainshed_proto.retention import MOST_JOBS_NAMED, ExpiredJobs, Expiry, ModelOrigins, SparedJob
+from trainshed_proto.retention import KEEP_TAG, MOST_JOBS_NAMED, ExpiredJobs, Expiry, ModelOrigins, SparedJob
 from trainshed_scheduler.context import Context
-from trainshed_scheduler.jobs.deletion import delete_job
+from trainshed_scheduler.jobs.checkpoints import checkpoints_of
+from trainshed_scheduler.jobs.deletion import ask_for_cleanup, delete_job
 from trainshed_scheduler.jobs.queries import lock_job
+from trainshed_scheduler.jobs.states import add_to_timeline
 from trainshed_scheduler.retention.needs import OldJob, spared
-from trainshed_scheduler.tables import JobRow, NodeRow, OutputUseRow, PublicationRow
+from trainshed_scheduler.tables import AttemptRow, CheckpointRow, JobRow, NodeRow, OutputUseRow, PublicationRow
 from trainshed_shared.database import Database
 from trainshed_shared.web.service import InternalCaller
 
@@ -33,6 +35,17 @@ async def expire_jobs(expiry: Expiry, scheduler: Context, caller: InternalCaller
         spared_count=len(reasons),
         spared=[SparedJob(id=job_id, reason=why) for job_id, why in sorted(reasons.items())[:MOST_JOBS_NAMED]],
     )
+
+
+@router.post("/internal/retention/checkpoints")
+async def expire_checkpoints(expiry: Expiry, scheduler: Context, _: InternalCaller) -> int:
+    """A job keeps the checkpoint that it would resume from, and the last outputs that any attempt left."""
+    has_checkpoints = select(func.count()).where(CheckpointRow.job_id == JobRow.id).scalar_subquery() > 1
+    has_attempts = exists().where(AttemptRow.job_id == JobRow.id, AttemptRow.number > 1)
+    old = (JobRow.finished_at < expiry.before, ~JobRow.tags.contains([KEEP_TAG]), has_checkpoints | has_attempts)
+    async with scheduler.database.transaction() as session:
+        job_ids = list(await session.scalars(select(JobRow.id).where(*old)))
+    return sum([await _thin_out(scheduler.database, job_id, expiry) for job_id in job_ids])
 
 
 @router.get("/internal/node-names")
@@ -62,3 +75,24 @@ async def _delete(database: Database, seen: OldJob, before: datetime) -> bool:
             return False
         await delete_job(session, job)
     return True
+
+
+async def _thin_out(database: Database, job_id: str, expiry: Expiry) -> int:
+    async with database.transaction() as session:
+        job = await lock_job(session, job_id)
+        if not (job and job.finished_at and job.finished_at < expiry.before):  # it has been resumed since
+            return 0
+        rows = await checkpoints_of(session, job)
+        # The newest stays too, since numbers go on from it.
+        older = [row for row in rows[:-1] if row.number != (job.checkpoint or {}).get("number")]
+        earlier = [attempt for attempt in job.attempts if attempt.output][:-1]
+        if not expiry.preview and (older or earlier):
+            for row in older:
+                await session.delete(row)
+            for attempt in earlier:
+                attempt.output = None
+            add_to_timeline(
+                session, job, "A retention rule deleted its older checkpoints and earlier attempts' outputs."
+            )
+            ask_for_cleanup(session, [job.id])
+    return len(older) + len(earlier)

@@ -1,0 +1,33 @@
+"""A job's checkpoints, and what each of its attempts left."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from trainshed_proto.files import StoredTree
+
+KEPT_CHECKPOINTS = 3
+WORKDIR = "workdir"  # the folder of a job's outputs that holds what it made beside its code
+
+
+class Checkpoint(BaseModel):
+    number: int = Field(description="It counts up through all of the job's attempts.")
+    attempt: int
+    written_at: datetime
+    paths: list[str] = Field(description="The first few of the files that make it a new checkpoint.")
+    files: int = Field(description="Of all the outputs at that time.")
+    size: int
+    is_current: bool = Field(description="Whether a retry or a resume of a `resumable` job starts from it.")
+
+
+class RestorePoint(StoredTree):
+    """What a resume starts from: a checkpoint, with the other files as far as they were saved. Private."""
+
+    number: int | None = None
+    written_at: float | None = None
+    rank: int = Field(0, description="Files that are less like a checkpoint than this do not make a new one.")
+    writers: list[str] = Field([], description="The replicas that each write a part of every checkpoint.")
+
+    @property
+    def tree(self) -> StoredTree:
+        return StoredTree.model_validate(self.model_dump())

@@ -1,0 +1,422 @@
+"""The checkpoint detector: it tells, from outside, which versions of a folder's files belong together. Pure.
+
+A script saves in rounds. A round is committed once it has completed a write of each file that the last one had.
+Until then the versions before it stand. Files that are not in step, like a heartbeat, have rounds of their own.
+"""
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from trainshed_runner.outputs.formats import Verdict
+from trainshed_runner.outputs.names import Kind, numbers_in
+from trainshed_runner.outputs.series import History, Series
+from trainshed_runner.outputs.states import Files, FileState
+from trainshed_runner.outputs.writes import Ending, Write
+
+# Files that are written for the first time have no round to go by, so they wait for a lull.
+QUIET_SECONDS, _LONGEST_FIRST_WAIT_SECONDS = 5, 20
+_FIRST_GAP_SECONDS = 2
+# How long a round waits for a file that has followed it once, and for one that has been part of it.
+_AWAITED_SECONDS, _AWAITED_COMPANION_SECONDS = 60, 600
+_DELETED_SECONDS = 60  # a script may delete its last checkpoint before it writes the next
+_LONGEST_TICK_SECONDS = 2.5
+_FOLLOWED_AT_ONCE = 1000  # what came before so many other files is not a checkpoint that is under way
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A round whose files now stand."""
+
+    files: Files
+    replaced: Mapping[str, FileState | None]
+    kind: Kind
+    began_at: float
+    written_at: float
+    began_before_at: float | None  # the same of the round before, unless this is the attempt's first
+    step: str | None  # the number in its shards' names
+
+    @property
+    def size(self) -> int:
+        return sum(state.stamp.size for state in self.files.values())
+
+
+@dataclass(eq=False)
+class _Round:
+    leader: Series
+    began_before_at: float | None
+    members: set[Series] = field(default_factory=set)
+    companions: set[Series] = field(default_factory=set)  # the members that have been in a round with it
+    writes: dict[Series, Write] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Kind:
+        return max((series.kind for series in self.writes), default=Kind.LOG)
+
+    @property
+    def is_at_rest(self) -> bool:
+        return all(write.is_complete for write in self.writes.values())
+
+
+class Detector:
+    def __init__(self, restored: Files, now: float, *, shared: bool = False) -> None:
+        """With `shared`, other replicas wrote some of the restored files, and this one need not write those."""
+        self.committed: dict[str, FileState] = {}
+        self._history = History()
+        self._pending: dict[str, Write] = {}  # by path, the last write that is not committed
+        self._rounds: dict[Series, _Round] = {}  # those under way, by each member
+        self._first: dict[Series, Write] = {}
+        self._kept_open: set[str] = set()
+        self._deleted: dict[str, tuple[Series, float]] = {}
+        self._latest: dict[Series, str] = {}  # the path of its committed version
+        self._series_at: dict[str, Series] = {}  # and the reverse
+        self._commits: list[Commit] = []
+        self._changed: Container[str] = ()
+        self._clock, self._looked_at, self._blind_for = 0.0, now, 0.0
+        self._replay(restored, shared)
+
+    @property
+    def pending(self) -> Iterable[Write]:
+        return self._pending.values()
+
+    @property
+    def keeps_files_open(self) -> bool:
+        return bool(self._kept_open)
+
+    def observe(self, changes: Mapping[str, FileState | None], now: float) -> list[Commit]:
+        """`changes` are those since the last call, with None for a file that is gone."""
+        self._note(changes, now)
+        for write in list(self._pending.values()):
+            self._settle(write)
+        for each in self._open_rounds():
+            absent = each.members - each.writes.keys()
+            patience = _AWAITED_COMPANION_SECONDS if absent & each.companions else _AWAITED_SECONDS
+            if each.is_at_rest and (not absent or self._quiet_for(each.writes.values()) >= patience):
+                self._close(each)
+        if self._first_writes_are_due():
+            self._commit_first([write for write in self._first.values() if write.is_complete])
+        for path, (series, since) in list(self._deleted.items()):
+            if self._clock - since >= _DELETED_SECONDS and series not in self._rounds:
+                self._delete(path)
+        return self._take_commits()
+
+    def finish(self, changes: Mapping[str, FileState | None], now: float, ending: Ending) -> list[Commit]:
+        """The last call, once the processes are gone. Writes that stay incomplete are fragments."""
+        self._note(changes, now)
+        for write in list(self._pending.values()):
+            if not write.is_complete and write.survives(ending):
+                self._complete(write)
+        for each in self._open_rounds():
+            is_meant_so = ending.succeeded or all(write.is_a_handlers(ending) for write in each.writes.values())
+            if each.is_at_rest and (is_meant_so or each.members <= each.writes.keys()):
+                self._close(each)
+        if not ending.unwatched:
+            self._commit_first(self._first_writes_before_any_fragment())
+        if not self._pending and (not ending.killed or ending.handled_since):
+            for path in list(self._deleted):
+                self._delete(path)
+        return self._take_commits()
+
+    def commit_all(self) -> list[Commit]:
+        """The script has said that its files are complete as they are."""
+        for write in list(self._pending.values()):
+            if write.state.is_open and write.may_be_read_while_open:
+                self._keep_open(write)
+            elif write.survives(Ending(succeeded=True)) and not write.state.is_open and not write.is_complete:
+                self._complete(write)
+        for each in self._open_rounds():
+            if each.is_at_rest:
+                self._close(each)
+        self._commit_first([write for write in self._first.values() if write.is_complete])
+        self._commit([write for write in self._pending.values() if write.is_complete])
+        for path in list(self._deleted):
+            self._delete(path)
+        return self._take_commits()
+
+    def _replay(self, restored: Files, shared: bool) -> None:
+        """Their times tell how they were written."""
+        in_order = sorted(restored.items(), key=lambda item: item[1].stamp.modified_ns)
+        for place, (path, state) in enumerate(in_order):
+            if state.kind > (Kind.ARRAYS if place < len(in_order) - _FOLLOWED_AT_ONCE else Kind.LOOSE):
+                at, series = state.stamp.modified_ns / 1e9, self._history.series_of(path, state.kind)
+                write = Write(path, state, series, (), False, at, at, 0, is_complete=True, is_restored=True)
+                if not shared:
+                    self._make_way(series, path)
+                    self._place(write, series)
+                self._history.record(series, write.version)
+                self._note_latest(series, path)
+                if (its_round := self._rounds.get(series)) and its_round.members <= its_round.writes.keys():
+                    self._close(its_round)
+        self.committed, self._rounds, self._first, self._commits = dict(restored), {}, {}, []
+
+    def _note(self, changes: Mapping[str, FileState | None], now: float) -> None:
+        self._blind_for, self._looked_at = now - self._looked_at, now
+        self._clock += min(max(0, self._blind_for), _LONGEST_TICK_SECONDS)
+        self._changed = changes
+        written = [(path, state) for path, state in changes.items() if state]
+        for place, (path, state) in enumerate(sorted(written, key=lambda item: item[1].stamp.changed_ns)):
+            if place < len(written) - _FOLLOWED_AT_ONCE and self._is_new_data(path, state):
+                self.committed[path] = state
+            else:
+                self._note_write(path, state)
+        for path in [path for path, state in changes.items() if not state]:
+            self._note_deletion(path)
+        self._changed = ()
+
+    def _is_new_data(self, path: str, state: FileState) -> bool:
+        is_known = path in self.committed or path in self._pending
+        return state.kind < Kind.BEST and not (is_known or state.is_open or state.verdict == Verdict.FRAGMENT)
+
+    def _note_write(self, path: str, state: FileState) -> None:
+        at, write, stood = state.stamp.changed_ns / 1e9, self._pending.get(path), self.committed.get(path)
+        known = write.state if write else stood
+        was_deleted = self._deleted.pop(path, None)
+        if state.kind == Kind.LOG or (path in self._kept_open and stood and _has_grown(stood, state)):
+            self.committed[path] = state
+            self._kept_open -= set() if state.is_open else {path}
+        elif known and not (was_deleted or known.is_open or state.is_open) and known.stamp.is_same_write(state.stamp):
+            if write:
+                write.state = state
+            else:
+                self.committed[path] = state
+        elif write and write.is_continued_by(state) and not self._is_next_write(write):
+            write.go_on(state, at, self._clock)
+        else:
+            self._kept_open.discard(path)
+            self._begin_write(path, state, at)
+
+    def _begin_write(self, path: str, state: FileState, at: float) -> None:
+        series = self._history.series_of(path, state.kind) if state.kind > Kind.LOOSE else None
+        if series and series in self._first:
+            # The script has gone on, and the round that now begins is modelled on these.
+            for first in [each for each in self._first.values() if not (each.is_complete or each.state.is_open)]:
+                if first.survives(Ending()):
+                    self._complete(first)
+        if series:
+            self._make_way(series, path)
+        stood = self.committed.get(path)
+        sizes = [each.size for each in series.versions] if series else []
+        sizes = sizes or ([stood.stamp.size] if stood else [])
+        write = Write(path, state, series, sizes, bool(stood), at, at, self._clock, was_seen_open=state.is_open)
+        self._pending[path] = write
+        if series:
+            self._place(write, series)
+
+    def _make_way(self, series: Series, path: str) -> None:
+        """The series is written again, so whatever round it was in is over."""
+        its_round = self._rounds.get(series)
+        earlier = self._first.get(series) or (its_round.writes.get(series) if its_round else None)
+        if earlier and not earlier.is_complete and not earlier.state.is_open:
+            if earlier.survives(Ending()):
+                self._complete(earlier)
+            else:  # it stays in doubt, but the next version of that size will not
+                self._history.record(series, earlier.version)
+        if series in self._first:
+            done = [write for write in self._first.values() if write.is_complete]
+            is_weightiest = series.kind >= max((write.state.kind for write in done), default=Kind.LOG)
+            self._commit_first([write for write in done if is_weightiest or write is earlier])
+            self._first.pop(series, None)
+        elif its_round and (earlier or its_round.leader is series) and self._may_have_missed_a_round(series, path):
+            self._abandon(its_round)
+        elif its_round and earlier:
+            if series.kind < its_round.kind and not its_round.members <= its_round.writes.keys():
+                self._expel(series, its_round)
+            elif its_round.is_at_rest:
+                self._close(its_round)
+            else:
+                self._abandon(its_round)
+
+    def _may_have_missed_a_round(self, series: Series, path: str) -> bool:
+        """Looks that are far apart may see one round's file beside the next round's."""
+        starts, others = series.round_starts, self._rounds[series].members - {series}
+        cycle = starts[-1] - starts[-2] if len(starts) > 1 else 1
+        if self._blind_for < cycle / 2 or path not in self.committed:
+            return False
+        written = self._rounds[series].writes
+        return any(other in written or (series in written and other.last.path in self._changed) for other in others)
+
+    def _is_next_write(self, write: Write) -> bool:
+        """Whether a leader that is still open has been closed and opened again in between."""
+        its_round = self._rounds.get(write.series) if write.series else None
+        if not its_round or its_round.leader is not write.series or len(its_round.writes) == 1:
+            return False
+        return self._may_have_missed_a_round(its_round.leader, write.path)
+
+    def _place(self, write: Write, series: Series) -> None:
+        if not series.round_starts:
+            self._first[series] = write
+            if write.is_restored:
+                series.round_starts.append(write.written_at)
+            return
+        if not (its_round := self._rounds.get(series)):
+            before = None if series.last.is_restored else series.round_starts[-1]
+            its_round = _Round(series.leader or series, before)
+        if series.kind > its_round.kind or series not in its_round.companions:
+            is_weightiest = series.kind > its_round.kind
+            in_step = self._history.in_step_with(series, write.began_at) if is_weightiest else set()
+            its_round.companions |= series.companions
+            for member in {series, *series.companions, *in_step} - its_round.members:
+                self._enlist(member, its_round)
+        its_round.writes[series] = write
+
+    def _enlist(self, series: Series, its_round: _Round) -> None:
+        """One that is in another round already stays there."""
+        if series not in self._rounds:
+            self._rounds[series] = its_round
+            its_round.members.add(series)
+
+    def _settle(self, write: Write) -> None:
+        if write.is_complete:
+            return
+        if write.has_ended(self._clock):
+            self._complete(write)
+        elif write.is_kept_open(self._clock):
+            self._keep_open(write)
+
+    def _complete(self, write: Write) -> None:
+        write.is_complete = True
+        if not (series := write.series):
+            self.committed[write.path] = self._pending.pop(write.path).state
+            return
+        self._history.record(series, write.version)
+        if not series.round_starts:
+            series.round_starts.append(write.written_at)
+        its_round = self._rounds.get(series)
+        is_left_over = write not in (self._first.get(series), its_round and its_round.writes.get(series))
+        if is_left_over and not write.is_in_place:
+            self._commit([write])
+
+    def _keep_open(self, write: Write) -> None:
+        self._withdraw(write, for_good=True)
+        self._kept_open.add(write.path)
+        self.committed[write.path] = write.state
+
+    def _note_deletion(self, path: str) -> None:
+        self._kept_open.discard(path)
+        if write := self._pending.get(path):
+            self._withdraw(write, for_good=False)
+        series = self._series_at.get(path)
+        if series and (series.kind >= Kind.ARRAYS or len(series.companions) > 1):
+            self._deleted[path] = (series, self._clock)
+        else:
+            self._delete(path)
+
+    def _delete(self, path: str) -> None:
+        self.committed.pop(path, None)
+        self._deleted.pop(path, None)
+        if series := self._series_at.pop(path, None):
+            del self._latest[series]
+
+    def _withdraw(self, write: Write, *, for_good: bool) -> None:
+        del self._pending[write.path]
+        if (series := write.series) is None:
+            return
+        if self._first.get(series) is write:
+            del self._first[series]
+        elif (its_round := self._rounds.get(series)) and its_round.writes.get(series) is write:
+            del its_round.writes[series]
+            if for_good:
+                self._expel(series, its_round)
+            if not its_round.writes:
+                self._end(its_round)
+
+    def _expel(self, series: Series, its_round: _Round) -> None:
+        """It has turned out not to keep step with the others."""
+        its_round.members.remove(series)
+        del self._rounds[series]
+        series.companions, series.leader = frozenset(), None
+        if (write := its_round.writes.pop(series, None)) and write.is_complete:
+            series.round_starts.append(write.began_at)
+            self._commit([write])
+
+    def _close(self, its_round: _Round) -> None:
+        present, writes = frozenset(its_round.writes), list(its_round.writes.values())
+        absent = frozenset(its_round.members - present)
+        for series in absent:
+            series.companions &= absent
+            series.leader = series.leader if series.leader in absent else None
+        began_at = min(write.began_at for write in writes)
+        for series in present:
+            series.companions, series.leader = present, writes[0].series
+            series.round_starts.append(began_at)
+        self._end(its_round)
+        self._commit(writes, its_round.began_before_at)
+
+    def _abandon(self, its_round: _Round) -> None:
+        """Its files under new names do no harm, and those that were overwritten keep their older versions."""
+        self._end(its_round)
+        self._commit([write for write in its_round.writes.values() if write.is_complete and not write.is_in_place])
+
+    def _end(self, its_round: _Round) -> None:
+        for series in its_round.members:
+            del self._rounds[series]
+
+    def _open_rounds(self) -> list[_Round]:
+        return list(dict.fromkeys(self._rounds.values()))
+
+    def _quiet_for(self, writes: Iterable[Write]) -> float:
+        return self._clock - max(write.since for write in writes)
+
+    def _first_writes_are_due(self) -> bool:
+        done = [write for write in self._first.values() if write.is_complete]
+        if not done:
+            return False
+        weightiest = max(write.state.kind for write in done)
+        blockers = [write for write in self._first.values() if write.state.kind >= min(weightiest, Kind.ARRAYS)]
+        is_under_way = any(not write.is_complete and write.state.kind >= Kind.BEST for write in blockers)
+        if all(write.is_complete for write in blockers) and self._quiet_for(blockers) >= QUIET_SECONDS:
+            return True
+        return not is_under_way and self._clock - min(write.since for write in done) >= _LONGEST_FIRST_WAIT_SECONDS
+
+    def _first_writes_before_any_fragment(self) -> list[Write]:
+        """Without those that led up to one, which are likely the rest of its checkpoint."""
+        writes = sorted(self._first.values(), key=lambda write: write.written_at)
+        cut_at = min((write.began_at for write in writes if not write.is_complete), default=None)
+        done = [write for write in writes if write.is_complete]
+        while cut_at is not None and done and done[-1].written_at >= cut_at - _FIRST_GAP_SECONDS:
+            cut_at = min(cut_at, done.pop().began_at)
+        return done
+
+    def _commit_first(self, writes: list[Write]) -> None:
+        for write in writes:
+            assert write.series
+            del self._first[write.series]
+        self._commit(writes)
+
+    def _commit(self, writes: list[Write], began_before_at: float | None = None) -> None:
+        if not writes:
+            return
+        replaced = {write.path: self.committed.get(write.path) for write in writes}
+        for write in writes:
+            self.committed[write.path] = write.state
+            if self._pending.get(write.path) is write:
+                del self._pending[write.path]
+            if write.series:
+                self._note_latest(write.series, write.path)
+        kind = max(write.state.kind for write in writes)
+        weightiest = [write for write in writes if write.state.kind == kind]
+        began_at, written_at = min(write.began_at for write in weightiest), max(write.written_at for write in writes)
+        files = {write.path: write.state for write in writes}
+        self._commits.append(Commit(files, replaced, kind, began_at, written_at, began_before_at, _step(weightiest)))
+
+    def _note_latest(self, series: Series, path: str) -> None:
+        if (earlier := self._latest.get(series, path)) != path:
+            if earlier in self._deleted:
+                self._delete(earlier)
+            self._series_at.pop(earlier, None)
+        if (other := self._series_at.get(path, series)) is not series:
+            del self._latest[other]
+        self._latest[series], self._series_at[path] = path, series
+
+    def _take_commits(self) -> list[Commit]:
+        commits, self._commits = self._commits, []
+        return commits
+
+
+def _has_grown(old: FileState, new: FileState) -> bool:
+    return old.stamp.inode == new.stamp.inode and new.stamp.size >= old.stamp.size
+
+
+def _step(writes: list[Write]) -> str | None:
+    shards = (write for write in writes if write.series and write.series.is_shard and not write.is_in_place)
+    steps = (number.text for write in shards for number in numbers_in(write.path) if number.role == "step")
+    return next((text.lstrip("0") or "0" for text in steps), None)

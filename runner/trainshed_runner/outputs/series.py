@@ -1,0 +1,164 @@
+"""A series is the successive versions of one file: `last.pt` each time, or `step-1.pt`, `step-2.pt` and so on. Pure.
+
+Series that are written in step with each other, such as a model and its optimizer, make up one checkpoint.
+"""
+
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from trainshed_runner.outputs.names import Kind, Number, is_best, numbers_in, shape_of
+
+_REMEMBERED_WRITES, _REMEMBERED_SHARDS, _MOST_SERIES = 4, 256, 20_000
+_CYCLES_IN_STEP = 3
+# The longest pause within one checkpoint that needs no other evidence.
+_GAP_SECONDS = 0.5
+# Of a restored file only its end is known, so these include the time that it took to write.
+_RESTORED_GAP_SECONDS, _RESTORED_WEIGHTS_GAP_SECONDS = 2, 300
+
+
+class Version(NamedTuple):
+    path: str
+    size: int
+    began_at: float
+    written_at: float
+    is_restored: bool = False
+
+
+@dataclass(eq=False)
+class Series:
+    shape: str
+    kind: Kind
+    is_shard: bool
+    versions: deque[Version] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_WRITES))
+    round_starts: deque[float] = field(default_factory=lambda: deque(maxlen=_CYCLES_IN_STEP))
+    companions: frozenset["Series"] = frozenset()  # those of its last round, itself too
+    leader: "Series | None" = None  # the first of those
+    writes: int = 0
+
+    @property
+    def last(self) -> Version:
+        return self.versions[-1]
+
+
+@dataclass
+class _Shape:
+    """Learns which numbers are indexes: only those come back to a value that they have left."""
+
+    indexes: set[int] = field(default_factory=set)
+    versions: deque[tuple[list[Number], Version]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_SHARDS))
+    values: dict[int, OrderedDict[str, None]] = field(default_factory=dict)
+
+    def learn(self, numbers: list[Number]) -> bool:
+        known = len(self.indexes)
+        for place, number in enumerate(numbers):
+            if number.role == "unknown" and place not in self.indexes:
+                values = self.values.setdefault(place, OrderedDict())
+                if number.text in values and number.text != next(reversed(values)):
+                    self.indexes.add(place)
+                values[number.text] = None
+                if len(values) > _REMEMBERED_SHARDS:
+                    values.popitem(last=False)
+        return len(self.indexes) > known
+
+    def indexes_in(self, numbers: list[Number]) -> tuple[str, ...]:
+        return tuple(each.text for place, each in enumerate(numbers) if each.role == "index" or place in self.indexes)
+
+
+class History:
+    def __init__(self) -> None:
+        self._series: OrderedDict[tuple[str, ...], Series] = OrderedDict()  # the last to be written comes last
+        self._shapes: dict[str, _Shape] = {}
+
+    def series_of(self, path: str, kind: Kind) -> Series:
+        """Call it for each write, in their order."""
+        name, numbers = shape_of(path), numbers_in(path)
+        shape = self._shapes.setdefault(name, _Shape()) if numbers else _Shape()
+        if shape.learn(numbers):
+            self._split(name, shape, kind)
+        return self._find(name, shape.indexes_in(numbers), kind)
+
+    def record(self, series: Series, version: Version) -> None:
+        series.versions.append(version)
+        series.writes += 1
+        numbers = numbers_in(version.path)
+        shape = self._shapes.get(series.shape, _Shape())
+        shape.versions.append((numbers, version))
+        if (key := (series.shape, *shape.indexes_in(numbers))) in self._series:
+            self._series.move_to_end(key)
+        if len(self._series) > _MOST_SERIES:
+            self._forget_one_offs()
+
+    def in_step_with(self, series: Series, now: float) -> set[Series]:
+        """Those that were written once in each of its last cycles, and soon after it."""
+        starts = list(series.round_starts)
+        if not starts:
+            return set()
+        last, candidates = series.last, []
+        for other in reversed(self._series.values()):
+            if not other.versions:
+                continue
+            # Shards that are written side by side end in any order.
+            is_sibling = other.shape == series.shape and len(other.versions) == len(series.versions) == 1
+            if other.last.written_at < starts[-1] - (2 * _GAP_SECONDS if len(starts) == 1 else 0):
+                break
+            if other is not series and _could_belong(other, series) and (is_sibling or _keeps_step(other, starts)):
+                candidates.append(other)
+        candidates.sort(key=lambda other: other.last.written_at)
+        found, reached = set[Series](), last.written_at
+        for other in candidates:
+            rest = now - candidates[-1].last.written_at
+            if other.last.began_at - reached <= _longest_gap(other, series, rest):
+                found.add(other)
+                reached = max(reached, other.last.written_at)
+        return found
+
+    def _find(self, name: str, indexes: tuple[str, ...], kind: Kind) -> Series:
+        if (key := (name, *indexes)) not in self._series:
+            self._series[key] = Series(name, kind, is_shard=bool(indexes))
+        return self._series[key]
+
+    def _split(self, name: str, shape: _Shape, kind: Kind) -> None:
+        """What seemed to be one series has turned out to be several shards."""
+        others = [(key, each) for key, each in self._series.items() if each.shape != name]
+        self._series = OrderedDict(others)
+        for numbers, version in shape.versions:
+            series = self._find(name, shape.indexes_in(numbers), kind)
+            series.versions.append(version)
+            series.round_starts.append(version.written_at)
+            series.writes += 1
+        for _, other in others:
+            other.companions = frozenset(each for each in other.companions if each.shape != name)
+        self._series = OrderedDict(sorted(self._series.items(), key=lambda item: _written_at(item[1])))
+
+    def _forget_one_offs(self) -> None:
+        """A dataset that is unpacked here may have no end of names."""
+        by_worth = sorted(self._series, key=lambda key: (len(self._series[key].versions) > 1, self._series[key].kind))
+        for key in by_worth[: _MOST_SERIES // 2]:
+            self._shapes.pop(self._series.pop(key).shape, None)
+
+
+def _written_at(series: Series) -> float:
+    return series.last.written_at if series.versions else 0
+
+
+def _could_belong(other: Series, series: Series) -> bool:
+    """A file that a resumed job writes at its start has not followed the restored checkpoint."""
+    return other.last.is_restored == series.last.is_restored and is_best(other.shape) == is_best(series.shape)
+
+
+def _keeps_step(other: Series, starts: list[float]) -> bool:
+    return all(
+        sum(version.written_at >= start for version in other.versions) == cycles
+        for cycles, start in enumerate(reversed(starts), 1)
+    )
+
+
+def _longest_gap(other: Series, series: Series, rest: float) -> float:
+    """`rest` is the pause between the two rounds. Files that take turns, as in a ring, are evenly spaced."""
+    if series.last.is_restored:
+        are_weights = min(other.kind, series.kind) >= Kind.BEST
+        return _RESTORED_WEIGHTS_GAP_SECONDS if are_weights else _RESTORED_GAP_SECONDS
+    if other.writes == series.writes + 1:  # it is more likely to lead the next round than to end the last
+        return rest / 2
+    return max(_GAP_SECONDS, rest * (0.5 if other.shape == series.shape else 1.5))

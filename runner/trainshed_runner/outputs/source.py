@@ -1,0 +1,125 @@
+"""A folder that a job writes to: what has changed in it, and reading its files while the job goes on."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import stat
+import time
+from collections.abc import Container, Iterator, Sequence
+from pathlib import Path
+
+from trainshed_proto import limits
+from trainshed_runner.outputs.formats import Verdict
+from trainshed_runner.outputs.names import Kind
+from trainshed_runner.outputs.states import FileState, Stamp, state_of
+from trainshed_runner.outputs.walk import LeftOut, Listed, opened, scan
+from trainshed_runner.outputs.workdir import Workdir
+
+_CLOCK_TICK_SECONDS = 0.01  # two writes within one tick can have the same stamp
+_COPY_BYTES = 32 * limits.MIB
+_ROOM_LEFT, _ROOM_LEFT_BYTES = 3, limits.GIB  # a copy leaves the job that many times its size, and this much more
+
+
+FileVersion = tuple[str, int, int, int]
+
+
+def version_of(path: str, state: FileState) -> FileVersion:
+    return path, state.stamp.inode, state.stamp.size, state.stamp.modified_ns
+
+
+class ChangedError(Exception):
+    """The file no longer holds that version."""
+
+
+class Source:
+    def __init__(self, folder: Path, aliases: Sequence[str] = (), workdir: Workdir | None = None) -> None:
+        self.folder, self.workdir, self._aliases = folder, workdir, aliases
+        self.files: dict[str, FileState] = {}
+        self.left_out: list[LeftOut] = []
+        self.look_seconds = 0.0  # of CPU time, for the last
+        self._copies: dict[FileVersion, Path] = {}
+        self._copy_names = (folder.with_name(f"{folder.name}.copies") / str(number) for number in itertools.count())
+
+    def look(self) -> dict[str, FileState | None]:
+        """Returns what has changed, with None for a file that is gone."""
+        changes: dict[str, FileState | None] = {}
+        began = time.thread_time()
+        present, left_out, workdir = set[str](), list[LeftOut](), self.workdir
+        for item in scan(self.folder, workdir.skips if workdir else None):
+            if len(present) >= limits.OUTPUT_FILES:
+                left_out.insert(0, LeftOut(item.path, f"it and all after it pass {limits.OUTPUT_FILES:,} files"))
+                break
+            if isinstance(found := item if isinstance(item, LeftOut) else self._state_of(item), LeftOut):
+                left_out.append(found)
+            elif found:
+                present.add(item.path)
+                if found != self.files.get(item.path):
+                    changes[item.path] = self.files[item.path] = found
+        for path in self.files.keys() - present:
+            changes[path] = None
+            del self.files[path]
+        self.left_out, self.look_seconds = left_out, time.thread_time() - began
+        return changes
+
+    def _state_of(self, item: Listed) -> FileState | LeftOut | None:
+        known = self.files.get(item.path)
+        if known and not known.is_open and known.stamp == Stamp.of(item.status):
+            return known
+        if self.workdir and not self.workdir.has_made(item):
+            return None
+        try:
+            return state_of(item, self._aliases)
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            # Beside the code, such a link leads to the data or the output, and the script makes it again.
+            return None if self.workdir and stat.S_ISLNK(item.status.st_mode) else LeftOut.for_error(item.path, error)
+
+    @contextlib.contextmanager
+    def reading(self, path: str, state: FileState, *, as_it_is: bool = False) -> Iterator[int]:
+        """Raises ChangedError, also afterwards, unless it gave that version. One that grows may have grown."""
+        copy = self._copies.get(version_of(path, state))
+        if not copy and time.time() - state.stamp.changed_ns / 1e9 < _CLOCK_TICK_SECONDS:
+            time.sleep(_CLOCK_TICK_SECONDS)
+        with contextlib.ExitStack() as stack:
+            try:
+                place = (copy.parent, copy.name) if copy else (self.folder, state.disk_path or path)
+                descriptor = stack.enter_context(opened(*place))
+            except OSError:
+                raise ChangedError from None
+            is_safe = as_it_is or copy is not None
+            _check(descriptor, state, is_safe)
+            yield descriptor
+            _check(descriptor, state, is_safe)
+
+    def copy(self, path: str, state: FileState) -> None:
+        """Keeps this version on the node's disk, so that the job may overwrite or delete it before it is stored."""
+        size, key = state.stamp.size, version_of(path, state)
+        if key in self._copies or shutil.disk_usage(self.folder).free < (1 + _ROOM_LEFT) * size + _ROOM_LEFT_BYTES:
+            return
+        copy = next(self._copy_names)
+        try:
+            copy.parent.mkdir(exist_ok=True)
+            with self.reading(path, state) as source, copy.open("wb") as target:
+                while os.copy_file_range(source, target.fileno(), _COPY_BYTES):  # which shares blocks where it can
+                    _check(source, state, as_it_is=False)
+            self._copies[key] = copy
+        except (ChangedError, OSError):
+            copy.unlink(missing_ok=True)
+
+    @property
+    def copied(self) -> list[FileVersion]:
+        return list(self._copies)
+
+    def keep_copies(self, wanted: Container[FileVersion]) -> None:
+        for key in [key for key in self._copies if key not in wanted]:
+            self._copies.pop(key).unlink(missing_ok=True)
+
+
+def _check(descriptor: int, state: FileState, as_it_is: bool) -> None:
+    now = Stamp.of(os.fstat(descriptor))
+    may_grow = state.is_open or (state.kind <= Kind.LOOSE and state.verdict == Verdict.TEXT)
+    has_grown = now.inode == state.stamp.inode and now.size >= state.stamp.size
+    if not (as_it_is or now.is_same_write(state.stamp) or (may_grow and has_grown)):
+        raise ChangedError

@@ -1,0 +1,128 @@
+"""One of the two folders that a replica saves: its detector, its copies on the node's disk, and its saver."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from trainshed_proto.limits import MIB
+from trainshed_proto.paths import check_path
+from trainshed_runner.outputs.detector import Commit, Detector
+from trainshed_runner.outputs.formats import Verdict
+from trainshed_runner.outputs.names import Kind, kind_of, shape_of, step_folder
+from trainshed_runner.outputs.saver import Objects, Saver
+from trainshed_runner.outputs.source import FileVersion, Source, version_of
+from trainshed_runner.outputs.states import Files, FileState, Stamp
+from trainshed_runner.outputs.stored import StoredFile
+from trainshed_runner.outputs.writes import Ending
+from trainshed_shared.trees.manifest import Entry
+
+FRAGMENT_SUFFIX = ".fragment"
+_COPIED_AT_ONCE, _COPIED_SECONDS = 256, 0.25
+_COPIED_UNASKED_BYTES = 16 * MIB  # a larger file is copied only if it is, or may be, a checkpoint
+
+
+class WatchedFolder:
+    def __init__(self, source: Source, objects: Objects, stored: Iterable[Entry], *, shared: bool) -> None:
+        """`stored` is what the store has of it: the restored checkpoint, or what a dead runner last saved."""
+        self.source, self.saver = source, Saver(source, objects)
+        self.in_workdir = source.workdir is not None
+        self.looking = threading.Lock()
+        self.has_changed = False
+        entries = list(stored)
+        if entries:
+            source.look()
+        source.files = {entry.path: self._remember(entry) for entry in entries}
+        self.detector = Detector(source.files, time.time(), shared=shared)
+        self._set_aside: set[str] = set()
+
+    def _remember(self, entry: Entry) -> FileState:
+        state = self.source.files.get(entry.path)
+        as_stored = (entry.size, entry.modified_ns)
+        if not state or (state.type == "file" and (state.stamp.size, state.stamp.modified_ns) != as_stored):
+            stamp = Stamp(0, entry.size, entry.modified_ns, entry.modified_ns)
+            kind = kind_of(entry.path) if entry.type == "file" else Kind.LOG
+            state = FileState(stamp, kind, Verdict.BINARY, False, entry.type, entry.executable, entry.target)
+        if entry.type == "file":
+            self.saver.stored.note(entry.path, StoredFile(state.stamp, entry.pieces))
+        return state
+
+    def observe(self, changes: Mapping[str, FileState | None], ending: Ending | None) -> list[Commit]:
+        self.has_changed |= bool(changes)
+        if ending is None:
+            return self.detector.observe(changes, time.time())
+        return self.detector.finish(changes, time.time(), ending)
+
+    def copy(self, changes: Mapping[str, FileState | None], is_urgent: Callable[[Kind], bool]) -> None:
+        """The versions that have just been closed, newest first, before the job can overwrite them."""
+        closed = [(path, state) for path, state in changes.items() if state and _is_worth_a_copy(state)]
+        closed.sort(key=lambda item: (item[1].kind, item[1].stamp.changed_ns), reverse=True)
+        deadline = time.monotonic() + _COPIED_SECONDS
+        for path, state in closed[:_COPIED_AT_ONCE]:
+            is_cheap = state.stamp.size <= _COPIED_UNASKED_BYTES and time.monotonic() < deadline
+            if is_cheap or state.kind >= Kind.BEST or is_urgent(state.kind):
+                self.source.copy(path, state)
+
+    def wanted_copies(self, checkpoints: Iterable[Files]) -> set[FileVersion]:
+        paths, committed = {path for path, *_ in self.source.copied}, self.detector.committed
+        files = [(write.path, write.state) for write in self.detector.pending if write.path in paths]
+        files += [(path, each[path]) for each in (committed, *checkpoints) for path in paths if path in each]
+        return {version_of(path, state) for path, state in files if not self.saver.is_stored(path, state)}
+
+    def files_before(self, later: Iterable[Commit]) -> dict[str, FileState]:
+        """What stands, had these commits not been made. The latest comes first."""
+        files = dict(self.detector.committed)
+        unfinished = {write.path for write in self.detector.pending if write.series and write.path not in files}
+        for commit in later:
+            for path, state in commit.replaced.items():
+                if state:
+                    files[path] = state
+                else:
+                    files.pop(path, None)
+                    unfinished.add(path)
+        return _without_unfinished_folders(files, unfinished)
+
+    def files_as_left(self) -> tuple[dict[str, FileState], list[tuple[str, str]]]:
+        """With each fragment set aside. Returns also their paths, before and after."""
+        files, committed, moves = dict(self.source.files), self.detector.committed, []
+        for path in [write.path for write in self.detector.pending if not write.is_complete]:
+            state, aside = files.pop(path), _name_aside(path, files)
+            files[aside] = state._replace(disk_path=state.disk_path or path)
+            moves.append((path, aside))
+        shapes = {shape_of(path) for path, _ in moves}
+        # Their complete versions, also where the job had deleted one to make room.
+        files |= {path: committed[path] for path in committed.keys() - files.keys() if shape_of(path) in shapes}
+        self._set_aside = {aside for _, aside in moves}
+        return files, moves
+
+    def entries(self, files: Files, top: str) -> Iterator[Entry]:
+        """Those of the working directory go under the folder `top`."""
+        for entry in self.saver.entries(files):
+            entry.aside = "fragment" if entry.path in self._set_aside else "workdir" if self.in_workdir else None
+            yield replace(entry, path=f"{top}/{entry.path}") if self.in_workdir else entry
+
+
+def _is_worth_a_copy(state: FileState) -> bool:
+    return state.type == "file" and state.kind > Kind.LOOSE and not state.is_open and state.verdict != Verdict.FRAGMENT
+
+
+def _without_unfinished_folders(files: dict[str, FileState], unfinished: set[str]) -> dict[str, FileState]:
+    """A script that resumes takes the folder with the highest step, even if it is empty or holds only a log."""
+    empty = {path for path, state in files.items() if state.type == "folder" and step_folder(f"{path}/") == path}
+    folders = set(filter(None, map(step_folder, unfinished)))
+    if folders:
+        folders -= {step_folder(path) for path, state in files.items() if state.kind > Kind.LOOSE}
+    dropped = empty | {path for path in (files if folders else ()) if step_folder(path) in folders}
+    return {path: state for path, state in files.items() if path not in dropped} if dropped else files
+
+
+def _name_aside(path: str, taken: Files) -> str:
+    name = path + FRAGMENT_SUFFIX
+    try:
+        check_path(name)
+    except ValueError:  # too long
+        name = path[: -len(FRAGMENT_SUFFIX) - 4] + FRAGMENT_SUFFIX
+    while name in taken:
+        name += "~"
+    return name

@@ -1,0 +1,41 @@
+"""Keep a job's checkpoints, and each attempt's outputs."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+revision = "0002"
+down_revision = "0001"
+
+# A manifest's key is jobs/JOB/ATTEMPT/...
+_ATTEMPT_OF = "split_part(jobs.{} ->> 'manifest', '/', 3)::int"
+
+
+def upgrade() -> None:
+    op.add_column("attempts", sa.Column("output", sa.JSON(none_as_null=True), nullable=True))
+    op.create_table(
+        "checkpoints",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("paths", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("point", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("saves", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("checkpoints_job_id_fkey"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "number", name=op.f("checkpoints_pkey")),
+    )
+    op.execute(
+        "UPDATE attempts SET output = jobs.output FROM jobs "
+        f"WHERE jobs.id = attempts.job_id AND attempts.number = {_ATTEMPT_OF.format('output')}"
+    )
+    op.execute(
+        "UPDATE jobs SET checkpoint = (checkpoint::jsonb || jsonb_build_object("
+        "'number', 1, 'written_at', extract(epoch FROM coalesce(saved_at, created_at))))::json "
+        "WHERE checkpoint ->> 'manifest' IS NOT NULL"
+    )
+    op.execute(
+        "INSERT INTO checkpoints (job_id, number, attempt, rank, paths, point, saves) "
+        f"SELECT jobs.id, 1, attempts.number, 0, '{{}}', jobs.checkpoint, coalesce(attempts.accepted_saves, '{{}}') "
+        f"FROM jobs JOIN attempts ON jobs.id = attempts.job_id AND attempts.number = {_ATTEMPT_OF.format('checkpoint')}"
+    )

@@ -1,0 +1,226 @@
+"""Telling a complete checkpoint from one that is half written."""
+
+import itertools
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trainshed_runner.outputs.detector import QUIET_SECONDS, Detector
+from trainshed_runner.outputs.formats import Verdict
+from trainshed_runner.outputs.names import Kind, kind_of
+from trainshed_runner.outputs.states import FileState, Stamp
+from trainshed_runner.outputs.writes import Ending
+
+KILLED, FAILED = Ending(killed=True), Ending()
+
+
+class Folder:
+    """A script's output folder, looked at ten times a second. Each write is labelled with its step."""
+
+    def __init__(self):
+        self.now, self._ticks, self.files, self._changes, self._steps = 1000.0, itertools.count(1), {}, {}, {}
+        self.detector = Detector({}, self.now)
+
+    def write(self, path, step=0, size=10_000, is_open=False, verdict=Verdict.BINARY):
+        at = round(self.now * 1e9) + 1000 * next(self._ticks)
+        self.files[path] = self._changes[path] = FileState(Stamp(1, size, at, at), kind_of(path), verdict, is_open)
+        self._steps[self.files[path]] = step
+
+    def delete(self, path):
+        del self.files[path]
+        self._changes[path] = None
+
+    def wait(self, seconds):
+        for _ in range(round(seconds * 10)):
+            self.now += 0.1
+            changes, self._changes = self._changes, {}
+            self.detector.observe(changes, self.now)
+        return self.saved
+
+    def save(self, step, *paths, rest=QUIET_SECONDS + 1):
+        for path in paths:
+            self.write(path, step)
+        return self.wait(rest)
+
+    def resume(self):
+        self.now += 30
+        self.detector = Detector(dict(self.files), self.now)
+
+    def end(self, ending=KILLED):
+        self.detector.finish(self._changes, self.now + 0.01, ending)
+        return self.saved
+
+    @property
+    def saved(self):
+        return {path: self._steps[state] for path, state in self.detector.committed.items()}
+
+
+@pytest.fixture
+def folder():
+    return Folder()
+
+
+@pytest.mark.parametrize(
+    "names", ["{part}.pt", "step-{step}/{part}.pt", "shard-{number}.pt", "step-{step}/w{number}.bin"]
+)
+@settings(max_examples=20)
+@given(gaps=st.lists(st.floats(0.1, 50), min_size=2, max_size=2), resumed=st.booleans())
+def test_after_one_round_no_part_of_a_round_is_saved(names, gaps, resumed):
+    def paths(step):
+        return [names.format(step=step, part=part, number=number) for number, part in enumerate("abc")]
+
+    folder = Folder()
+    folder.save(9, *paths(9))
+    if resumed:
+        folder.resume()
+    *first, last = paths(10)
+    for path, gap in zip(first, gaps, strict=True):
+        assert 10 not in folder.save(10, path, rest=gap).values()
+    assert [folder.save(10, last, rest=0.2)[path] for path in paths(10)] == [10, 10, 10]
+
+
+def test_a_script_that_never_rests_is_still_saved(folder):
+    folder.write("config.json")
+    for step in range(1, 6):
+        half = folder.save(step, "a.pt", rest=0.3)
+        saved = folder.save(step, "b.pt", rest=0.3)
+    assert (half["a.pt"], half["b.pt"], saved["a.pt"], saved["b.pt"]) == (4, 4, 5, 5)
+
+
+def test_shards_that_are_written_side_by_side_may_end_in_any_order(folder):
+    shards, rng = [f"part{number}.pt" for number in range(4)], random.Random(0)
+    folder.save(0, *shards)
+    for step in range(1, 8):
+        rng.shuffle(shards)
+        assert set(folder.save(step, *shards[:3], rest=0.3).values()) == {step - 1}
+        assert set(folder.save(step, shards[3], rest=3).values()) == {step}
+
+
+def test_looks_that_are_far_apart_never_mix_two_rounds(folder):
+    for step in (1, 2, 3):
+        folder.save(step, "model.pt", "optimizer.pt", rest=1)
+    for step, path in [(4, "model.pt"), (4, "optimizer.pt"), (5, "model.pt")]:
+        folder.write(path, step)
+        folder.now += 0.5
+    assert folder.wait(0.3) == {"model.pt": 3, "optimizer.pt": 3}
+    assert folder.save(5, "optimizer.pt", rest=0.2) == {"model.pt": 5, "optimizer.pt": 5}
+
+
+@pytest.mark.parametrize("sample", ["samples/{}.png", "samples/{}.npy", "status.json", "buffer.pt"])
+def test_files_that_change_all_the_time_neither_block_nor_fake_a_round(folder, sample):
+    numbers = itertools.count()
+
+    def train(seconds):
+        for number in itertools.islice(numbers, round(seconds / 0.3)):
+            folder.save(0, sample.format(number), rest=0.3)
+        return folder.saved.get("model.pt"), folder.saved.get("optim.pt")
+
+    train(2)
+    for step in (1, 2, 3):
+        folder.save(step, "model.pt", "optim.pt", rest=0)
+        assert train(8) == (step, step)
+    folder.write("model.pt", 4)
+    assert train(8) == (3, 3)
+    assert folder.end()["model.pt"] == 3
+
+
+def test_the_best_weights_are_not_waited_for(folder):
+    for step in (1, 2, 3):
+        folder.save(step, "last.ckpt", "best.ckpt", rest=4)
+    assert folder.save(4, "last.ckpt", rest=0.2) == {"last.ckpt": 4, "best.ckpt": 3}
+
+
+def test_a_file_that_has_left_the_round_is_missed_only_once(folder):
+    for step in (1, 2):
+        folder.save(step, "last.pt", "top.pt")
+    assert folder.save(3, "last.pt")["last.pt"] == 2
+    assert folder.save(4, "last.pt", rest=0.2) == {"last.pt": 4, "top.pt": 2}
+
+
+def test_files_that_take_turns_are_checkpoints_of_their_own(folder):
+    for step in range(9):
+        assert folder.save(step, f"slot{step % 3}.pt")[f"slot{step % 3}.pt"] == step
+
+
+def test_a_checkpoint_that_is_deleted_to_make_room_stays_until_the_next_is_complete(folder):
+    folder.save(1, "epoch-1.pt")
+    folder.delete("epoch-1.pt")
+    folder.write("epoch-2.pt", 2, size=10, is_open=True)
+    assert folder.wait(100) == {"epoch-1.pt": 1}
+    assert folder.save(2, "epoch-2.pt", rest=0.2) == {"epoch-2.pt": 2}
+
+
+@pytest.mark.parametrize(
+    ("last_file", "step"),
+    [
+        (None, 1),
+        ({"size": 4000}, 1),
+        ({"size": 9990}, 1),
+        ({}, 2),
+        ({"size": 4000, "verdict": Verdict.COMPLETE}, 2),
+        ({"size": 20_000, "verdict": Verdict.FRAGMENT}, 1),
+    ],
+)
+def test_a_kill_right_after_a_round(folder, last_file, step):
+    folder.save(1, "a.pt", "b.pt")
+    folder.write("a.pt", 2)
+    if last_file is not None:
+        folder.write("b.pt", 2, **last_file)
+    assert folder.end() == {"a.pt": step, "b.pt": step}
+
+
+def test_a_first_checkpoint_that_a_kill_cut_short_is_left_out_whole(folder):
+    folder.save(0, "config.yaml")
+    folder.save(1, "model.pt", rest=0.5)
+    folder.write("optimizer.pt", 1, is_open=True)
+    folder.wait(0.5)
+    folder.write("optimizer.pt", 1, size=20_000)
+    assert folder.end() == {"config.yaml": 0}
+
+
+def test_a_file_that_an_exception_cut_short_is_not_saved_while_the_job_lingers(folder):
+    folder.save(1, "model.pt")
+    folder.write("model.pt", 2, size=4000)
+    assert folder.wait(30) == folder.end(FAILED) == {"model.pt": 1}
+
+
+@pytest.mark.parametrize("verdict", [Verdict.FRAGMENT, Verdict.BINARY])
+def test_weights_that_are_written_slowly_are_not_taken_for_a_log(folder, verdict):
+    for second in range(1, 120):
+        folder.write("checkpoint.pth.tar", size=second, is_open=True, verdict=verdict)
+        folder.write("transcript", size=second, is_open=True, verdict=Verdict.TEXT)
+        folder.wait(1)
+    assert list(folder.saved) == ["transcript"]
+
+
+@pytest.mark.parametrize(("before", "after", "steps"), [("a", "", (1, 1)), ("a", "b", (2, 2)), ("", "a", (2, 1))])
+def test_what_a_handler_does_after_sigterm(folder, before, after, steps):
+    folder.save(1, "a", "b")
+    folder.save(2, *before, rest=1)
+    for path in after:
+        folder.write(path, 2, size=9500)
+    assert tuple(folder.end(Ending(killed=True, handled_since=folder.now)).values()) == steps
+
+
+def test_what_a_resumed_script_writes_at_its_start_holds_no_checkpoint_back(folder):
+    folder.save(0, "args.json")
+    folder.save(1, "last.pt")
+    folder.resume()
+    folder.save(0, "args.json", rest=20)
+    assert folder.save(2, "last.pt", rest=0.2)["last.pt"] == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "paths"),
+    [
+        (Kind.LOG, "train.log lightning_logs/version_0/events.out.tfevents.1 wandb/run/files/output.txt"),
+        (Kind.LOOSE, "metrics.csv a/1.PNG last.pt.tmp tmp-checkpoint-5/model.safetensors step-5.tmp/a.pt"),
+        (Kind.OTHER, "config.yaml temperature.json"),
+        (Kind.BEST, "model_best.pth.tar best/model.safetensors"),
+        (Kind.WEIGHTS, "logs/a.pt tmp_trainer/checkpoint-5/optimizer.pt checkpoint ckpt.npz wandb/run/files/m.pt"),
+    ],
+)
+def test_what_names_suggest(kind, paths):
+    assert {path: kind_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), kind)
