@@ -4,7 +4,6 @@
 """
 
 import asyncio
-import importlib
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ from pydantic import SecretStr
 from trainshed_deploy.programs.catalogue import POSTGRES
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.postgres import postgres
+from trainshed_deploy.stack.schemas import metadata_of, migrations_of
 from trainshed_shared.database import Database
 
 TEMPLATE = '''"""{title}."""
@@ -36,13 +36,12 @@ def upgrade() -> None:
 
 
 async def draft(url: str, service: str, title: str) -> Path:
-    tables = importlib.import_module(f"trainshed_{service}.tables")
-    folder = Path(str(tables.__file__)).parent / "migrations"
+    folder = migrations_of(service)
     database = Database(SecretStr(url), service)
     await database.migrate(folder)
     async with database.engine.connect() as connection:
         script = await connection.run_sync(
-            lambda sync: produce_migrations(MigrationContext.configure(sync), tables.Base.metadata)
+            lambda sync: produce_migrations(MigrationContext.configure(sync), metadata_of(service))
         )
     await database.engine.dispose()
     steps = "\n".join(line for line in render_python_code(script.upgrade_ops).splitlines() if "# ###" not in line)

@@ -23,7 +23,7 @@ from trainshed_runner.core.execution import execute
 from trainshed_runner.core.ports import hold_ports
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.workspace import Workspace
-from trainshed_scheduler.attempts.verdict import Member, patience, verdict
+from trainshed_scheduler.state.attempts.verdict import Member, patience, verdict
 
 _LAST_LINES = 30
 

@@ -9,7 +9,7 @@ from trainshed_proto.units import counted
 from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.outputs.walk import Listed, scan
 from trainshed_runner.outputs.workdir import Workdir, WorkdirRules, move_into
-from trainshed_scheduler.attempts.merging import APART
+from trainshed_scheduler.bridge.merging import APART
 
 
 def keep_workdirs(workspaces: Sequence[Workspace], output: Path) -> None:

@@ -23,7 +23,7 @@ from tests.harness import TRAINSHED, Stack, eventually
 from trainshed_deploy.backup.folder import BackupFolder
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.servers import store_settings
-from trainshed_scheduler.schema import MIGRATIONS
+from trainshed_scheduler.state.schema import MIGRATIONS
 from trainshed_shared.database import Database
 
 pytestmark = pytest.mark.xdist_group("operations")

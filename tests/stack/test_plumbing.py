@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import json
 
 import asyncpg
@@ -14,7 +13,7 @@ from pydantic import SecretStr
 from sqlalchemy import select, text
 
 from trainshed_deploy.stack.home import DATABASE_SCHEMAS, Home
-from trainshed_deploy.stack.schemas import migrations_of
+from trainshed_deploy.stack.schemas import metadata_of, migrations_of
 from trainshed_registry.tables import PieceRow
 from trainshed_shared.database import Database, notify
 from trainshed_shared.migrations import upgrade
@@ -22,7 +21,7 @@ from trainshed_shared.migrations import upgrade
 
 @pytest.mark.parametrize("service", DATABASE_SCHEMAS)
 def test_the_migrations_make_the_schema_that_the_code_expects(stack, service):
-    metadata = importlib.import_module(f"trainshed_{service}.tables").Base.metadata
+    metadata = metadata_of(service)
 
     async def differences():
         engine = Database(SecretStr(Home(stack.home).load().database_url(service)), service).engine

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from trainshed_proto.launch import Outcome, Report, Save
 from trainshed_runner.outputs.ledger import Ledger
-from trainshed_scheduler.attempts.cuts import Evidence, complete_cuts
-from trainshed_scheduler.attempts.merging import merge
-from trainshed_scheduler.attempts.verdict import CULPRIT_SECONDS, Member, patience, verdict
-from trainshed_scheduler.jobs.endings import waking_seconds
-from trainshed_scheduler.tables import AttemptRow
+from trainshed_scheduler.bridge.merging import merge
+from trainshed_scheduler.state.attempts.cuts import Evidence, complete_cuts
+from trainshed_scheduler.state.attempts.verdict import CULPRIT_SECONDS, Member, patience, verdict
+from trainshed_scheduler.state.endings import waking_seconds
+from trainshed_scheduler.state.tables import AttemptRow
 from trainshed_shared.trees.manifest import Entry, ManifestBuilder
 
 

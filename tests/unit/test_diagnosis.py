@@ -17,7 +17,7 @@ from trainshed_proto.watches import Check
 from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.core.devices.model import Device
 from trainshed_runner.diagnosis import checks
-from trainshed_scheduler.watches.diagnosis import all_faults
+from trainshed_scheduler.bridge.diagnosis import all_faults
 
 # Both vendors' libraries in one, computing on the CPU. FAULT says how it misbehaves.
 LIBRARY = """

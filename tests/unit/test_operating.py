@@ -11,9 +11,9 @@ import pytest
 from trainshed_deploy.backup.backing_up import KnownJobs
 from trainshed_proto.launch import Report, Save
 from trainshed_proto.spec import JobSpec
-from trainshed_scheduler.attempts.shutdowns import may_run_again
+from trainshed_scheduler.api.retention.needs import OldJob, spared
 from trainshed_scheduler.bridge.remote_runner import up_to_date
-from trainshed_scheduler.retention.needs import OldJob, spared
+from trainshed_scheduler.state.attempts.shutdowns import may_run_again
 from trainshed_shared.telemetry.logs import JsonFormatter, as_text
 from trainshed_shared.telemetry.traces import current_ids, present_trace, span
 

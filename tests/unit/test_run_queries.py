@@ -13,7 +13,7 @@ from trainshed.cli.charts import chart
 from trainshed.cli.run_tables import print_runs
 from trainshed_metrics.runs.selecting import differing, selected
 from trainshed_proto.inputs import JobInputs
-from trainshed_scheduler.jobs.differences import _between, _facts
+from trainshed_scheduler.api.jobs.differences import _between, _facts
 
 
 def row(name, loss=None, **hyperparameters):

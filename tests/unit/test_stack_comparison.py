@@ -1,7 +1,7 @@
 """Which rank is named at a hang."""
 
 from trainshed_proto.watches import Frame, ProcessStacks, ThreadStack
-from trainshed_scheduler.watches.comparison import compare
+from trainshed_scheduler.bridge.stack_comparison import compare
 
 TORCH = "/env/lib/python3.11/site-packages/torch"
 WAITING = ["<module> /code/train.py 9", f"all_reduce {TORCH}/distributed/distributed_c10d.py 5"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from trainshed_scheduler.library.weights import holds_all_weights
+from trainshed_scheduler.api.library.weights import holds_all_weights
 from trainshed_shared.trees.manifest import Entry
 
 

@@ -13,7 +13,7 @@ from trainshed_deploy.backup.folder import BackupFolder, Contents
 from trainshed_deploy.backup.objects import Copier
 from trainshed_deploy.backup.servers import Servers
 from trainshed_proto.launch import Phase, job_prefix
-from trainshed_scheduler.tables import AttemptRow, JobRow, OutputUseRow, ReplicaRow
+from trainshed_scheduler.state.tables import AttemptRow, JobRow, OutputUseRow, ReplicaRow
 from trainshed_shared.backups import hold, let_go
 from trainshed_shared.database import now
 

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
 PartName = Literal["gateway", "scheduler", "registry", "metrics", "viz", "leader", "bridge", "ray-head", "node"]
 
 WEB_PORTS = {"gateway": 8470, "scheduler": 8472, "registry": 8473, "metrics": 8474, "viz": 8475}
-LOOPS = {"leader": "trainshed_scheduler.leader:main", "bridge": "trainshed_scheduler.bridge.__main__:main"}
+LOOPS = {"leader": "trainshed_scheduler.leader.__main__:main", "bridge": "trainshed_scheduler.bridge.__main__:main"}
 _SETTINGS = {
     "gateway": "trainshed_gateway.context:GatewaySettings",
-    "scheduler": "trainshed_scheduler.context:SchedulerSettings",
+    "scheduler": "trainshed_scheduler.api.context:SchedulerSettings",
     "registry": "trainshed_registry.context:RegistrySettings",
     "metrics": "trainshed_metrics.context:MetricsSettings",
     "viz": "trainshed_viz.settings:VizSettings",

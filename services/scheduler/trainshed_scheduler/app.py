@@ -7,23 +7,23 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from trainshed_scheduler import frameworks, nodes, projects, sweeps
-from trainshed_scheduler.clusters import join_tokens, joining
-from trainshed_scheduler.clusters import routes as clusters
-from trainshed_scheduler.context import Scheduler, SchedulerSettings
-from trainshed_scheduler.events import topics
-from trainshed_scheduler.flavors import routes as flavors
-from trainshed_scheduler.gauges import read_gauges
-from trainshed_scheduler.jobs import briefs, deletion, differences, outputs, resuming, shells, viewing
-from trainshed_scheduler.jobs import routes as jobs
-from trainshed_scheduler.library import lineage, publishing
-from trainshed_scheduler.library.publisher import Publisher
-from trainshed_scheduler.queues import line, usage, waiting_line
-from trainshed_scheduler.queues import routes as queues
-from trainshed_scheduler.retention import routes as retention
-from trainshed_scheduler.schema import MIGRATIONS, SCHEMA, WAKE_JANITOR, WAKE_PUBLISHER
-from trainshed_scheduler.tables import outbox
-from trainshed_scheduler.watches import routes as watches
+from trainshed_scheduler.api import frameworks, projects, topics
+from trainshed_scheduler.api.clusters import join_tokens, joining, nodes
+from trainshed_scheduler.api.clusters import routes as clusters
+from trainshed_scheduler.api.context import Scheduler, SchedulerSettings
+from trainshed_scheduler.api.flavors import routes as flavors
+from trainshed_scheduler.api.gauges import read_gauges
+from trainshed_scheduler.api.jobs import briefs, diagnoses, differences, outputs, resuming, shells, viewing
+from trainshed_scheduler.api.jobs import routes as jobs
+from trainshed_scheduler.api.library import lineage, publishing
+from trainshed_scheduler.api.library.publisher import Publisher
+from trainshed_scheduler.api.queues import line, usage, waiting_line
+from trainshed_scheduler.api.queues import routes as queues
+from trainshed_scheduler.api.retention import routes as retention
+from trainshed_scheduler.api.sweeps import routes as sweeps
+from trainshed_scheduler.state import deletion
+from trainshed_scheduler.state.schema import MIGRATIONS, SCHEMA, WAKE_JANITOR, WAKE_PUBLISHER
+from trainshed_scheduler.state.tables import outbox
 from trainshed_shared.bus import Bus
 from trainshed_shared.database import Database
 from trainshed_shared.identity import Signer
@@ -56,7 +56,7 @@ _PARTS = (
     usage,
     flavors,
     nodes,
-    watches,
+    diagnoses,
     retention,
     topics,
 )

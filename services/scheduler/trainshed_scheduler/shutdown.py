@@ -12,11 +12,11 @@ from sqlalchemy import exists, select
 from trainshed_proto.jobs import JobState
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_proto.spec import JobSpec
-from trainshed_scheduler.attempts.shutdowns import outcome_for
-from trainshed_scheduler.jobs.queries import lock_jobs
-from trainshed_scheduler.jobs.states import ACTIVE, transition
-from trainshed_scheduler.schema import SCHEMA
-from trainshed_scheduler.tables import AttemptRow, NodeRow, ReplicaRow
+from trainshed_scheduler.state.attempts.shutdowns import outcome_for
+from trainshed_scheduler.state.queries import lock_jobs
+from trainshed_scheduler.state.schema import SCHEMA
+from trainshed_scheduler.state.tables import AttemptRow, NodeRow, ReplicaRow
+from trainshed_scheduler.state.transitions import ACTIVE, transition
 from trainshed_shared.database import Database
 from trainshed_shared.loops import patiently
 from trainshed_shared.settings import DatabaseSettings

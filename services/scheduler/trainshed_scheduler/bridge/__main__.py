@@ -21,8 +21,8 @@ from sqlalchemy.dialects.postgresql import insert
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_runner.ray_cluster.settings import RaySettings, keep_token, ray_variables
 from trainshed_runner.ray_cluster.tls import certify
-from trainshed_scheduler.schema import MIGRATIONS, SCHEMA, WAKE_CLUSTERS
-from trainshed_scheduler.tables import AttemptRow, ClusterRow
+from trainshed_scheduler.state.schema import MIGRATIONS, SCHEMA, WAKE_CLUSTERS
+from trainshed_scheduler.state.tables import AttemptRow, ClusterRow
 from trainshed_shared.database import Database, now
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.locks import StandbyLock

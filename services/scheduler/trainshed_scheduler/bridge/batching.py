@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_scheduler.jobs.queries import lock_jobs
-from trainshed_scheduler.tables import JobRow
+from trainshed_scheduler.state.queries import lock_jobs
+from trainshed_scheduler.state.tables import JobRow
 from trainshed_shared.database import Database
 from trainshed_shared.loops import resting
 

@@ -12,7 +12,7 @@ from trainshed_scheduler.bridge.driver import Driver, Orders
 from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.retention import Retentions
 from trainshed_scheduler.bridge.roster import call_roll
-from trainshed_scheduler.schema import WAKE_BRIDGE, WAKE_RETENTIONS
+from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_RETENTIONS
 from trainshed_shared.database import Database
 from trainshed_shared.loops import patiently, repeat, wait_for
 from trainshed_shared.store import BlobStore

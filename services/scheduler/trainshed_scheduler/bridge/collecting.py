@@ -11,12 +11,12 @@ from typing import NoReturn
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.launch import Outcome, Phase, Save, merged_prefix
-from trainshed_scheduler.attempts.cuts import Cut, Evidence, complete_cuts
-from trainshed_scheduler.attempts.merging import APART, merge
-from trainshed_scheduler.attempts.verdict import Member
+from trainshed_scheduler.bridge.merging import APART, merge
 from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
+from trainshed_scheduler.state.attempts.cuts import Cut, Evidence, complete_cuts
+from trainshed_scheduler.state.attempts.verdict import Member
 from trainshed_shared.loops import patiently
 from trainshed_shared.store import BlobStore
 from trainshed_shared.trees.manifest import ManifestBuilder, read_manifest

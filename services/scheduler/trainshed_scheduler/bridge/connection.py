@@ -22,8 +22,8 @@ from trainshed_scheduler.bridge.cluster import Cluster, Registration
 from trainshed_scheduler.bridge.records import Records
 from trainshed_scheduler.bridge.removed_cluster import abandon_attempts
 from trainshed_scheduler.bridge.roster import record_outage
-from trainshed_scheduler.schema import SCHEMA, WAKE_CLUSTERS
-from trainshed_scheduler.tables import ClusterRow
+from trainshed_scheduler.state.schema import SCHEMA, WAKE_CLUSTERS
+from trainshed_scheduler.state.tables import ClusterRow
 from trainshed_shared import memory
 from trainshed_shared.database import Database
 from trainshed_shared.loops import background, patiently, repeat

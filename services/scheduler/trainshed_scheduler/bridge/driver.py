@@ -10,14 +10,14 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Phase, Report
-from trainshed_scheduler.attempts.verdict import Member, patience
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.collecting import Collector
 from trainshed_scheduler.bridge.records import Assignment, Records, Standing
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
 from trainshed_scheduler.bridge.watching import Watcher
-from trainshed_scheduler.watches.findings import Trouble
+from trainshed_scheduler.state.attempts.verdict import Member, patience
+from trainshed_scheduler.state.findings import Trouble
 from trainshed_shared.loops import background, patiently, wait_for
 from trainshed_shared.store import BlobStore
 

@@ -16,21 +16,20 @@ from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Report
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration, parse_duration
-from trainshed_scheduler.accounts import close_account
-from trainshed_scheduler.attempts.cuts import Cut
-from trainshed_scheduler.attempts.verdict import Member
 from trainshed_scheduler.bridge.batching import Batcher
-from trainshed_scheduler.events.attempts import emit_attempt
-from trainshed_scheduler.jobs.checkpoints import listed_saves, record_cut
-from trainshed_scheduler.jobs.endings import end_attempt
-from trainshed_scheduler.jobs.preempting import note_suspension
-from trainshed_scheduler.jobs.queries import lock_job, read_jobs
-from trainshed_scheduler.jobs.secrets import file_with_secrets
-from trainshed_scheduler.jobs.states import add_to_timeline, transition
-from trainshed_scheduler.placing import note_restored
-from trainshed_scheduler.schema import WAKE_LEADER, WAKE_RETENTIONS
-from trainshed_scheduler.tables import AttemptRow, JobRow, ReplicaRow
-from trainshed_scheduler.watches.findings import Findings
+from trainshed_scheduler.state.accounts import close_account
+from trainshed_scheduler.state.attempts.cuts import Cut
+from trainshed_scheduler.state.attempts.verdict import Member
+from trainshed_scheduler.state.checkpoints import listed_saves, note_restored, record_cut
+from trainshed_scheduler.state.endings import end_attempt
+from trainshed_scheduler.state.events.attempts import emit_attempt
+from trainshed_scheduler.state.findings import Findings
+from trainshed_scheduler.state.preemption import note_suspension
+from trainshed_scheduler.state.queries import lock_job, read_jobs
+from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETENTIONS
+from trainshed_scheduler.state.secrets import file_with_secrets
+from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
+from trainshed_scheduler.state.transitions import add_to_timeline, transition
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import Database, notify, now, run
 from trainshed_shared.vault import Vault

@@ -11,9 +11,9 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import Launch, Outcome, Phase, Report
 from trainshed_proto.suspension import is_to_suspend
 from trainshed_scheduler.bridge.cluster import Cluster
+from trainshed_scheduler.bridge.diagnosis import own_faults
 from trainshed_scheduler.bridge.records import Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
-from trainshed_scheduler.watches.diagnosis import own_faults
 from trainshed_shared.loops import patiently
 
 T = TypeVar("T")

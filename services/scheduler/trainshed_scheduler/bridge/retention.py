@@ -10,7 +10,7 @@ from sqlalchemy import select, tuple_, update
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import ReplicaId
 from trainshed_scheduler.bridge.cluster import Cluster
-from trainshed_scheduler.tables import AttemptRow, ReplicaRow
+from trainshed_scheduler.state.tables import AttemptRow, ReplicaRow
 from trainshed_shared.database import Database, now
 from trainshed_shared.loops import repeat
 

@@ -14,10 +14,10 @@ from trainshed_proto.launch import NodeDescription
 from trainshed_runner.ray_cluster.head import HeadError, RayMember
 from trainshed_scheduler.bridge.cluster import Cluster, Registration
 from trainshed_scheduler.bridge.members import name_of
-from trainshed_scheduler.clusters.queries import membership_of
-from trainshed_scheduler.events.nodes import add_node, remove_nodes, set_ready, set_unready
-from trainshed_scheduler.schema import VERSION, WAKE_LEADER
-from trainshed_scheduler.tables import AttemptRow, ClusterRow, NodeRow, ReplicaRow
+from trainshed_scheduler.state.events.nodes import add_node, remove_nodes, set_ready, set_unready
+from trainshed_scheduler.state.queries import membership_of
+from trainshed_scheduler.state.schema import VERSION, WAKE_LEADER
+from trainshed_scheduler.state.tables import AttemptRow, ClusterRow, NodeRow, ReplicaRow
 from trainshed_shared.database import Database, notify, now
 
 log = logging.getLogger(__name__)

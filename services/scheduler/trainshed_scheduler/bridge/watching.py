@@ -11,12 +11,12 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import AttemptId, Phase
 from trainshed_proto.units import format_duration, parse_duration
 from trainshed_proto.watches import Observation, ProcessStacks, Stacks, Watch
-from trainshed_scheduler.attempts.verdict import Member
+from trainshed_scheduler.bridge import diagnosis
 from trainshed_scheduler.bridge.records import Records
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
-from trainshed_scheduler.watches import diagnosis
-from trainshed_scheduler.watches.comparison import compare
-from trainshed_scheduler.watches.findings import Trouble
+from trainshed_scheduler.bridge.stack_comparison import compare
+from trainshed_scheduler.state.attempts.verdict import Member
+from trainshed_scheduler.state.findings import Trouble
 from trainshed_shared.database import now
 from trainshed_shared.loops import patiently
 

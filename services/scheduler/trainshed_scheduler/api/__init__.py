@@ -1,0 +1,1 @@
+"""The scheduler's HTTP API, with one folder or file for each feature."""

@@ -1,0 +1,44 @@
+"""`/join-tokens`"""
+
+import secrets
+from datetime import timedelta
+
+from fastapi import APIRouter
+from sqlalchemy import delete
+
+from trainshed_proto.clusters import JoinToken, NewJoinToken
+from trainshed_proto.errors import blaming
+from trainshed_proto.joining import with_fingerprint
+from trainshed_proto.units import parse_duration
+from trainshed_scheduler.api.clusters.queries import find_cluster
+from trainshed_scheduler.api.context import Context
+from trainshed_scheduler.state.tables import JoinTokenRow
+from trainshed_shared.database import now
+from trainshed_shared.web.service import API, SignedCaller
+
+router = APIRouter(prefix=f"{API}/join-tokens", tags=["nodes"])
+
+_KEPT_AFTER_EXPIRY = timedelta(days=30)  # so that a late user is told why
+
+
+@router.post("", status_code=201)
+async def create_join_token(new: NewJoinToken, scheduler: Context, caller: SignedCaller) -> JoinToken:
+    """For `trainshed node join`. A machine that joins is trusted with every job's files."""
+    caller.must_be_admin("let machines join")
+    token, expires_at = f"tsj_{secrets.token_hex(24)}", now() + timedelta(seconds=parse_duration(new.expires_in))
+    token = with_fingerprint(token, scheduler.trust.fingerprint) if scheduler.trust else token
+    async with scheduler.database.transaction() as session:
+        with blaming("cluster"):
+            await find_cluster(session, new.cluster)
+        await session.execute(delete(JoinTokenRow).where(JoinTokenRow.expires_at < now() - _KEPT_AFTER_EXPIRY))
+        fingerprint = scheduler.vault.fingerprint(token)
+        session.add(JoinTokenRow(fingerprint=fingerprint, cluster=new.cluster, expires_at=expires_at))
+    return JoinToken(token=token, cluster=new.cluster, expires_at=expires_at)
+
+
+@router.delete("", status_code=204)
+async def revoke_join_tokens(scheduler: Context, caller: SignedCaller) -> None:
+    """All of them. Machines that have joined stay."""
+    caller.must_be_admin("revoke join tokens")
+    async with scheduler.database.transaction() as session:
+        await session.execute(delete(JoinTokenRow))

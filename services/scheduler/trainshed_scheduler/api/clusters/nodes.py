@@ -1,0 +1,127 @@
+"""`/nodes`"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from fastapi import APIRouter
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.errors import ConflictError, NotFoundError
+from trainshed_proto.fields import Name, Page
+from trainshed_proto.launch import Phase
+from trainshed_proto.nodes import DeviceHolder, Node
+from trainshed_scheduler.api.clusters.queries import require_no_jobs
+from trainshed_scheduler.api.context import Context, Scheduler
+from trainshed_scheduler.api.jobs.queries import visible_jobs
+from trainshed_scheduler.state.events.nodes import remove_nodes, set_cordoned
+from trainshed_scheduler.state.schema import WAKE_LEADER, hold_off_planning
+from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, ReplicaRow
+from trainshed_shared.database import notify
+from trainshed_shared.identity import Caller
+from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
+from trainshed_shared.web.service import API, SignedCaller
+
+router = APIRouter(prefix=f"{API}/nodes", tags=["nodes"])
+
+_HOLDS = ReplicaRow.phase < Phase.SAVING
+_WORKS = _HOLDS & AttemptRow.suspended_at.is_(None)
+_LIVE = select(ReplicaRow.node).join(AttemptRow).where(AttemptRow.finished_at.is_(None))
+_TOTALS = _LIVE.group_by(ReplicaRow.node).add_columns(
+    func.count(AttemptRow.job_id.distinct()),
+    func.sum(ReplicaRow.cpu).filter(_WORKS),
+    func.sum(ReplicaRow.memory).filter(_HOLDS),
+)
+_DEVICES = ReplicaRow.gpus + ReplicaRow.npus
+_HOLDERS = _LIVE.where(_WORKS, func.cardinality(_DEVICES) > 0).add_columns(
+    AttemptRow.job_id, ReplicaRow.role, ReplicaRow.index, ReplicaRow.share, _DEVICES
+)
+
+
+@router.get("")
+async def list_nodes(scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100) -> Page[Node]:
+    query = select(NodeRow).where(NodeRow.name > decode_cursor(cursor or "")).order_by(NodeRow.name)
+    async with scheduler.database.autocommit() as session:
+        nodes = await _show(session, caller, (await session.scalars(query.limit(limit + 1))).all())
+    return page_of(nodes, limit, lambda node: node, lambda node: node.name)
+
+
+@router.get("/{name}")
+async def get_node(name: Name, scheduler: Context, caller: SignedCaller) -> Node:
+    async with scheduler.database.transaction() as session:
+        return (await _show(session, caller, [await _find(session, name)]))[0]
+
+
+@router.delete("/{name}", status_code=204)
+async def remove_node(name: Name, scheduler: Context, caller: SignedCaller) -> None:
+    """A node that has joined is shut out, and stops itself. Any other must have been stopped."""
+    caller.must_be_admin("remove nodes")
+    async with scheduler.database.transaction() as session:
+        await require_no_jobs(
+            session, NodeRow.name == name, f"Node {name}", f"Run `trainshed node drain {name}` first."
+        )
+        row = await _find(session, name)
+        if row.ready and not row.key_fingerprint:
+            raise ConflictError(f"Node {name} did not come by `node join`. Stop it where it was started, or cordon it.")
+        await remove_nodes(session, NodeRow.name == name, user=caller.name)
+        notify(session, WAKE_LEADER)
+
+
+@router.put("/{name}/cordon")
+async def cordon_node(name: Name, scheduler: Context, caller: SignedCaller) -> Node:
+    """The node takes no new job. Those that it has run on."""
+    return await _set_cordoned(scheduler, caller, name, cordoned=True)
+
+
+@router.delete("/{name}/cordon")
+async def uncordon_node(name: Name, scheduler: Context, caller: SignedCaller) -> Node:
+    return await _set_cordoned(scheduler, caller, name, cordoned=False)
+
+
+async def _set_cordoned(scheduler: Scheduler, caller: Caller, name: str, *, cordoned: bool) -> Node:
+    caller.must_be_admin("cordon nodes")
+    async with scheduler.database.transaction() as session:
+        await hold_off_planning(session)  # so that no pass under way places a job there afterwards
+        await set_cordoned(session, name, caller.name, cordoned=cordoned)
+        notify(session, WAKE_LEADER)
+    return await get_node(name, scheduler, caller)
+
+
+async def _find(session: AsyncSession, name: str) -> NodeRow:
+    if row := await session.get(NodeRow, name):
+        return row
+    raise NotFoundError(f"There is no node `{name}`. `trainshed node list` shows them.")
+
+
+async def _show(session: AsyncSession, caller: Caller, rows: Sequence[NodeRow]) -> list[Node]:
+    on_these = ReplicaRow.node.in_([row.name for row in rows])
+    totals = {node: rest for node, *rest in await session.execute(_TOTALS.where(on_these))}
+    holders = await _holders(session, caller, on_these)
+
+    def show(row: NodeRow) -> Node:
+        jobs, cpu, memory = totals.get(row.name, (0, 0, 0))
+        return Node(
+            **{field: getattr(row, field) for field in Node.model_fields if hasattr(row, field)},
+            jobs=jobs,
+            cpu_held=round(cpu or 0, 6),
+            memory_held=int(memory or 0),
+            gpu_type=(row.gpu and row.device_type) or None,
+            npu_type=(row.npu and row.device_type) or None,
+            holders=sorted(holders[row.name], key=lambda holder: holder.device),
+        )
+
+    return list(map(show, rows))
+
+
+async def _holders(
+    session: AsyncSession, caller: Caller, on_these: ColumnElement[bool]
+) -> defaultdict[str, list[DeviceHolder]]:
+    """By node. Those whose jobs the caller may not see have no name."""
+    visible = visible_jobs(caller).with_only_columns(JobRow.owner).where(JobRow.id == AttemptRow.job_id)
+    query = _HOLDERS.where(on_these).add_columns(visible.scalar_subquery())
+    holders: defaultdict[str, list[DeviceHolder]] = defaultdict(list)
+    for node, job_id, role, index, share, devices, owner in await session.execute(query):
+        who = {"job_id": job_id, "replica": f"{role}-{index}", "owner": owner}
+        shown = who if owner else dict.fromkeys(who)
+        holders[node] += (DeviceHolder(device=device, share=share, **shown) for device in devices)
+    return holders

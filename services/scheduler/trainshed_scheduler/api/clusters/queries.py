@@ -1,0 +1,25 @@
+"""What the routes of clusters and nodes share."""
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.errors import ConflictError, NotFoundError
+from trainshed_scheduler.state.schema import hold_off_planning
+from trainshed_scheduler.state.tables import AttemptRow, ClusterRow, NodeRow, ReplicaRow
+
+_JOBS_NAMED = 3
+
+
+async def find_cluster(session: AsyncSession, name: str) -> ClusterRow:
+    if cluster := await session.get(ClusterRow, name):
+        return cluster
+    raise NotFoundError(f"There is no cluster `{name}`. `trainshed cluster list` shows them.")
+
+
+async def require_no_jobs(session: AsyncSession, nodes: ColumnElement[bool], what: str, mend: str) -> None:
+    """None is placed there until the transaction ends, either."""
+    await hold_off_planning(session)
+    live = select(AttemptRow.job_id).join(ReplicaRow).where(AttemptRow.finished_at.is_(None)).distinct()
+    if jobs := sorted(await session.scalars(live.where(ReplicaRow.node.in_(select(NodeRow.name).where(nodes))))):
+        more = f" and {len(jobs) - _JOBS_NAMED} more" if len(jobs) > _JOBS_NAMED else ""
+        raise ConflictError(f"{what} still has jobs: {', '.join(jobs[:_JOBS_NAMED])}{more}. {mend}", code="has_jobs")

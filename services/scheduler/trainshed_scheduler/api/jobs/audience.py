@@ -1,0 +1,51 @@
+"""Who sees a new job whose submitter wrote no `visibility`: only those who can see everything that it reads."""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.sources import JobWeights
+from trainshed_proto.spec import JobSpec
+from trainshed_proto.units import listed
+from trainshed_proto.visibility import (
+    Audience,
+    Visibility,
+    as_columns,
+    common_audience,
+    describe_only,
+    is_covered_by,
+    visible_only_to,
+)
+from trainshed_scheduler.state.queries import audience_of
+from trainshed_scheduler.state.tables import JobRow, QueueRow
+
+
+async def jobs_read_by(session: AsyncSession, spec: JobSpec, owner: str, derived_from: JobRow | None) -> list[JobRow]:
+    """Those that give it weights, and somebody else's job that gives it code and data."""
+    ids = dict.fromkeys(source.job for source in spec.pretrained if isinstance(source, JobWeights))
+    jobs = [job for job_id in ids if (job := await session.get(JobRow, job_id))]
+    return jobs + ([derived_from] if derived_from and derived_from.owner != owner else [])
+
+
+async def default_visibility(
+    session: AsyncSession, spec: JobSpec, owner: str, jobs: Iterable[JobRow], others: Mapping[str, Audience]
+) -> tuple[Visibility, list[str]]:
+    """The visibility, and a notice if the inputs narrowed it. `others` has the audiences of inputs that are no jobs."""
+    start = spec.max_visibility or "queue"
+    audiences = dict(others)
+    for job in jobs:
+        if not (start == job.visibility == "queue" and job.queue == spec.queue):  # they share every later member too
+            audiences[f"job {job.id}"] = await audience_of(session, job)
+    word, named = as_columns(start)
+    if word == "private":
+        causes = [name for name, audience in audiences.items() if not is_covered_by(named, audience, owner)]
+    else:  # a queue may gain members, so any limit counts
+        causes = [name for name, audience in audiences.items() if audience is not None]
+    if not causes:
+        return start, []
+    first: Audience = named if word == "private" else None
+    if word == "queue" and (queue := await session.get(QueueRow, spec.queue)):
+        first = queue.users
+    visibility = visible_only_to(common_audience([first, *audiences.values()]) or (), owner)
+    reason = f"since not everyone can see {listed(causes)}. Write `visibility` to choose otherwise."
+    return visibility, [f"The job is visible {describe_only(visibility, owner)}, {reason}"]

@@ -1,0 +1,80 @@
+"""Tells the metrics service which jobs a caller may see, thousands at a time."""
+
+from collections import defaultdict
+from datetime import timedelta
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic_core import to_json
+from sqlalchemy import Select, func, or_, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_launch.layouts.typed_values import LAYOUTS_WITH_TYPES, unquoted
+from trainshed_proto.errors import NotFoundError
+from trainshed_proto.points import JobBriefs, JobSelection
+from trainshed_scheduler.api.context import Context
+from trainshed_scheduler.api.jobs.queries import visible_jobs
+from trainshed_scheduler.api.sweeps.variables import variable_labels
+from trainshed_scheduler.state.tables import AttemptRow, JobRow, ProjectRow, ReplicaRow
+from trainshed_shared.database import now
+from trainshed_shared.identity import Caller
+from trainshed_shared.web.service import InternalCaller
+
+router = APIRouter(include_in_schema=False)
+
+_COLUMNS = (
+    *(JobRow.id, JobRow.name, JobRow.kind, JobRow.state, JobRow.owner, JobRow.project, JobRow.created_at),
+    JobRow.spec["hyperparameters"].label("hyperparameters"),
+    JobRow.spec["layout"].as_string().label("layout"),
+    JobRow.metrics,
+)
+_LOST_NODE_PATIENCE = timedelta(days=1)
+
+
+@router.post("/internal/job-briefs", response_model=JobBriefs)
+async def get_job_briefs(wanted: JobSelection, scheduler: Context, caller: InternalCaller) -> Response:
+    """Newest first."""
+    jobs = _selected(caller, wanted)
+    async with scheduler.database.transaction() as session:
+        if wanted.project and not await session.get(ProjectRow, wanted.project):
+            raise NotFoundError(f"There is no project `{wanted.project}`. `trainshed project list` shows them.")
+        rows = (await session.execute(jobs.with_only_columns(*_COLUMNS).order_by(JobRow.position.desc()))).all()
+        replicas, labels = await _replicas_of(session, jobs), await variable_labels(session, jobs)
+    names = [column.key for column in _COLUMNS]
+    briefs: list[dict[str, Any]] = [
+        dict(zip(names, row, strict=True), metrics=row[-1] or {}, replicas=replicas[row[0]]) for row in rows
+    ]
+    for brief in briefs:
+        if brief.pop("layout") in LAYOUTS_WITH_TYPES:
+            brief["hyperparameters"] = unquoted(brief["hyperparameters"])
+        brief["hyperparameters"] |= labels.get(brief["id"], {})
+    return Response(to_json({"items": briefs}), media_type="application/json")
+
+
+def _selected(caller: Caller, wanted: JobSelection) -> Select[JobRow]:
+    query = visible_jobs(caller).filter_by(**wanted.model_dump(include={"project", "kind", "sweep"}, exclude_none=True))
+    if wanted.jobs is not None:
+        query = query.where(JobRow.id.in_(wanted.jobs))
+    if wanted.tags:
+        query = query.where(JobRow.tags.contains(wanted.tags))
+    if wanted.ran_after:
+        query = query.where(JobRow.started_at.is_not(None), func.coalesce(JobRow.finished_at, now()) > wanted.ran_after)
+    return query
+
+
+async def _replicas_of(session: AsyncSession, jobs: Select[JobRow]) -> dict[str, list[tuple[object, ...]]]:
+    """Empty for a job without a point, which then needs no indexing."""
+    # A node reports the size of a log once all of that replica's streams are stored. A lost one may never do so.
+    stored = or_(
+        ReplicaRow.last_report["log_bytes"].as_string().is_not(None),
+        func.coalesce(AttemptRow.finished_at, now()) < now() - _LOST_NODE_PATIENCE,
+    )
+    left_none = ReplicaRow.last_report["left_no_points"].as_boolean()
+    query = select(left_none, AttemptRow.job_id, AttemptRow.number, ReplicaRow.role, ReplicaRow.index, stored)
+    query = query.join_from(AttemptRow, ReplicaRow).where(AttemptRow.job_id.in_(jobs.with_only_columns(JobRow.id)))
+    rows, replicas = (await session.execute(query)).all(), defaultdict(list)
+    with_points = {job_id for has_none, job_id, *_ in rows if not has_none}
+    for _, job_id, *replica in rows:
+        if job_id in with_points:
+            replicas[job_id].append(tuple(replica))
+    return replicas

@@ -1,0 +1,111 @@
+"""`/jobs/{job_id}/differences/{other_id}`: what else, beside their hyperparameters, sets two jobs apart."""
+
+import asyncio
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from fastapi import APIRouter
+
+from trainshed_proto.code_access import CODE_ACCESS_PATH, CodeAccess, CodeOrigins
+from trainshed_proto.credentials import with_credentials_secret
+from trainshed_proto.fields import Name, Page
+from trainshed_proto.files import StoredTree
+from trainshed_proto.inputs import JobInputs
+from trainshed_proto.runs import Difference
+from trainshed_scheduler.api.context import Context, Scheduler
+from trainshed_scheduler.api.jobs.queries import find_job
+from trainshed_scheduler.state.tables import JobRow
+from trainshed_shared.identity import Caller
+from trainshed_shared.store import BlobStore
+from trainshed_shared.trees.credentials import credential_files
+from trainshed_shared.trees.manifest import read_manifest
+from trainshed_shared.web.service import API, SignedCaller
+
+router = APIRouter(tags=["runs"])
+
+# What cannot change a result. Secrets are left out too: that two are equal would tell something of them.
+_IGNORED = {
+    *("name", "description", "tags", "project", "queue", "priority", "visibility", "hyperparameters", "secret_env"),
+    *("preemptible", "on_preempt", "stop_grace", "retain", "retry", "watch", "output", "plain_env"),
+}
+_BY_KEY = ("mounts", "datasets")
+_BY_LEAF = ("env", "resources", "roles", "arguments")
+_SHORT = 12
+
+
+@router.get(f"{API}/jobs/{{job_id}}/differences/{{other_id}}")
+async def get_job_differences(
+    job_id: Name, other_id: Name, scheduler: Context, caller: SignedCaller
+) -> Page[Difference]:
+    """Code, data, weights, environment, command and resources. Files are compared by content.
+
+    No file is named if either job's code is of a model that the caller may not see, or from a git host whose token is
+    not shared with them.
+    """
+    async with scheduler.database.transaction() as session:
+        jobs = [await find_job(session, caller, each) for each in (job_id, other_id)]
+    inputs = [JobInputs.model_validate(job.inputs) for job in jobs]
+    found = list(_between(*map(_facts, jobs, inputs)))
+    if len({each.code and each.code.digest for each in inputs}) > 1 and await _may_read_code(scheduler, caller, jobs):
+        found += _between(*[await asyncio.to_thread(_code_files, scheduler.store, each.code) for each in inputs])
+    return Page(items=found, next_cursor=None)
+
+
+async def _may_read_code(scheduler: Scheduler, caller: Caller, jobs: Iterable[JobRow]) -> bool:
+    origins = CodeOrigins()
+    for job in jobs:
+        inputs, source = JobInputs.model_validate(job.inputs), job.spec.get("code")
+        # The digests differ where credential files were withheld.
+        own = inputs.model and inputs.model.code
+        if inputs.model and own and inputs.code and (own.digest == inputs.code.digest or source == {"upload": own.id}):
+            origins.models.append(inputs.model.model)
+        if isinstance(source, dict) and "git" in source and job.owner != caller.name:
+            origins.repositories.append(source["git"])
+            origins.git_hosts += inputs.git_hosts
+    if not (origins.models or origins.repositories):
+        return True
+    answer = await scheduler.registry.call(caller, "POST", CODE_ACCESS_PATH, origins)
+    return CodeAccess.model_validate_json(answer).granted
+
+
+def _between(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[Difference]:
+    for field in sorted(first.keys() | second.keys()):
+        if first.get(field) != second.get(field):
+            yield Difference(field=field, first=first.get(field), second=second.get(field))
+
+
+def _facts(job: JobRow, inputs: JobInputs) -> dict[str, Any]:
+    spec = with_credentials_secret(job.spec)
+    facts = {key: value for key, value in spec.items() if key not in _IGNORED and value not in ("", [], {})}
+    for key in _BY_KEY:
+        facts |= {f"{key}.{inner}": value for inner, value in facts.pop(key, {}).items()}
+    for key in _BY_LEAF:
+        facts |= _leaves(key, facts.pop(key, {}))
+    # Each upload has an id of its own, whatever it holds.
+    for key, tree in [("code", inputs.code), *((f"datasets.{name}", tree) for name, tree in inputs.datasets.items())]:
+        if tree and isinstance(facts.get(key), dict) and "upload" in facts[key]:
+            facts[key] = {"digest": tree.digest[:_SHORT]}
+    if inputs.environment:  # what a name or a tag stood for at the time
+        if not isinstance(facts.get("environment"), str):
+            facts.pop("environment", None)
+        facts |= {f"environment.{key}": value for key, value in inputs.environment if value}
+    return facts
+
+
+def _leaves(path: str, value: object) -> dict[str, object]:
+    if not isinstance(value, dict):
+        return {} if value == 0 else {path: value}  # no GPU is the same as no `gpu`
+    return {inner: leaf for key, item in value.items() for inner, leaf in _leaves(f"{path}.{key}", item).items()}
+
+
+def _code_files(store: BlobStore, code: StoredTree | None) -> dict[str, str]:
+    entries = (entry for entry in read_manifest(store, code.manifest) if entry.type != "folder") if code else ()
+    withheld = credential_files(store, code) if code else ()  # a checksum would confirm a guessed password
+    return {
+        f"code/{each.path}": each.target or _checksum(each.checksums) for each in entries if each.path not in withheld
+    }
+
+
+def _checksum(pieces: list[str]) -> str:
+    return (pieces[0] if len(pieces) == 1 else hashlib.sha256("".join(pieces).encode()).hexdigest())[:_SHORT]

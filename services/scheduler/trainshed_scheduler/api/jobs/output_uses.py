@@ -1,0 +1,48 @@
+"""One job's outputs as another's weights, which then outlive the job that wrote them."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.errors import ConflictError, blaming
+from trainshed_proto.files import StoredTree
+from trainshed_proto.jobs import JobState
+from trainshed_proto.sources import JobWeights
+from trainshed_proto.spec import JobSpec
+from trainshed_scheduler.api.jobs.queries import find_job
+from trainshed_scheduler.api.library.origins import origin_of
+from trainshed_scheduler.state.tables import JobRow, OutputUseRow
+from trainshed_shared.identity import Caller
+
+
+def final_outputs(job: JobRow) -> StoredTree:
+    if not JobState(job.state).finished:
+        raise ConflictError(f"Job {job.id} is {job.state}. Wait for its end, or stop it.")
+    if job.output is None:
+        earlier = [attempt.number for attempt in job.attempts if attempt.output]
+        mend = (
+            f"Attempt {earlier[-1]} did: download those." if earlier else "Write the weights to $TRAINSHED_OUTPUT_DIR."
+        )
+        raise ConflictError(f"Job {job.id} saved no outputs{' in its last attempt' * bool(earlier)}. {mend}")
+    return StoredTree.model_validate(job.output)
+
+
+async def outputs_named_by(session: AsyncSession, caller: Caller, spec: JobSpec) -> dict[str, StoredTree]:
+    job_ids = [source.job for source in spec.pretrained if isinstance(source, JobWeights)]
+    with blaming("pretrained"):
+        return {job_id: final_outputs(await find_job(session, caller, job_id)) for job_id in job_ids}
+
+
+async def hold_outputs(session: AsyncSession, job: JobRow, trees: Mapping[str, StoredTree]) -> None:
+    """`trees` are by the id of the job that wrote each. An evaluation also keeps the facts of its subject."""
+    for writer, tree in trees.items():
+        current = await session.scalar(select(JobRow.output).filter_by(id=writer).with_for_update(read=True))
+        if current is None or current["manifest"] != tree.manifest:
+            raise ConflictError(f"Job {writer} has just been deleted or resumed. Try again.")
+        use = insert(OutputUseRow).values(job_id=job.id, manifest=tree.manifest, writer=writer)
+        await session.execute(use.on_conflict_do_nothing())
+        if writer == job.evaluates:
+            origin = await origin_of(session, await session.get_one(JobRow, writer))
+            job.inputs = job.inputs | {"evaluated": origin.model_dump(mode="json")}

@@ -1,0 +1,117 @@
+"""Queries that are limited, from the start, to the jobs that the caller may see."""
+
+import functools
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Select, bindparam, func, or_, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.errors import NotFoundError
+from trainshed_proto.fields import Line, Moment, Name, Tag, matching
+from trainshed_proto.jobs import JobState
+from trainshed_proto.spec import JobKind
+from trainshed_scheduler.api.jobs.searching import trigrams_of
+from trainshed_scheduler.api.queues.queries import open_to
+from trainshed_scheduler.state.queries import lock_job
+from trainshed_scheduler.state.tables import JobRow, QueueRow
+from trainshed_shared.database import plan_for_the_values
+from trainshed_shared.identity import Caller
+from trainshed_shared.paging import Cursor, Limit, decode_number
+
+_NumberedVersion = Annotated[Line, matching(r".+@[0-9]+", "Give the version's number too, like `mlp@2`.")]
+_SEARCHED_ONE_BY_ONE = 2000
+
+
+class JobFilter(BaseModel):
+    state: list[JobState] = Field([], description="Any of these.")
+    tag: list[Tag] = Field([], description="All of these.")
+    project: Name | None = None
+    queue: Name | None = None
+    owner: Name | None = None
+    sweep: Name | None = None
+    kind: JobKind | None = None
+    evaluates: Annotated[Line | None, Field(description="Evaluations of this job id or `MODEL@NUMBER`.")] = None
+    model: Annotated[_NumberedVersion | None, Field(description="Jobs that use this `MODEL@NUMBER`.")] = None
+    search: Annotated[Line, Field(description="Part of the id, name or description, in any case.")] = ""
+    created_after: Moment | None = None
+    created_before: Moment | None = None
+    cursor: Cursor = None
+    limit: Limit = 100
+
+
+def visible_jobs(caller: Caller) -> Select[JobRow]:
+    if caller.admin:
+        return select(JobRow)
+    return select(JobRow).where(
+        or_(
+            JobRow.owner == caller.name,
+            JobRow.visibility == "everyone",
+            JobRow.viewers.contains([caller.name]),
+            (JobRow.visibility == "queue") & JobRow.queue.in_(select(QueueRow.name).where(open_to(caller))),
+        )
+    )
+
+
+async def is_open_to_all(session: AsyncSession, job: JobRow) -> bool:
+    nobody = Caller("")
+    return await session.scalar(select(visible_jobs(nobody).where(JobRow.id == job.id).exists())) or False
+
+
+@functools.lru_cache(1024)  # making a statement, and finding its compiled form, costs as much as running it
+def _visible_job(caller: Caller) -> Select[JobRow]:
+    return visible_jobs(caller).where(JobRow.id == bindparam("job_id"))
+
+
+async def find_job(session: AsyncSession, caller: Caller, job_id: str) -> JobRow:
+    if job := (await session.scalars(_visible_job(caller), {"job_id": job_id})).unique().first():
+        return job
+    if job_id.startswith("s-"):
+        raise NotFoundError(f"`{job_id}` is a sweep's id, not a job's. Use `trainshed sweep get`, `wait` or `stop`.")
+    raise NotFoundError(f"There is no job `{job_id}`. `trainshed job list` shows those that you can see.")
+
+
+async def job_to_change(session: AsyncSession, caller: Caller, job_id: str, action: str) -> JobRow:
+    await lock_job(session, job_id)
+    job = await find_job(session, caller, job_id)
+    caller.must_own(job.owner, f"{action} this job")
+    return job
+
+
+async def matching_jobs(session: AsyncSession, caller: Caller, wanted: JobFilter) -> Sequence[JobRow]:
+    """A page, and one more."""
+    await plan_for_the_values(session)
+    query = _matching(caller, wanted)
+    if trigrams := trigrams_of(wanted.search):
+        # A common word fills the page from the newest jobs, where its index would first fetch every match.
+        newest = (
+            decode_number(wanted.cursor) if wanted.cursor else await session.scalar(select(func.max(JobRow.position)))
+        )
+        recent = query.where(JobRow.position > (newest or 0) - _SEARCHED_ONE_BY_ONE)
+        if len(rows := (await session.scalars(recent)).unique().all()) > wanted.limit:
+            return rows
+        query = query.where(JobRow.trigrams.contains(trigrams))
+    return (await session.scalars(query)).unique().all()
+
+
+def _matching(caller: Caller, wanted: JobFilter) -> Select[JobRow]:
+    query = visible_jobs(caller).filter_by(
+        **wanted.model_dump(include={"project", "queue", "owner", "kind", "evaluates", "sweep"}, exclude_none=True)
+    )
+    if wanted.state:
+        query = query.where(JobRow.state.in_(wanted.state))
+    if wanted.tag:
+        query = query.where(JobRow.tags.contains(wanted.tag))
+    if wanted.model:
+        query = query.where(JobRow.model_versions.contains([wanted.model]))
+    if wanted.search:
+        columns = (JobRow.id, JobRow.name, JobRow.description)
+        query = query.where(or_(*(column.icontains(wanted.search, autoescape=True) for column in columns)))
+    if wanted.created_after:
+        query = query.where(JobRow.created_at >= wanted.created_after)
+    if wanted.created_before:
+        query = query.where(JobRow.created_at < wanted.created_before)
+    if wanted.cursor:
+        query = query.where(JobRow.position < decode_number(wanted.cursor))
+    return query.order_by(JobRow.position.desc()).limit(wanted.limit + 1)

@@ -1,0 +1,100 @@
+"""Resuming: the same job goes on as a new attempt."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.documents import Document
+from trainshed_proto.errors import BadInputError, ConflictError
+from trainshed_proto.fields import Name
+from trainshed_proto.inputs import JobInputs
+from trainshed_proto.jobs import Job, JobState
+from trainshed_proto.pins import Pinned
+from trainshed_proto.spec import JobSpec
+from trainshed_proto.units import format_duration
+from trainshed_proto.validation import validate
+from trainshed_scheduler.api.context import Context, Scheduler
+from trainshed_scheduler.api.flavors.resolving import overridden, resolve_flavors
+from trainshed_scheduler.api.jobs.admission import admit
+from trainshed_scheduler.api.jobs.queries import job_to_change
+from trainshed_scheduler.api.jobs.resource_checks import check_model_permits
+from trainshed_scheduler.api.jobs.submission import store_pinned
+from trainshed_scheduler.api.jobs.views import show_job
+from trainshed_scheduler.state.checkpoints import find_checkpoint
+from trainshed_scheduler.state.endings import starting_point
+from trainshed_scheduler.state.queue_rules import time_limit
+from trainshed_scheduler.state.tables import JobRow
+from trainshed_scheduler.state.transitions import transition
+from trainshed_shared.identity import Caller
+from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.service import API, SignedCaller
+
+router = APIRouter(prefix=f"{API}/jobs", tags=["jobs"])
+
+_MAY_CHANGE = ("resources", "max_runtime", "stop_grace", "priority", "retry")
+
+
+async def resume(
+    scheduler: Scheduler, caller: Caller, job_id: str, overrides: Document, checkpoint: int | None
+) -> JobRow:
+    if fixed := [key for key in overrides if key not in _MAY_CHANGE]:
+        raise BadInputError.at(fixed[0], f"A resume may change only {', '.join(_MAY_CHANGE)}. Clone the job instead.")
+    async with scheduler.database.transaction() as session:
+        job = await _resumable_job(session, caller, job_id)
+        spec = validate(JobSpec, overridden(job.spec, overrides))
+        await resolve_flavors(session, spec, is_derived=True)
+    if "resources" in overrides:
+        check_model_permits(spec, JobInputs.model_validate(job.inputs))
+    pinned = Pinned.model_validate(
+        {"spec": spec, "inputs": job.inputs, "credentials": scheduler.vault.open(job.credentials)}
+    )
+    if pinned.inputs.storage_datasets or pinned.inputs.mounts or pinned.inputs.output:
+        pinned = Pinned.model_validate_json(
+            await scheduler.registry.call(caller, "POST", "/internal/storage-access", pinned)
+        )
+    async with scheduler.database.transaction() as session:
+        job = await _resumable_job(session, caller, job_id)
+        queue = await admit(session, caller, spec)
+        pinned.spec.visibility = JobSpec.model_validate(job.spec).visibility  # it may have changed meanwhile
+        store_pinned(job, pinned, scheduler.vault)
+        if (limit := time_limit(queue, job.max_runtime)) and job.time_used >= limit:
+            used = f"The job has run for {format_duration(job.time_used)} in all."
+            raise BadInputError.at("max_runtime", f"{used} Resume it with a higher limit, if its queue permits one.")
+        job.retries, job.retry_at = 0, None
+        if checkpoint:
+            job.checkpoint = (await find_checkpoint(session, job, checkpoint)).point
+        start = starting_point(job) if job.checkpoint else "from the start, as it has saved nothing"
+        transition(session, job, JobState.QUEUED, f"{caller.name} resumed the job, {start}.")
+    return job
+
+
+async def _resumable_job(session: AsyncSession, caller: Caller, job_id: str) -> JobRow:
+    job = await job_to_change(session, caller, job_id, "resume")
+    if job.state == JobState.SUSPENDED:
+        raise ConflictError(f"Job {job.id} is suspended, and goes on by itself once it can have its resources again.")
+    if job.state not in (JobState.FAILED, JobState.STOPPED):
+        raise ConflictError(f"Job {job.id} is {job.state}. Only a job that has failed or was stopped can resume.")
+    if not job.spec["resumable"]:
+        raise ConflictError(
+            f"Job {job.id} is not resumable. It would need `resumable: true` in its job file or its model's "
+            "configuration, and a script that writes checkpoints to its output folder and continues from what it "
+            f"finds there. To start a new job from its files, add `pretrained: [{{job: {job.id}}}]`.",
+            code="not_resumable",
+        )
+    return job
+
+
+@router.post("/{job_id}/resume", openapi_extra=written_body(None))
+async def resume_job(
+    job_id: Name,
+    caller: SignedCaller,
+    overrides: WrittenBody,
+    scheduler: Context,
+    checkpoint: Annotated[int | None, Query(ge=1, description="One of the job's. Else its last.")] = None,
+) -> Job:
+    """Queue a stopped or failed job again, as a new attempt that finds its outputs restored.
+
+    The body may override `resources`, `max_runtime`, `stop_grace`, `priority` and `retry`.
+    """
+    return show_job(await resume(scheduler, caller, job_id, overrides, checkpoint), scheduler.vault)

@@ -1,0 +1,160 @@
+"""`/jobs`"""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import select
+
+from trainshed_proto.documents import dump_document
+from trainshed_proto.fields import SECRET_MASK, Name, Page
+from trainshed_proto.jobs import Job, TimelineEntry
+from trainshed_proto.queues import DryRun
+from trainshed_proto.spec import Arguments, JobSpec
+from trainshed_proto.units import listed
+from trainshed_proto.validation import validate
+from trainshed_proto.visibility import JobVisibilityChange, as_columns, with_visibility_as_limit
+from trainshed_scheduler.api.context import Context
+from trainshed_scheduler.api.flavors.resolving import overridden
+from trainshed_scheduler.api.jobs.dry_run import dry_run
+from trainshed_scheduler.api.jobs.evaluation import evaluation_of
+from trainshed_scheduler.api.jobs.queries import JobFilter, find_job, job_to_change, matching_jobs
+from trainshed_scheduler.api.jobs.submission import Submission, submit
+from trainshed_scheduler.api.jobs.views import job_file, show_job
+from trainshed_scheduler.state import deletion
+from trainshed_scheduler.state.secrets import with_room_for, without_stored_credentials
+from trainshed_scheduler.state.tables import TimelineRow
+from trainshed_scheduler.state.transitions import add_to_timeline, request_stop
+from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
+from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
+
+router = APIRouter(prefix=f"{API}/jobs", tags=["jobs"])
+
+
+@router.post("", status_code=201, openapi_extra=written_body(JobSpec))
+async def submit_job(
+    caller: SignedCaller, document: WrittenBody, scheduler: Context, idempotency_key: IdempotencyKey = None
+) -> Job:
+    """The body is a job file, in JSON or YAML."""
+    job = await submit(scheduler, Submission(caller, validate(JobSpec, document), idempotency_key))
+    return show_job(job, scheduler.vault)
+
+
+@router.post("/dry-run", openapi_extra=written_body(JobSpec))
+async def dry_run_job(caller: SignedCaller, document: WrittenBody, scheduler: Context) -> DryRun:
+    """Check and resolve a job file, and say how it would wait. Nothing is queued."""
+    return await dry_run(scheduler, Submission(caller, validate(JobSpec, document), None))
+
+
+@router.get("")
+async def list_jobs(wanted: Annotated[JobFilter, Query()], scheduler: Context, caller: SignedCaller) -> Page[Job]:
+    """Newest first."""
+    async with scheduler.database.transaction() as session:
+        rows = await matching_jobs(session, caller, wanted)
+    return page_of(rows, wanted.limit, partial(show_job, vault=scheduler.vault), lambda job: job.position)
+
+
+@router.get("/{job_id}")
+async def get_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
+    """The job's creator sees its secret variables here and in the export. Elsewhere they are masked."""
+    async with scheduler.database.autocommit() as session:
+        return show_job(await find_job(session, caller, job_id), scheduler.vault, caller.secrets_reader)
+
+
+@router.delete("/{job_id}", status_code=204)
+async def delete_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> None:
+    """Delete a job that has ended, with its log and outputs."""
+    async with scheduler.database.transaction() as session:
+        await deletion.delete_job(session, await job_to_change(session, caller, job_id, "delete"))
+
+
+@router.post("/{job_id}/stop")
+async def stop_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
+    """Send SIGTERM, and kill after the grace period. A job that has ended is left as it is."""
+    async with scheduler.database.transaction() as session:
+        job = await job_to_change(session, caller, job_id, "stop")
+        request_stop(session, job, caller.name)
+    return show_job(job, scheduler.vault)
+
+
+@router.put("/{job_id}/visibility")
+async def set_job_visibility(
+    job_id: Name, change: JobVisibilityChange, scheduler: Context, caller: SignedCaller
+) -> Job:
+    async with scheduler.database.transaction() as session:
+        job = await job_to_change(session, caller, job_id, "change who sees")
+        job.spec = job.spec | change.model_dump()
+        job.visibility, job.viewers = as_columns(change.visibility)
+        add_to_timeline(session, job, f"{caller.name} changed who sees the job.")
+    return show_job(job, scheduler.vault)
+
+
+@router.post("/{job_id}/clone", status_code=201, openapi_extra=written_body(None))
+async def clone_job(
+    job_id: Name,
+    caller: SignedCaller,
+    overrides: WrittenBody,
+    scheduler: Context,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Submit the job again, with the same code and data. The body may override keys of its job file."""
+    async with scheduler.database.transaction() as session:
+        original = await find_job(session, caller, job_id)
+    document = with_room_for(overrides, with_visibility_as_limit(job_file(original, scheduler.vault, caller.name)))
+    if overrides.get("queue", original.queue) != original.queue:
+        del document["priority"]  # it was the other queue's to give
+    spec = validate(JobSpec, overridden(document, overrides))
+    return show_job(await submit(scheduler, Submission(caller, spec, idempotency_key, original)), scheduler.vault)
+
+
+@router.post("/{job_id}/evaluate", status_code=201, openapi_extra=written_body(None))
+async def evaluate_job(
+    job_id: Name,
+    caller: SignedCaller,
+    overrides: WrittenBody,
+    scheduler: Context,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Submit a job that evaluates this one's weights. The body gives its `datasets`, and any other job keys.
+
+    To evaluate a model version, submit a job with `kind: evaluation` and `model`.
+    """
+    async with scheduler.database.transaction() as session:
+        trained = await find_job(session, caller, job_id)
+    document = job_file(trained, scheduler.vault, caller.name)
+    spec = evaluation_of(trained, document, overrides)
+    masked = [name for name, value in document["secret_env"].items() if value == SECRET_MASK]
+    withheld = [name for name in masked if name not in spec.secret_env and name not in spec.env]
+    notices = [f"Withheld, as secrets of {trained.owner}: {listed(withheld, 50)}. Give your own."] if withheld else []
+    job = await submit(scheduler, Submission(caller, spec, idempotency_key, trained, notices))
+    return show_job(job, scheduler.vault)
+
+
+@router.get("/{job_id}/export", response_class=Response, responses={200: {"content": {"application/yaml": {}}}})
+async def export_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Response:
+    """A job file that submits the same job."""
+    async with scheduler.database.transaction() as session:
+        document = job_file(await find_job(session, caller, job_id), scheduler.vault, caller.secrets_reader)
+    document = with_visibility_as_limit(document)
+    empty: list[object] = ["", [], {}, Arguments().model_dump(exclude_none=True)]
+    # With a model, a key that is left out would be filled in again.
+    given = {key: value for key, value in document.items() if value not in empty or "model" in document}
+    return Response(dump_document(given), media_type="application/yaml")
+
+
+@router.get("/{job_id}/timeline")
+async def get_job_timeline(
+    job_id: Name, scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100
+) -> Page[TimelineEntry]:
+    """What the platform did with the job, oldest first."""
+    query = select(TimelineRow).filter_by(job_id=job_id).order_by(TimelineRow.position)
+    if cursor:
+        query = query.where(TimelineRow.position > decode_number(cursor))
+    async with scheduler.database.autocommit() as session:
+        job = await find_job(session, caller, job_id)
+        rows = (await session.scalars(query.limit(limit + 1))).all()
+    page = page_of(rows, limit, partial(TimelineEntry.model_validate, from_attributes=True), lambda row: row.position)
+    for entry in page.items:
+        entry.message = without_stored_credentials(job, entry.message)
+    return page

@@ -1,0 +1,57 @@
+"""`/models/{name}/versions/{version}/lineage`. It is served here because only the scheduler knows who sees a job."""
+
+import asyncio
+from urllib.parse import quote
+
+from fastapi import APIRouter
+from sqlalchemy import exists, or_, select
+
+from trainshed_proto.fields import Name
+from trainshed_proto.models import Lineage, LineageJob
+from trainshed_proto.pins import RegisteredLineage
+from trainshed_scheduler.api.context import Context
+from trainshed_scheduler.api.jobs.queries import visible_jobs
+from trainshed_scheduler.api.library.weights import measuring
+from trainshed_scheduler.state.tables import JobRow
+from trainshed_shared.web.service import API, SignedCaller
+
+router = APIRouter(tags=["models"])
+
+_MOST_JOBS = 1000
+
+
+@router.get(f"{API}/models/{{name}}/versions/{{version}}/lineage")
+async def get_model_lineage(name: Name, version: Name, scheduler: Context, caller: SignedCaller) -> Lineage:
+    """It lists the newest 1,000 jobs. `GET /jobs?model=` pages through all."""
+    answer = await scheduler.registry.call(caller, "GET", f"/internal/lineage/{quote(name)}/{quote(version)}")
+    known = RegisteredLineage.model_validate_json(answer)
+    lineage = known.lineage
+    subjects = [lineage.reference, *filter(None, [known.job_id])]
+    related = or_(
+        JobRow.id.in_(subjects), JobRow.evaluates.in_(subjects), JobRow.model_versions.contains([lineage.reference])
+    )
+    query = visible_jobs(caller).where(related).order_by(JobRow.id.not_in(subjects), JobRow.position.desc())
+    async with scheduler.database.transaction() as session:
+        sources = known.job_facts.get("pretrained", [])
+        earlier = visible_jobs(caller).where(JobRow.id.in_(source["job"] for source in sources if "job" in source))
+        nameable = {None, *await session.scalars(earlier.with_only_columns(JobRow.id))}
+        is_deleted = not await session.scalar(select(exists().where(JobRow.id == known.job_id)))
+        jobs = (await session.scalars(query.limit(_MOST_JOBS))).unique().all()
+    # An evaluation of the version alone needs no look at its files.
+    own = {job.id for job in jobs if job.evaluates == lineage.reference and len(job.spec["pretrained"]) == 1}
+    in_doubt = [job for job in jobs if job.id not in own and (job.id == known.job_id or job.evaluates in subjects)]
+    if in_doubt and known.weights_manifest:
+        own |= await asyncio.to_thread(measuring, scheduler.store, known.weights_manifest, in_doubt)
+    for job in jobs:
+        shown = LineageJob(id=job.id, name=job.name, owner=job.owner, state=job.state, metrics=job.metrics or {})
+        if job.id == known.job_id:
+            lineage.has_jobs_metrics = job.id in own
+            lineage.job = shown if job.id in own else shown.model_copy(update={"metrics": {}})
+        elif job.id in own:
+            lineage.evaluations.append(shown)
+        elif lineage.reference in job.model_versions:
+            lineage.derived_jobs.append(shown)
+    # How the job was set up outlasts its deletion, for those who could see it.
+    may_know = lineage.job or (is_deleted and known.job_is_open) or caller.admin or caller.name == known.creator
+    pretrained = {"pretrained": [source for source in sources if source.get("job") in nameable]} if sources else {}
+    return lineage.model_copy(update=known.job_facts | pretrained) if may_know else lineage

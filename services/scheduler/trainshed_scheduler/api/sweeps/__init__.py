@@ -1,0 +1,1 @@
+"""Sweeps: jobs that differ in their hyperparameters."""

@@ -1,0 +1,121 @@
+"""`/sweeps`"""
+
+from fastapi import APIRouter
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.credentials import credentials_in_env
+from trainshed_proto.documents import merge
+from trainshed_proto.errors import BadInputError, NotFoundError
+from trainshed_proto.fields import Name, Page
+from trainshed_proto.jobs import new_job_id
+from trainshed_proto.spec import JobSpec
+from trainshed_proto.sweeps import NewSweep, Sweep
+from trainshed_proto.validation import validate
+from trainshed_scheduler.api.context import Context, Scheduler
+from trainshed_scheduler.api.jobs.queries import visible_jobs
+from trainshed_scheduler.api.jobs.submission import Submission, submit_together
+from trainshed_scheduler.api.jobs.views import show_job
+from trainshed_scheduler.api.sweeps.variables import VARIABLE, swept_variables
+from trainshed_scheduler.state.queries import lock_jobs
+from trainshed_scheduler.state.tables import JobRow, SweepRow
+from trainshed_scheduler.state.transitions import request_stop
+from trainshed_shared.database import now
+from trainshed_shared.identity import Caller
+from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
+from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
+
+router = APIRouter(prefix=f"{API}/sweeps", tags=["sweeps"])
+
+
+@router.post("", status_code=201, openapi_extra=written_body(NewSweep))
+async def submit_sweep(
+    caller: SignedCaller, document: WrittenBody, scheduler: Context, idempotency_key: IdempotencyKey = None
+) -> Sweep:
+    """Queue one job for each combination of the values: all of them, or none if one is refused."""
+    new = validate(NewSweep, document)
+    _check_variables(new)
+    specs = [validate(JobSpec, merge(new.job.as_written(), each)) for each in new.combinations()]
+    row = SweepRow(
+        id=f"s{new_job_id()[1:]}",
+        owner=caller.name,
+        hyperparameters=new.hyperparameters | {VARIABLE + name: values for name, values in new.env.items()},
+        max_parallel=new.max_parallel,
+        created_at=now(),
+    )
+    submissions = [Submission(caller, spec, None if number else idempotency_key) for number, spec in enumerate(specs)]
+    first = await submit_together(scheduler, submissions, row)
+    async with scheduler.database.transaction() as session:
+        return await _show(session, scheduler, caller, first.sweep or "")
+
+
+@router.get("")
+async def list_sweeps(
+    scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 20
+) -> Page[Sweep]:
+    """Newest first."""
+    query = select(SweepRow).where(visible_jobs(caller).where(JobRow.sweep == SweepRow.id).exists())
+    if cursor:
+        query = query.where(SweepRow.position < decode_number(cursor))
+    async with scheduler.database.transaction() as session:
+        rows = (await session.scalars(query.order_by(SweepRow.position.desc()).limit(limit + 1))).all()
+        shown = {row.id: await _show(session, scheduler, caller, row.id) for row in rows[:limit]}
+    return page_of(rows, limit, lambda row: shown[row.id], lambda row: row.position)
+
+
+@router.get("/{sweep_id}")
+async def get_sweep(sweep_id: Name, scheduler: Context, caller: SignedCaller) -> Sweep:
+    async with scheduler.database.transaction() as session:
+        return await _show(session, scheduler, caller, sweep_id)
+
+
+@router.post("/{sweep_id}/stop")
+async def stop_sweep(sweep_id: Name, scheduler: Context, caller: SignedCaller) -> Sweep:
+    """Stop all its jobs."""
+    async with scheduler.database.transaction() as session:
+        seen = (await _show(session, scheduler, caller, sweep_id)).jobs
+        for job in (await lock_jobs(session, [job.id for job in seen])).values():
+            caller.must_own(job.owner, "stop this job")
+            request_stop(session, job, caller.name)
+        return await _show(session, scheduler, caller, sweep_id)
+
+
+def _check_variables(new: NewSweep) -> None:
+    for name, values in new.env.items():
+        job_files = (merge(new.job.as_written(), {"env": {name: value}}) for value in values)
+        if name in new.job.secret_env or any(name in credentials_in_env(each) for each in job_files):
+            mend = "If it is no secret, keep it out of `secret_env` and list it under `plain_env`."
+            raise BadInputError.at(f"env.{name}", f"A secret cannot be swept, since a sweep shows its values. {mend}")
+        if f"env.{name}" in new.job.hyperparameters:
+            mend = f"To sweep that one, write --sweep hyperparameters.env.{name}=A,B."
+            raise BadInputError.at(f"env.{name}", f"The job has a hyperparameter of this name too. {mend}")
+
+
+async def _show(session: AsyncSession, scheduler: Scheduler, caller: Caller, sweep_id: str) -> Sweep:
+    """A sweep is seen through its jobs."""
+    query = visible_jobs(caller).where(JobRow.sweep == sweep_id).order_by(JobRow.position)
+    if not (jobs := (await session.scalars(query)).unique().all()):
+        raise NotFoundError(f"There is no sweep `{sweep_id}`. `trainshed sweep list` shows those that you can see.")
+    row = await session.get_one(SweepRow, sweep_id)
+    grids = {
+        "hyperparameters": {name: each for name, each in row.hyperparameters.items() if not name.startswith(VARIABLE)},
+        "env": swept_variables(row.hyperparameters),
+    }
+
+    def seen(key: str) -> dict[str, list[str]]:
+        """Only the values of the jobs that the caller sees."""
+        if caller.admin or caller.name == row.owner:
+            return grids[key]
+        given = {pair for job in jobs for pair in job.spec[key].items()}
+        return {name: [value for value in values if (name, value) in given] for name, values in grids[key].items()}
+
+    return Sweep(
+        id=row.id,
+        owner=row.owner,
+        hyperparameters=seen("hyperparameters"),
+        env=seen("env"),
+        max_parallel=row.max_parallel,
+        created_at=row.created_at,
+        jobs=[show_job(job, scheduler.vault) for job in jobs],
+    )

@@ -1,0 +1,25 @@
+"""What the gateway asks: which of these jobs and queues may the caller hear of?"""
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from trainshed_proto.events import TOPICS_PATH, Topics, Verdicts
+from trainshed_scheduler.api.context import Context
+from trainshed_scheduler.api.jobs.queries import visible_jobs
+from trainshed_scheduler.api.queues.queries import open_to
+from trainshed_scheduler.state.tables import JobRow, QueueRow, audiences
+from trainshed_shared.audiences import names_of
+from trainshed_shared.web.service import InternalCaller
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.post(TOPICS_PATH)
+async def judge_topics(asked: Topics, scheduler: Context, caller: InternalCaller) -> Verdicts:
+    queries = {
+        "job": visible_jobs(caller).with_only_columns(JobRow.id).where(JobRow.id.in_(names_of(asked.topics, "job"))),
+        "queue": select(QueueRow.name).where(open_to(caller), QueueRow.name.in_(names_of(asked.topics, "queue"))),
+    }
+    async with scheduler.database.transaction() as session:
+        seen = {(kind, name) for kind, query in queries.items() for name in await session.scalars(query)}
+        return await audiences.judge(session, caller, asked.topics, seen)

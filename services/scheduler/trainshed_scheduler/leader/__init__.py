@@ -1,0 +1,1 @@
+"""The leader: reads a snapshot, runs the planner, and records its decisions."""

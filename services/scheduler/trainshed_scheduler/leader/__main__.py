@@ -1,0 +1,102 @@
+"""The process that runs the planner and records its decisions: `python -m trainshed_scheduler.leader`"""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
+
+import uvloop
+from sqlalchemy import bindparam, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.jobs import JobState
+from trainshed_scheduler.leader.placement import place
+from trainshed_scheduler.planner.model import Decision, Preempt, Resume, Start
+from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.state.preemption import end_long_suspension, let_go_on, preempt
+from trainshed_scheduler.state.queries import NAMED, lock_job, lock_jobs
+from trainshed_scheduler.state.schema import MIGRATIONS, SCHEMA, WAKE_LEADER, hold_off_planning
+from trainshed_scheduler.state.snapshots import Situation, load_situation
+from trainshed_scheduler.state.tables import JobRow, LastPassRow
+from trainshed_shared import memory
+from trainshed_shared.database import Database, at_commit, now
+from trainshed_shared.loops import background, patiently, resting, wait_for
+from trainshed_shared.settings import DatabaseSettings
+from trainshed_shared.telemetry import start_telemetry
+
+_SWEEP_SECONDS = 5
+_LONGEST_REST_SECONDS = 1.5  # long passes that followed closely would slow the API down
+_SHOW_REASON = update(JobRow).where(NAMED, JobRow.state == JobState.QUEUED).values(reason=bindparam("why"))
+_NEW_PASS = insert(LastPassRow)
+_NOTE_PASS = _NEW_PASS.on_conflict_do_update(index_elements=["id"], set_=dict(_NEW_PASS.excluded.items()))
+
+
+async def schedule(database: Database) -> float:
+    """One pass is one transaction under one lock. A leader that has lost the lock has lost its writes too.
+
+    Returns the seconds until the next pass is due, should nothing change.
+    """
+    async with database.transaction() as session:
+        await hold_off_planning(session)
+        began = now()
+        situation = await load_situation(session)
+        planned_at = now().timestamp()
+        decisions, reasons = plan(situation.snapshot, planned_at)
+        await _carry_out(session, decisions, situation)
+        for bound in situation.suspensions:
+            if bound.until <= planned_at and (job := await lock_job(session, bound.job_id)):
+                end_long_suspension(session, job, bound.as_written)
+        _show_reasons(session, {job: why for job, why in reasons.items() if why != situation.shown_reasons[job]})
+        _note_pass(session, began)
+    deadlines = [job.not_before for job in situation.snapshot.waiting if job.not_before and job.not_before > planned_at]
+    deadlines += [bound.until for bound in situation.suspensions]
+    return min([_SWEEP_SECONDS, *(deadline - now().timestamp() for deadline in deadlines)])
+
+
+async def _carry_out(session: AsyncSession, decisions: Sequence[Decision], situation: Situation) -> None:
+    """Does nothing for a job that was stopped since the snapshot, which has asked for another pass."""
+    claimants = {each.claimant for each in decisions if isinstance(each, Preempt)}
+    jobs = await lock_jobs(session, claimants | {each.job_id for each in decisions})
+    clusters = {node.name: node.cluster for node in situation.snapshot.nodes}
+    for decision in decisions:
+        job, claimant = jobs.get(decision.job_id), isinstance(decision, Preempt) and jobs.get(decision.claimant)
+        if isinstance(decision, Start) and job and job.state == JobState.QUEUED:
+            place(session, job, decision, situation.queues[job.queue], clusters[decision.placements[0].node])
+        elif isinstance(decision, Resume) and job:
+            await let_go_on(session, job, borrowed=decision.borrowed)
+        elif isinstance(decision, Preempt) and claimant and claimant.state == JobState.QUEUED:
+            claimant.claiming = True
+            if job:
+                preempt(session, job, claimant.queue, suspend=decision.suspend)
+
+
+def _show_reasons(session: AsyncSession, reasons: Mapping[str, str]) -> None:
+    by_reason: defaultdict[str, list[str]] = defaultdict(list)
+    for job_id, reason in reasons.items():
+        by_reason[reason].append(job_id)
+    for reason, job_ids in by_reason.items():
+        at_commit(session, _SHOW_REASON, ids=job_ids, why=reason)
+
+
+def _note_pass(session: AsyncSession, began: datetime) -> None:
+    values = {"ended_at": now(), "seconds": (now() - began).total_seconds()}
+    at_commit(session, _NOTE_PASS, **values)
+
+
+async def main() -> None:
+    start_telemetry("leader")
+    database = Database(DatabaseSettings().database_url, SCHEMA)
+    await database.migrate(MIGRATIONS)
+    wake = database.signal(WAKE_LEADER)
+    async with background(database.listen()):
+        while True:
+            async with resting(4, _LONGEST_REST_SECONDS):
+                due_at = time.monotonic() + await patiently(partial(schedule, database))
+            await wait_for(wake, due_at - time.monotonic())
+
+
+if __name__ == "__main__":
+    memory.settle()
+    uvloop.run(main())

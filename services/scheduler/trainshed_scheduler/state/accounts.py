@@ -1,0 +1,30 @@
+"""The account of what jobs held, and when. A job has one entry for each stretch in which it was not suspended."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, insert, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_scheduler.planner.amounts import Amounts, Placement, summed, total_of
+from trainshed_scheduler.state.tables import JobRow, UsageRow
+from trainshed_shared.database import at_commit, now
+
+_ADD = insert(UsageRow).inline()
+_OPEN = (UsageRow.job_id == bindparam("job"), UsageRow.ended_at.is_(None))
+_CLOSE = update(UsageRow).where(*_OPEN).values(ended_at=bindparam("moment"))
+
+
+def open_account(session: AsyncSession, job: JobRow, placements: Sequence[Placement]) -> None:
+    held = summed((_held(placement), 1) for placement in placements)
+    payer = {"queue": job.queue, "project": job.project, "owner": job.owner}
+    at_commit(session, _ADD, job_id=job.id, attempt=len(job.attempts), **payer, held=held, started_at=now())
+
+
+def close_account(session: AsyncSession, job: JobRow) -> None:
+    at_commit(session, _CLOSE, job=job.id, moment=now())
+
+
+def _held(placement: Placement) -> Amounts:
+    """A device counts under its whole type alone, so that the types add up."""
+    types = ("", placement.device_type)
+    return {name: quantity for name, quantity in total_of([placement]).items() if name.partition(".")[2] in types}

@@ -1,0 +1,123 @@
+"""What becomes of a job when an attempt ends: it is over, or it waits again."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.files import StoredTree
+from trainshed_proto.jobs import JobState
+from trainshed_proto.launch import Outcome, Report
+from trainshed_proto.retries import Retry
+from trainshed_proto.spec import JobSpec
+from trainshed_proto.units import counted, format_duration, format_size, parse_duration
+from trainshed_scheduler.state.attempts import shutdowns
+from trainshed_scheduler.state.attempts.verdict import Member, verdict
+from trainshed_scheduler.state.deletion import ask_for_cleanup
+from trainshed_scheduler.state.events.attempts import emit_attempts_end
+from trainshed_scheduler.state.tables import AttemptRow, JobRow
+from trainshed_scheduler.state.transitions import emit, transition
+from trainshed_shared.database import now
+
+# The triggers that answer to each reason. Bad input and a time limit would only come again.
+_TRIGGERS: dict[str | None, set[str]] = {
+    "exit_code": {"failed"},
+    "signal": {"failed"},
+    "out_of_memory": {"failed"},
+    "platform_error": {"failed", "node_lost"},
+    "node_lost": {"node_lost"},
+    "hang": {"hang"},
+    "process_lost": {"process_lost"},
+}
+
+
+def end_attempt(session: AsyncSession, job: JobRow, members: Sequence[Member]) -> None:
+    attempt, reports = job.attempts[-1], [member.report for member in members]
+    if job.reason == shutdowns.REQUEUED.reason:  # it may have started before that was on record
+        told = shutdowns.outcome_for(JobSpec.model_validate(job.spec), has_started=attempt.started_at is not None)
+        job.reason, job.reason_code = told.reason, told.reason_code
+    outcome = _outcome(job, members)
+    # A preempted job that cannot resume starts afresh, with all its time.
+    if job.spec["resumable"] or outcome.reason_code != "preempted":
+        job.time_used += waking_seconds(attempt, reports)
+    state, outcome = _next_state(job, attempt, outcome)
+    attempt.finished_at = now()
+    attempt.reason, attempt.reason_code, attempt.exit_code = (outcome.reason, outcome.reason_code, outcome.exit_code)
+    emit_attempts_end(session, job)
+    sentences = [(outcome.reason or "The command exited with code 0.").partition(" Its last lines:")[0]]
+    if job.output and any(report.output for report in reports):
+        output = StoredTree.model_validate(job.output)
+        job.metrics = next((report.metrics for report in reports if report.metrics), {})
+        sentences.append(f"Saved {counted(output.files, 'output file')} ({format_size(output.size)}).")
+    if state == JobState.QUEUED and outcome.reason_code != "preempted":
+        sentences.append(_spend_a_retry(job))
+        job.reason, job.reason_code, job.exit_code = outcome.reason, outcome.reason_code, outcome.exit_code
+        emit(session, job, "retrying")
+    elif state == JobState.FAILED and "retry" in job.spec:
+        sentences.append(f"It is not retried: {_why_no_retry(job, outcome.reason_code)}.")
+    transition(session, job, state, " ".join(sentences), outcome if state.finished else None)
+    if attempt.number > 1 or len(members) > 1 or any(report.superseded_saves for report in reports):
+        ask_for_cleanup(session, [job.id])
+
+
+def waking_seconds(attempt: AttemptRow, reports: Sequence[Report]) -> float:
+    """How long an attempt that has ended ran, without the times that it was frozen."""
+    if not (started_at := attempt.started_at):
+        return 0
+    until = attempt.suspended_at or max(report.ended_at or started_at for report in reports)
+    frozen = attempt.suspended_seconds + max(report.lapsed_seconds for report in reports)
+    return max(0, (until - started_at).total_seconds() - frozen)
+
+
+def _outcome(job: JobRow, members: Sequence[Member]) -> Outcome:
+    """What ends a job that was told to stop has the reason for which it was told."""
+    stop_asked = job.state == JobState.STOPPING
+    outcome = verdict(members, stop_asked=stop_asked)
+    if stop_asked and outcome.reason_code in ("stopped", "node_lost"):
+        return Outcome.model_validate(
+            {"reason_code": job.reason_code, "reason": job.reason, "exit_code": outcome.exit_code}
+        )
+    return outcome
+
+
+def _next_state(job: JobRow, attempt: AttemptRow, outcome: Outcome) -> tuple[JobState, Outcome]:
+    code = outcome.reason_code
+    if code is None:
+        return JobState.SUCCEEDED, outcome
+    if job.state == JobState.STOPPING and (
+        code == "stopped" or (code == "preempted" and job.spec["on_preempt"] == "stop")
+    ):
+        return JobState.STOPPED, outcome
+    if code != "preempted" and _why_no_retry(job, code):
+        return JobState.FAILED, outcome
+    if attempt.max_runtime and job.time_used >= attempt.max_runtime:
+        reason = f"{outcome.reason} The job has also reached its time limit of {format_duration(attempt.max_runtime)}."
+        return JobState.FAILED, Outcome(reason_code="time_limit", reason=reason, exit_code=outcome.exit_code)
+    return JobState.QUEUED, outcome
+
+
+def _why_no_retry(job: JobRow, code: str | None) -> str | None:
+    retry = Retry.model_validate(job.spec.get("retry", {"max": 0}))
+    if job.reason_code == "stopped":  # it failed by itself, but its owner wants no more
+        return "a stop was asked for"
+    if code not in _TRIGGERS:
+        return "it would only end so again"
+    if _TRIGGERS[code].isdisjoint(retry.when):
+        return f"`retry.when` does not list {min(_TRIGGERS[code])}"
+    return None if job.retries < retry.max else "no retry is left"
+
+
+def _spend_a_retry(job: JobRow) -> str:
+    retry = Retry.model_validate(job.spec["retry"])
+    seconds = parse_duration(retry.interval)
+    job.retries += 1
+    job.retry_at = now() + timedelta(seconds=seconds) if seconds else None
+    start = starting_point(job)
+    return f"Retry {job.retries} of {retry.max} follows{f' in {format_duration(seconds)}' if seconds else ''}, {start}."
+
+
+def starting_point(job: JobRow) -> str:
+    """Of its next attempt, in words."""
+    if not job.checkpoint or not job.spec["resumable"]:
+        return "from the start"
+    return f"from checkpoint {number}" if (number := job.checkpoint.get("number")) else "with the files that it saved"

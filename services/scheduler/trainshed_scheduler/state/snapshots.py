@@ -1,0 +1,125 @@
+"""Reads what the planner needs, as plain columns."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Text, cast, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from trainshed_proto.jobs import JobState
+from trainshed_proto.launch import NodeCapacity
+from trainshed_proto.queues import QueueSettings
+from trainshed_proto.suspension import is_to_suspend
+from trainshed_proto.units import parse_duration
+from trainshed_scheduler.planner.model import Queue, Snapshot, Waiting
+from trainshed_scheduler.state.gangs import read_gang
+from trainshed_scheduler.state.holdings import Columns, holders, load_holdings, longest_hold
+from trainshed_scheduler.state.queue_rules import time_limit
+from trainshed_scheduler.state.schema import VERSION
+from trainshed_scheduler.state.tables import JobRow, NodeRow, QueueRow, SweepRow
+from trainshed_shared.database import now, run
+
+_NODES = select(*(getattr(NodeRow, name) for name in NodeCapacity.model_fields)).order_by(NodeRow.name)
+_CLOSED = NodeRow.cordoned | (NodeRow.version != VERSION)  # an old runner would ignore what is new in a job
+_READY_NODES = _NODES.add_columns(_CLOSED.label("is_closed")).where(NodeRow.ready)
+_QUEUES = select(QueueRow)
+
+
+class _Queued(NamedTuple):
+    """A row of `_QUEUED`. SQLAlchemy's own rows take ten times as long to give a column by its name."""
+
+    id: str
+    queue: str
+    owner: str
+    priority: int
+    position: int
+    preemptible: bool
+    sweep: str | None
+    time_used: float
+    stop_grace: float
+    gang: str
+    reserved: bool
+    claiming: bool
+    reason: str | None
+    max_runtime: float | None
+    retry_at: datetime | None
+    max_parallel: int | None
+
+
+_NOT_PLAIN = {"gang": cast(JobRow.gang, Text), "max_parallel": SweepRow.max_parallel}
+_QUEUED = (
+    select(*(_NOT_PLAIN[name] if name in _NOT_PLAIN else getattr(JobRow, name) for name in _Queued._fields))
+    .select_from(JobRow)
+    .outerjoin(SweepRow)
+    .where(JobRow.state == JobState.QUEUED)
+)
+
+
+class Bound(NamedTuple):
+    """How long a job may stay suspended."""
+
+    job_id: str
+    until: float
+    as_written: str
+
+
+@dataclass(frozen=True)
+class Situation:
+    snapshot: Snapshot
+    shown_reasons: Mapping[str, str | None]  # of every queued job
+    suspensions: Sequence[Bound]
+    queues: Mapping[str, QueueSettings]
+
+
+async def load_capacities(session: AsyncSession) -> list[NodeCapacity]:
+    return list(map(_capacity, await run(session, _NODES)))
+
+
+def _capacity(row: Columns) -> NodeCapacity:
+    return NodeCapacity.model_validate(row, from_attributes=True)
+
+
+async def load_situation(session: AsyncSession) -> Situation:
+    rows = list(map(_Queued._make, await run(session, _QUEUED)))
+    holdings = await load_holdings(session)
+    # Read after the jobs, so that every job's queue is among them.
+    queues = {row.name: row.settings for row in await session.scalars(_QUEUES)}
+    placed = {replicas[0].id: replicas[0] for replicas in holdings}
+    rows = [row for row in rows if row.id not in placed]
+    waiting = [waiting_from(row, queues[row.queue]) for row in rows]
+    max_parallel = {row.sweep: row.max_parallel for row in rows if row.sweep and row.max_parallel}
+    ready = [(_capacity(row), row.is_closed) for row in await run(session, _READY_NODES)]
+    nodes = [node for node, is_closed in ready if not is_closed]
+    running, suspended = holders(holdings, {node.name: node for node, _ in ready}, now().timestamp())
+    rules = [Queue(name, each.quota_amounts, each.lends, each.per_user, each.paused) for name, each in queues.items()]
+    return Situation(
+        Snapshot(nodes, rules, running, waiting, suspended, max_parallel),
+        shown_reasons={row.id: row.reason for row in rows},
+        queues=queues,
+        suspensions=[
+            Bound(row.id, row.suspended_at.timestamp() + seconds, queues[row.queue].max_suspension)
+            for row in placed.values()
+            if row.state == JobState.SUSPENDED
+            and is_to_suspend(row.suspension_order)
+            and (seconds := parse_duration(queues[row.queue].max_suspension))
+        ],
+    )
+
+
+def waiting_from(job: JobRow | _Queued, queue: QueueSettings) -> Waiting:
+    return Waiting(
+        job.id,
+        job.queue,
+        job.owner,
+        job.priority,
+        job.position,
+        read_gang(job.gang if isinstance(job, _Queued) else json.dumps(job.gang), queue),
+        time_limit=longest_hold(time_limit(queue, job.max_runtime), job.time_used, job.stop_grace),
+        preemptible=job.preemptible,
+        reserved=job.reserved or job.claiming,
+        sweep=job.sweep,
+        not_before=job.retry_at.timestamp() if job.retry_at else None,
+    )

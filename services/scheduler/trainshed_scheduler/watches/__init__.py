@@ -1,1 +1,0 @@
-"""Hangs, lost processes and diagnoses: judging them for a whole job, recording them, and serving them."""
