@@ -120,6 +120,9 @@ class Transport:
         await asyncio.sleep(min(1, 0.05 + waited / 2))
 
     async def send(self, method: str, path: str, **options: Any) -> bytes:
+        if method == "POST":  # an answer may be lost after the server has acted, so all tries share a key
+            options["headers"] = once(None) | options.get("headers", {})
+
         async def attempt() -> bytes:
             async with self.stream(method, path, **options) as response:
                 return b"".join([chunk async for chunk in response.aiter_bytes()])
