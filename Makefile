@@ -2,7 +2,7 @@ BIN := .venv/bin
 # The tests start thousands of Python processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo bench test test-slow test-faults test-frameworks test-fuzzing downloads console lint lint-console format proto openapi baseline settings
+.PHONY: demo bench test test-slow test-faults test-kills test-frameworks test-fuzzing downloads console lint lint-console format proto openapi baseline settings
 
 demo: .venv/installed-server
 	@$(BIN)/trainshed demo
@@ -23,6 +23,9 @@ test-frameworks: downloads
 
 test-faults: .venv/installed-server,dev
 	FAULT_JOBS=200 $(BIN)/pytest -s tests/lifecycle/test_random_faults.py
+
+test-kills: .venv/installed-server,dev
+	KILLS=200 $(BIN)/pytest -s tests/lifecycle/test_random_kills.py
 
 test-fuzzing: .venv/installed-server,dev
 	FUZZ_SECONDS=600 FUZZ_PHASES=coverage,fuzzing $(BIN)/pytest -s tests/split/test_fuzzing.py
