@@ -111,3 +111,17 @@ def test_only_an_administrator_sets_rules_and_only_in_days(stack, retention, new
         for action in (member.retention.set, member.retention.preview, member.retention.apply):
             with pytest.raises(trainshed.ForbiddenError):
                 action()
+
+
+def test_older_checkpoints_and_earlier_attempts_outputs_go(stack, jobs, client, retention, store):
+    command = "for epoch in 1 2 3; do head -c 99999 /dev/urandom > /output/$TRAINSHED_ATTEMPT-$epoch.pt; done; exit 1"
+    job, kept = (jobs.run(command, retry=1, tags=tags) for tags in ([], ["keep"]))
+    query(stack, "scheduler", f"UPDATE jobs SET finished_at = {LONG_AGO} WHERE id = ANY($1)", [job.id, kept.id])
+    assert retention.preview(checkpoints="3000d").checkpoints == len(list(client.jobs.checkpoints(job.id))) == 3
+    retention.set(checkpoints="3000d")
+    assert retention.apply().checkpoints == 3
+    assert [len(list(client.jobs.checkpoints(each.id))) for each in (job, kept)] == [1, 3]
+    assert [len(list(client.jobs.outputs(job.id, attempt=number))) for number in (1, 2)] == [0, 3]
+    eventually(lambda: not store.sizes(f"jobs/{job.id}/1/worker-0/output"))
+    for each in (job, kept):  # or the next rule would count them
+        client.jobs.delete(each.id)

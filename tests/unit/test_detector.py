@@ -224,3 +224,11 @@ def test_what_a_resumed_script_writes_at_its_start_holds_no_checkpoint_back(fold
 )
 def test_what_names_suggest(kind, paths):
     assert {path: kind_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), kind)
+
+
+@pytest.mark.parametrize("path", ["study.db", "replay.dat", "history.h5"])
+def test_a_database_or_a_mapped_array_that_stays_open_is_saved_and_survives_a_kill(folder, path):
+    folder.write(path, is_open=True)
+    assert path in folder.wait(6)
+    folder.write(path, 1)
+    assert folder.end() == {path: 1}

@@ -17,6 +17,7 @@ from trainshed_shared.trees.manifest import Entry, ManifestBuilder, Piece
 from trainshed_shared.trees.packing import Packer
 
 _FILES_PER_FLUSH = 10_000
+_OUTRUN_REST_SECONDS = 30
 _REST = 10  # a file that keeps changing is read for at most one part in this many of the time
 
 
@@ -113,6 +114,8 @@ class Saver:
                 pass
             except _OutOfTimeError:
                 self._begun = (path, state.stamp, pieces) if pieces or not begun else begun
+                if begun and begun[0] == path and begun[1] != state.stamp:  # it changes faster than it can be stored
+                    self._rests_until[path] = began + _OUTRUN_REST_SECONDS
                 break
             if (took := time.monotonic() - began) > 1:
                 self._rests_until[path] = began + _REST * took

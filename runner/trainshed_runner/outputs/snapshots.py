@@ -133,7 +133,7 @@ class Snapshots:
             return self.ledger.last.tree  # a dead runner's
         while self.has_unsaved_checkpoint:
             self.save_checkpoint(None, newest=False)
-        if not ending.succeeded or self.ledger.last.generation != self._saved.number:
+        if not ending.succeeded or self._journal.state.has_peers:  # or nothing can resume from it
             self.save(None)
         with self._lock:
             self._note_progress()

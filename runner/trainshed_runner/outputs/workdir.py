@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
-from pathspec import GitIgnoreSpec
 from pydantic import BaseModel
 
 from trainshed_launch.recipe import Recipe
 from trainshed_proto.credentials import is_credential_file
+from trainshed_proto.globs import glob_matcher
 from trainshed_runner.outputs.walk import Listed, scan
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.trees.manifest import Entry
@@ -62,7 +62,7 @@ class Workdir:
     def __init__(self, replica_folder: Path, rules: WorkdirRules) -> None:
         self.folder, self.aliases = replica_folder / CODE_VOLUME, rules.aliases
         self._mount_points = set(rules.mount_points)
-        self._wanted = GitIgnoreSpec.from_lines(map(_anchored, rules.globs)) if rules.globs else None
+        self._wanted = glob_matcher(rules.globs) if rules.globs else None
         baseline = replica_folder / _BASELINE_FILE
         self._baseline: dict[str, tuple[int, int]] = marshal.loads(baseline.read_bytes()) if baseline.exists() else {}
 
@@ -77,11 +77,7 @@ class Workdir:
             return False
         if _DERIVED_FILE.search(path) or is_credential_file(path):
             return False
-        return not self._wanted or self._wanted.match_file(path)
-
-
-def _anchored(glob: str) -> str:
-    return glob.removeprefix(".") if glob.startswith("./") else glob
+        return not self._wanted or self._wanted(path)
 
 
 def within_workdir(entry: Entry) -> Entry:

@@ -14,7 +14,7 @@ _OUTLIVED_SECONDS = 0.25
 # The same for a file that is much smaller than before. A job may linger after the exception that cut it short.
 _SHRUNK_SECONDS = 60
 # A file that stays open this long is saved as far as it has come.
-_KEPT_OPEN_SECONDS, _BINARY_KEPT_OPEN_SECONDS = 5, 600
+_KEPT_OPEN_SECONDS, _CHECKPOINT_KEPT_OPEN_SECONDS = 5, 600
 _ONE_BUFFER = 4096  # a smaller file reaches the disk in one piece
 _CHANGED_IN_PLACE = (".npy", ".h5", ".hdf5")
 
@@ -42,6 +42,7 @@ class Write:
     since: float  # when it was first seen open, or closed
     was_seen_open: bool = False
     keeps_its_size: bool = False  # it is filled at full size, which then tells nothing
+    has_grown: bool = False
     is_complete: bool = False
     is_restored: bool = False
 
@@ -61,6 +62,7 @@ class Write:
     def go_on(self, state: FileState, written_at: float, clock: float) -> None:
         old, new = self.state.stamp, state.stamp
         self.keeps_its_size |= 0 < old.size == new.size and old.modified_ns != new.modified_ns
+        self.has_grown |= 0 < old.size < new.size
         if not (self.state.is_open and state.is_open):
             self.since = clock
         self.state, self.written_at = state, written_at
@@ -78,11 +80,15 @@ class Write:
         if state.kind == Kind.LOOSE and state.verdict == Verdict.TEXT:
             return not has_shrunk or clock - self.since >= _SHRUNK_SECONDS
         was_closed = self.series is not None and any(not each.is_restored for each in self.series.versions)
-        is_readable = self.path.endswith(_CHANGED_IN_PLACE) or (
-            state.verdict == Verdict.TEXT and state.kind < Kind.BEST
-        )
-        is_plain = is_readable and not has_shrunk and not was_closed
-        return clock - self.since >= (_KEPT_OPEN_SECONDS if is_plain else _BINARY_KEPT_OPEN_SECONDS)
+        is_plain = self._is_used_while_open() and not has_shrunk and not was_closed
+        return clock - self.since >= (_KEPT_OPEN_SECONDS if is_plain else _CHECKPOINT_KEPT_OPEN_SECONDS)
+
+    def _is_used_while_open(self) -> bool:
+        """As a transcript, a database or a mapped array is, and a checkpoint is not."""
+        state = self.state
+        if state.kind >= Kind.BEST:
+            return self.keeps_its_size or self.path.endswith(_CHANGED_IN_PLACE)
+        return state.kind <= Kind.OTHER or state.verdict != Verdict.BINARY or not self.has_grown
 
     def survives(self, ending: Ending) -> bool:
         """The job's end has closed the file, whether or not it was complete."""
@@ -97,7 +103,8 @@ class Write:
             return not is_cut_off and is_plain_text
         if not is_cut_off or self.earlier_sizes:
             return not is_cut_off
-        return is_plain_text or not (self.was_seen_open or state.stamp.size == 0)
+        is_suspect = self.was_seen_open or (state.stamp.size == 0 and state.kind > Kind.OTHER)
+        return is_plain_text or not is_suspect
 
     def is_a_handlers(self, ending: Ending) -> bool:
         return ending.handled_since is not None and self.began_at > ending.handled_since
@@ -119,5 +126,5 @@ class Write:
         is_short_text = last <= _ONE_BUFFER and state.verdict == Verdict.TEXT
         # Numbered files may be data, each with a size of its own.
         is_data = not self.is_in_place and state.kind < Kind.BEST and (len(sizes) < 2 or least < 0.9 * last)
-        is_plausible = size >= least or is_short_text or is_data
+        is_plausible = size >= least or is_short_text or is_data or state.kind == Kind.LOOSE
         return _OUTLIVED_SECONDS if size and is_plausible else _SHRUNK_SECONDS

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
-from pathspec import GitIgnoreSpec
 
 from trainshed_proto.errors import BadInputError, did_you_mean
 from trainshed_proto.files import TreePart
+from trainshed_proto.globs import glob_matcher
 from trainshed_proto.limits import LINK_HOPS
 from trainshed_proto.paths import is_within, link_destination, path_order
 from trainshed_shared.store import BlobStore
@@ -63,7 +63,6 @@ def _named(found: list[Entry], entries: dict[str, Entry], path: str, globs: Sequ
 
 
 def _matching(entries: Sequence[Entry], globs: Sequence[str]) -> list[Entry]:
-    """Globs read as in .gitignore: `*.pt` matches in any folder, and a folder's name matches all in it."""
     matchers = [_matcher(glob) for glob in globs]
     for glob, matches in zip(globs, matchers, strict=True):
         if not any(matches(entry.path) for entry in entries):
@@ -76,10 +75,10 @@ def _matcher(glob: str) -> Callable[[str], bool]:
     if not set("*?[") & set(glob):
         return lambda path: is_within(path, literal)
     try:
-        pattern = GitIgnoreSpec.from_lines([glob.removeprefix(".") if glob.startswith("./") else glob])
+        matches = glob_matcher([glob])
     except ValueError:
         raise BadInputError(f"{glob!r} is not a glob. Write it like '*.pt'.") from None
-    return lambda path: path == literal or pattern.match_file(path)
+    return lambda path: path == literal or matches(path)
 
 
 def _through_links(entries: dict[str, Entry], path: str) -> str:
