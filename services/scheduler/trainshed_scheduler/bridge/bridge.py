@@ -27,6 +27,7 @@ class Bridge:
         self._orders: dict[AttemptId, Orders] = {}
         self._retentions = Retentions(database, cluster)
         self._tasks = asyncio.TaskGroup()
+        self._has_read_attempts = asyncio.Event()
 
     async def run(self) -> None:
         """A failure in any task ends them all, and the process with them."""
@@ -45,6 +46,7 @@ class Bridge:
             orders = self._orders[assignment.attempt] = Orders()
             orders.note(live[assignment.attempt])
             self._tasks.create_task(self._drive(assignment, orders))
+        self._has_read_attempts.set()
 
     async def _drive(self, assignment: Assignment, orders: Orders) -> None:
         await Driver(assignment, orders, self._cluster, self._records, self._store).run()
@@ -63,6 +65,7 @@ class Bridge:
 
     async def _sweep(self, nodes: list[str]) -> None:
         """Remove the reservations and the replicas that no live attempt accounts for."""
+        await self._has_read_attempts.wait()  # which fails invalid jobs, so the first sweep stops their replicas
         # The cluster is read before the database, so what was started in between is not taken for a leftover.
         reservations = await self._cluster.reservations()
         held = [(node, key) for node in nodes for key in await self._cluster.runner(node).keys()]

@@ -3,8 +3,10 @@
 import contextlib
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple, TypeVar
 
+from pydantic import ValidationError
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -24,6 +26,7 @@ from trainshed_scheduler.state.checkpoints import listed_saves, note_restored, r
 from trainshed_scheduler.state.endings import end_attempt
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.findings import Findings
+from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import note_suspension
 from trainshed_scheduler.state.queries import lock_job, read_jobs
 from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETENTIONS
@@ -75,7 +78,7 @@ class Records:
             return {AttemptId._make(row[:2]): Standing._make(row[2:]) for row in rows}
 
     async def assignments(self, attempt_ids: Collection[AttemptId]) -> list[Assignment]:
-        """Of those that are still live."""
+        """Of those that are still live. A job that no longer validates is failed instead."""
         if not attempt_ids:
             return []
         async with self._database.autocommit() as session:
@@ -87,7 +90,10 @@ class Records:
             if job and _is_live(job, attempt_id) and job.attempts[-1].accepted_saves is None:
                 job = await self._change(attempt_id, _complete_placement)
             if job and _is_live(job, attempt_id):
-                assignments.append(self._assignment(job, attempt_id, listed.get(job.id, [])))
+                try:
+                    assignments.append(self._assignment(job, attempt_id, listed.get(job.id, [])))
+                except ValidationError as error:
+                    await self._change(attempt_id, partial(fail_invalid, error=error))
         return assignments
 
     def _assignment(self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]]) -> Assignment:

@@ -15,6 +15,7 @@ from trainshed_proto.jobs import JobState
 from trainshed_scheduler.leader.placement import place
 from trainshed_scheduler.planner.model import Decision, Preempt, Resume, Start
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import end_long_suspension, let_go_on, preempt
 from trainshed_scheduler.state.queries import NAMED, lock_job, lock_jobs
 from trainshed_scheduler.state.schema import MIGRATIONS, SCHEMA, WAKE_LEADER, hold_off_planning
@@ -42,6 +43,7 @@ async def schedule(database: Database) -> float:
         await hold_off_planning(session)
         began = now()
         situation = await load_situation(session)
+        await _fail_invalid_jobs(session, situation)
         planned_at = now().timestamp()
         decisions, reasons = plan(situation.snapshot, planned_at)
         await _carry_out(session, decisions, situation)
@@ -53,6 +55,12 @@ async def schedule(database: Database) -> float:
     deadlines = [job.not_before for job in situation.snapshot.waiting if job.not_before and job.not_before > planned_at]
     deadlines += [bound.until for bound in situation.suspensions]
     return min([_SWEEP_SECONDS, *(deadline - now().timestamp() for deadline in deadlines)])
+
+
+async def _fail_invalid_jobs(session: AsyncSession, situation: Situation) -> None:
+    for job in (await lock_jobs(session, situation.invalid)).values():
+        if job.state == JobState.QUEUED:
+            fail_invalid(session, job, situation.invalid[job.id])
 
 
 async def _carry_out(session: AsyncSession, decisions: Sequence[Decision], situation: Situation) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pydantic import ValidationError
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_launch.roles import roles_of
@@ -15,6 +16,7 @@ from trainshed_scheduler.planner.model import Start
 from trainshed_scheduler.state.accounts import open_account
 from trainshed_scheduler.state.checkpoints import note_restored
 from trainshed_scheduler.state.events.attempts import emit_attempt
+from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import why_not_suspendable
 from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
@@ -25,7 +27,11 @@ _NODES_NAMED = 8
 
 def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSettings, cluster: str) -> None:
     """The caller holds the job's row lock."""
-    roles = roles_of(JobSpec.model_validate(job.spec))
+    try:
+        roles = roles_of(JobSpec.model_validate(job.spec))
+    except ValidationError as error:
+        fail_invalid(session, job, error)
+        return
     names = [(role.name, index) for role in roles for index in range(role.replicas)]
     replicas = [
         ReplicaRow(rank=rank, role=role, index=index, node=placement.node, **placement.allocation.model_dump())

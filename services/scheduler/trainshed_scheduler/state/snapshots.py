@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from pydantic import ValidationError
 from sqlalchemy import Text, cast, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -69,9 +70,10 @@ class Bound(NamedTuple):
 @dataclass(frozen=True)
 class Situation:
     snapshot: Snapshot
-    shown_reasons: Mapping[str, str | None]  # of every queued job
+    shown_reasons: Mapping[str, str | None]  # of every waiting job in the snapshot
     suspensions: Sequence[Bound]
     queues: Mapping[str, QueueSettings]
+    invalid: Mapping[str, ValidationError]  # the queued jobs that cannot be read, which the snapshot leaves out
 
 
 async def load_capacities(session: AsyncSession) -> list[NodeCapacity]:
@@ -89,7 +91,12 @@ async def load_situation(session: AsyncSession) -> Situation:
     queues = {row.name: row.settings for row in await session.scalars(_QUEUES)}
     placed = {replicas[0].id: replicas[0] for replicas in holdings}
     rows = [row for row in rows if row.id not in placed]
-    waiting = [waiting_from(row, queues[row.queue]) for row in rows]
+    waiting, invalid = [], {}
+    for row in rows:
+        try:
+            waiting.append(waiting_from(row, queues[row.queue]))
+        except ValidationError as error:
+            invalid[row.id] = error
     max_parallel = {row.sweep: row.max_parallel for row in rows if row.sweep and row.max_parallel}
     ready = [(_capacity(row), row.is_closed) for row in await run(session, _READY_NODES)]
     nodes = [node for node, is_closed in ready if not is_closed]
@@ -97,7 +104,8 @@ async def load_situation(session: AsyncSession) -> Situation:
     rules = [Queue(name, each.quota_amounts, each.lends, each.per_user, each.paused) for name, each in queues.items()]
     return Situation(
         Snapshot(nodes, rules, running, waiting, suspended, max_parallel),
-        shown_reasons={row.id: row.reason for row in rows},
+        shown_reasons={row.id: row.reason for row in rows if row.id not in invalid},
+        invalid=invalid,
         queues=queues,
         suspensions=[
             Bound(row.id, row.suspended_at.timestamp() + seconds, queues[row.queue].max_suspension)

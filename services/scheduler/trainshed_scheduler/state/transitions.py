@@ -14,7 +14,7 @@ from trainshed_shared.database import at_commit, notify, now
 from trainshed_shared.telemetry.traces import present_trace, span
 
 TRANSITIONS = {
-    JobState.QUEUED: {JobState.STARTING, JobState.STOPPED},
+    JobState.QUEUED: {JobState.STARTING, JobState.STOPPED, JobState.FAILED},
     JobState.STARTING: {JobState.RUNNING, JobState.STOPPING, JobState.FAILED, JobState.QUEUED},
     JobState.SUSPENDED: {JobState.RUNNING, JobState.STOPPING, JobState.SUCCEEDED, JobState.FAILED, JobState.QUEUED},
     JobState.RUNNING: {JobState.SUSPENDED, JobState.STOPPING, JobState.SUCCEEDED, JobState.FAILED, JobState.QUEUED},
