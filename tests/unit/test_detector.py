@@ -216,7 +216,8 @@ def test_what_a_resumed_script_writes_at_its_start_holds_no_checkpoint_back(fold
     ("kind", "paths"),
     [
         (Kind.LOG, "train.log lightning_logs/version_0/events.out.tfevents.1 wandb/run/files/output.txt"),
-        (Kind.LOOSE, "metrics.csv a/1.PNG last.pt.tmp tmp-checkpoint-5/model.safetensors step-5.tmp/a.pt"),
+        (Kind.WEIGHTS, "lr_0.5_temp_0.1/last.pth model_temp0.5.pt partial_conv.pth wandb/run/files/model.h5"),
+        (Kind.LOOSE, "5.orbax-checkpoint-tmp-0/d/a a.pt.tmp.123 tmpab12cd34 a_tmp.pt metrics.csv a/1.PNG last.pt.tmp tmp-checkpoint-5/model.safetensors step-5.tmp/a.pt"),
         (Kind.OTHER, "config.yaml temperature.json"),
         (Kind.BEST, "model_best.pth.tar best/model.safetensors"),
         (Kind.WEIGHTS, "logs/a.pt tmp_trainer/checkpoint-5/optimizer.pt checkpoint ckpt.npz wandb/run/files/m.pt"),
@@ -232,3 +233,23 @@ def test_a_database_or_a_mapped_array_that_stays_open_is_saved_and_survives_a_ki
     assert path in folder.wait(6)
     folder.write(path, 1)
     assert folder.end() == {path: 1}
+
+
+@pytest.mark.parametrize("improving", [("epoch={}.ckpt", "last.ckpt"), ("last.ckpt", "model.ckpt")])
+def test_weights_that_are_saved_only_when_the_score_improves_are_not_waited_for(folder, improving):
+    for step in (1, 2, 3):
+        folder.save(step, *(name.format(step) for name in improving))
+    assert folder.save(4, "last.ckpt", rest=1)["last.ckpt"] == 4
+
+
+def test_a_crash_between_deleting_a_checkpoint_and_writing_the_next_keeps_it(folder):
+    folder.save(1, "epoch-1.pt")
+    folder.delete("epoch-1.pt")
+    assert folder.end(FAILED) == {"epoch-1.pt": 1}
+
+
+def test_a_file_that_has_become_smaller_for_good_is_doubted_only_once(folder):
+    for step, size in enumerate([100_000, 100_010, 70_000, 70_010]):
+        folder.write("state.pkl", step, size)
+        folder.wait(5)
+    assert folder.saved == {"state.pkl": 3}

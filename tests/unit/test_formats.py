@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -83,3 +84,11 @@ def test_an_hdf5_file_whose_writer_was_killed_is_a_fragment(tmp_path):
 def test_other_files_cannot_say(tmp_path, name, content, verdict):
     (tmp_path / name).write_bytes(content)
     assert verdict_on(tmp_path / name) == verdict
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_a_pickle_can_say_that_it_is_complete(tmp_path, protocol):
+    data = pickle.dumps({"weights": [ARRAY] * 2, "dots": b"." * 200_000, "step": 1}, protocol)
+    for size, is_complete in [(len(data), True), (len(data) - 1000, False)]:
+        (tmp_path / "a.pkl").write_bytes(data[:size])
+        assert (verdict_on(tmp_path / "a.pkl") == Verdict.COMPLETE) == is_complete

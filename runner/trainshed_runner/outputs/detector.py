@@ -18,6 +18,8 @@ QUIET_SECONDS, _LONGEST_FIRST_WAIT_SECONDS = 5, 20
 _FIRST_GAP_SECONDS = 2
 # How long a round waits for a file that has followed it once, and for one that has been part of it.
 _AWAITED_SECONDS, _AWAITED_COMPANION_SECONDS = 60, 600
+_OPTIONAL_SECONDS = 0.5  # a look may have passed it just before it was written
+_FEW_FILES = 16  # the order within a larger round is not learned
 _DELETED_SECONDS = 60  # a script may delete its last checkpoint before it writes the next
 _LONGEST_TICK_SECONDS = 2.5
 _FOLLOWED_AT_ONCE = 1000  # what came before so many other files is not a checkpoint that is under way
@@ -51,6 +53,19 @@ class _Round:
     @property
     def kind(self) -> Kind:
         return max((series.kind for series in self.writes), default=Kind.LOG)
+
+    @property
+    def awaited(self) -> set[Series]:
+        absent, present = self.members - self.writes.keys(), list(self.writes)[:_FEW_FILES]
+        return {other for other in absent if not any(series.can_do_without(other) for series in present)}
+
+    @property
+    def patience(self) -> float:
+        if len(self.writes) == len(self.members):
+            return 0
+        if not (awaited := self.awaited):
+            return _OPTIONAL_SECONDS
+        return _AWAITED_COMPANION_SECONDS if awaited & self.companions else _AWAITED_SECONDS
 
     @property
     def is_at_rest(self) -> bool:
@@ -88,9 +103,7 @@ class Detector:
         for write in list(self._pending.values()):
             self._settle(write)
         for each in self._open_rounds():
-            absent = each.members - each.writes.keys()
-            patience = _AWAITED_COMPANION_SECONDS if absent & each.companions else _AWAITED_SECONDS
-            if each.is_at_rest and (not absent or self._quiet_for(each.writes.values()) >= patience):
+            if each.is_at_rest and self._quiet_for(each.writes.values()) >= each.patience:
                 self._close(each)
         if self._first_writes_are_due():
             self._commit_first([write for write in self._first.values() if write.is_complete])
@@ -107,11 +120,11 @@ class Detector:
                 self._complete(write)
         for each in self._open_rounds():
             is_meant_so = ending.succeeded or all(write.is_a_handlers(ending) for write in each.writes.values())
-            if each.is_at_rest and (is_meant_so or each.members <= each.writes.keys()):
+            if each.is_at_rest and (is_meant_so or not each.awaited):
                 self._close(each)
         if not ending.unwatched:
             self._commit_first(self._first_writes_before_any_fragment())
-        if not self._pending and (not ending.killed or ending.handled_since):
+        if ending.succeeded:
             for path in list(self._deleted):
                 self._delete(path)
         return self._take_commits()
@@ -334,7 +347,10 @@ class Detector:
         for series in absent:
             series.companions &= absent
             series.leader = series.leader if series.leader in absent else None
-        began_at = min(write.began_at for write in writes)
+        began_at, order = min(write.began_at for write in writes), list(its_round.writes)
+        for place, series in enumerate(order if 1 < len(order) <= _FEW_FILES else ()):
+            earlier = frozenset(order[:place])
+            series.predecessors = earlier if series.predecessors is None else earlier & series.predecessors
         for series in present:
             series.companions, series.leader = present, writes[0].series
             series.round_starts.append(began_at)

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import pickle
 import pickletools
 import re
 import struct
@@ -18,6 +19,12 @@ _HEAD_BYTES, _LARGEST_HEADER = 512, 16 * MIB
 _NPY, _HDF5 = b"\x93NUMPY", b"\x89HDF\r\n\x1a\n"
 _NPY_LAYOUT = re.compile(rb"'descr': '[<>|=]([biufc])(\d+)', 'fortran_order': \w+, 'shape': \(([\d, ]*)\)")
 _SURELY_A_FORMAT = (".npy", ".npz", ".safetensors", ".keras", ".h5", ".hdf5", ".zip", ".json")
+_OPCODES, _MOST_OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}, 100_000
+_LENGTH_BYTES = {
+    pickletools.TAKEN_FROM_ARGUMENT1: 1,
+    pickletools.TAKEN_FROM_ARGUMENT4: 4,
+    pickletools.TAKEN_FROM_ARGUMENT4U: 4,
+}
 _TORCH_TRAILER = re.compile(r"[^/]+/(version|byteorder|\.data/serialization_id|\.format_version|\.storage_alignment)")
 
 
@@ -54,6 +61,8 @@ def _is_complete(file: IO[bytes], head: bytes, size: int, path: str) -> bool | N
         return _hdf5_is_complete(head, size)
     if head[5:10] == b'\0\0\0{"' or (path.endswith(".safetensors") and head[5:9] == b"\0\0\0{"):
         return _safetensors_is_complete(file, size)
+    if head[:2] in (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5"):
+        return _pickle_ends_at(file, size) or None  # joblib and older PyTorch put raw data within or after it
     if path.endswith(".json") and head.lstrip().startswith((b"{", b"[")) and size <= _LARGEST_HEADER:
         return _json_is_complete(file.read(size))
     return None
@@ -90,6 +99,27 @@ def _storage_keys(pickled: bytes) -> set[str]:
         elif opcode.name == "BINPERSID" and key:
             keys.add(key)
     return keys
+
+
+def _pickle_ends_at(file: IO[bytes], size: int) -> bool:
+    """It steps over frames and arguments without reading them."""
+    file.seek(size - 1)
+    if file.read(1) != pickle.STOP:
+        return False
+    file.seek(0)
+    for _ in range(_MOST_OPCODES):
+        if not (opcode := _OPCODES.get(file.read(1))) or opcode.name == "STOP":
+            return opcode is not None and file.tell() == size
+        width = opcode.arg.n if opcode.arg else 0
+        if width == pickletools.UP_TO_NEWLINE:
+            for _ in range(2 if opcode.name in ("GLOBAL", "INST") else 1):
+                file.readline(_HEAD_BYTES)
+        elif width < 0 or opcode.name == "FRAME":
+            width = int.from_bytes(file.read(_LENGTH_BYTES.get(width, 8)), "little")
+        if (position := file.tell() + max(0, width)) >= size:
+            return position == size and opcode.name == "FRAME"
+        file.seek(position)
+    return False
 
 
 def _npy_is_complete(file: IO[bytes], size: int) -> bool | None:

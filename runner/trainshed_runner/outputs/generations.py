@@ -14,17 +14,18 @@ from trainshed_runner.outputs.detector import Commit
 from trainshed_runner.outputs.names import Kind, shape_of
 from trainshed_runner.outputs.writes import Write
 
-# By whether it lies beside the code, and its kind. There, only weights come before the output folder's small files.
+# By whether it lies beside the code, and its kind. Of two alike, the output folder's comes first.
 _RANKS = {
     (True, Kind.OTHER): 1,
     (True, Kind.ARRAYS): 2,
     (False, Kind.OTHER): 3,
-    (True, Kind.BEST): 4,
-    (True, Kind.WEIGHTS): 5,
-    (False, Kind.ARRAYS): 6,
-    (False, Kind.BEST): 7,
+    (False, Kind.ARRAYS): 4,
+    (True, Kind.BEST): 5,
+    (False, Kind.BEST): 6,
+    (True, Kind.WEIGHTS): 7,
     (False, Kind.WEIGHTS): 8,
 }
+_MOST_UNSAVED = 10_000
 _SMALLER = 10
 _NAMED_PATHS = 3
 
@@ -45,11 +46,18 @@ class Generation:
 class Generations:
     def __init__(self, start: Save, least_rank: int) -> None:
         self.recent = deque([Generation(start)], maxlen=KEPT_CHECKPOINTS)
+        self._unsaved = deque[Generation](maxlen=_MOST_UNSAVED)
         self._least_rank = least_rank
 
     @property
     def latest(self) -> Generation:
         return self.recent[-1]
+
+    def after(self, saved: Generation) -> list[Generation]:
+        """The latest first. The earlier ones are forgotten."""
+        while self._unsaved and self._unsaved[0].number <= saved.number:
+            self._unsaved.popleft()
+        return list(reversed(self._unsaved))
 
     def counts(self, kind: Kind, *, in_workdir: bool) -> bool:
         return kind > Kind.LOOSE and _RANKS[in_workdir, kind] >= self._least_rank
@@ -63,10 +71,11 @@ class Generations:
         if not self.counts(commit.kind, in_workdir=in_workdir) or self._is_a_sample(commit, in_workdir):
             return
         rank, is_regular = _RANKS[in_workdir, commit.kind], commit.began_before_at is not None
-        if is_regular or commit.kind > Kind.OTHER:
-            # Weights that appear once beside the code may be a download.
-            bar = rank if is_regular or not in_workdir else min(rank, _RANKS[False, Kind.OTHER])
-            self._least_rank = max(self._least_rank, bar)
+        if is_regular:
+            self._least_rank = rank
+        elif commit.kind > Kind.OTHER:  # what appears once may be a download or a tokenizer, and shuts out less
+            bar = _RANKS[False, Kind.OTHER if in_workdir or commit.kind == Kind.ARRAYS else Kind.ARRAYS]
+            self._least_rank = max(self._least_rank, min(rank, bar))
         facts = Save(
             rank=rank,
             began_at=commit.began_at,
@@ -99,6 +108,7 @@ class Generations:
         # Its time tells it from the one before, also within one tick of the files' clock.
         generation.facts.written_at = max(generation.facts.written_at, before.written_at + 1e-6)
         self.recent.append(generation)
+        self._unsaved.append(generation)
 
     def _is_a_sample(self, commit: Commit, in_workdir: bool) -> bool:
         """Other files than the checkpoint's, of the same kind but far smaller."""

@@ -17,7 +17,6 @@ class Kind(IntEnum):
 
 
 _STEP_WORD = r"(?:epoch|steps?|iter(?:ation)?|ckpt|checkpoint|updates?|batch)[-_=. ]?"
-_TEMP_WORD = r"(?<![a-z])(?:te?mp|partial|incomplete)(?![a-z])"
 _WEIGHTS = re.compile(r"\.(pth?(\.tar)?|ckpt|safetensors|keras|(pd)?params|distcp|gguf|index|data-[\w-]+)\Z")
 _WEIGHTS_WORD = re.compile(r"(ckpt|checkpoint|model|weights|optim|state|last|best|shard)[^/]*\Z")
 _ARRAYS = re.compile(r"\.(np[yz]|bin|dat|pkl|pickle|joblib|h5|hdf5|msgpack|onnx)\Z")
@@ -25,10 +24,11 @@ _PLAIN_TEXT = re.compile(r"\.(json|txt|ya?ml|toml|md|py)\Z")
 _LOG = re.compile(r"\.(log|out|err)(\.\d+)?\Z|tfevents|(\A|/)(\.aim|wandb|mlruns)/|log[^/]*\.txt\Z")
 _LOOSE = re.compile(r"\.(csv|tsv|jsonl|png|jpe?g|gif|webp|bmp|tiff?|svg|pdf|html|wav|mp3|flac|mp4|avi|webm)\Z")
 _TEMPORARY = re.compile(
-    rf"{_TEMP_WORD}[^/]*\Z|(\A|/)\.?tmp\w{{6,8}}(\.\w+)?\Z|(\.part|\.new|~)\Z"
-    rf"|{_TEMP_WORD}[^/]*{_STEP_WORD}\d+/|(\d|{_STEP_WORD})[-_.]{_TEMP_WORD}[^/]*/"
+    r"([._-]te?mp([.-]\w+)?|\.(part|partial|incomplete|new)|~|(\A|/)\.?(tmp\w{6,8}(\.\w+)?|te?mp[._-][^/]+))\Z"
+    rf"|(\A|/)\.?te?mp[._-]{_STEP_WORD}\d+/|(\d|{_STEP_WORD})[._-]te?mp(-\d+)?/"
 )
 _BEST = re.compile(r"(?<![a-z])best")
+_LAST = re.compile(r"(?<![a-z])(last|latest)[^/]*\Z")
 _STEP_FOLDER = re.compile(rf"\A.*(?:{_STEP_WORD}|(?<![^/]))\d+(?=/)")
 _NUMBER = re.compile(
     r"(?P<label>\d+(?:[-_:t]\d+){2,}|\d+\.\d+|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,})|\d+", re.IGNORECASE
@@ -40,7 +40,7 @@ _BEFORE_INDEX = re.compile(r"(?:(?:shard|rank|worker|replica)[-_=]?|-of-|\.data-
 def kind_of(path: str) -> Kind:
     path = path.lower()
     is_weights = _WEIGHTS.search(path)
-    if not is_weights and _LOG.search(path):
+    if _LOG.search(path) and not is_weights and not _ARRAYS.search(path):
         return Kind.LOG
     if _LOOSE.search(path) or _TEMPORARY.search(path):
         return Kind.LOOSE
@@ -52,6 +52,10 @@ def kind_of(path: str) -> Kind:
 
 def is_best(path: str) -> bool:
     return _BEST.search(path.lower()) is not None
+
+
+def is_last(path: str) -> bool:
+    return _LAST.search(path.lower()) is not None
 
 
 def step_folder(path: str) -> str | None:

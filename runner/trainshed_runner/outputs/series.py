@@ -7,7 +7,7 @@ from collections import OrderedDict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from trainshed_runner.outputs.names import Kind, Number, is_best, numbers_in, shape_of
+from trainshed_runner.outputs.names import Kind, Number, is_best, is_last, numbers_in, shape_of
 
 _REMEMBERED_WRITES, _REMEMBERED_SHARDS, _MOST_SERIES = 4, 256, 20_000
 _CYCLES_IN_STEP = 3
@@ -34,11 +34,20 @@ class Series:
     round_starts: deque[float] = field(default_factory=lambda: deque(maxlen=_CYCLES_IN_STEP))
     companions: frozenset["Series"] = frozenset()  # those of its last round, itself too
     leader: "Series | None" = None  # the first of those
+    predecessors: frozenset["Series"] | None = None  # those that came before it in each round that they shared
     writes: int = 0
 
     @property
     def last(self) -> Version:
         return self.versions[-1]
+
+    def can_do_without(self, other: "Series") -> bool:
+        """Weights that are saved only when the score improves keep step with the last ones for a while."""
+        if other.shape == self.shape or not (other.versions and self.versions):
+            return False
+        is_a_copy = abs(other.last.size - self.last.size) <= 0.01 * self.last.size
+        was_skipped = other in (self.predecessors or ())
+        return was_skipped or (is_a_copy and is_last(self.shape) and not is_last(other.shape))
 
 
 @dataclass

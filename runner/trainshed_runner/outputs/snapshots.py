@@ -165,16 +165,15 @@ class Snapshots:
 
     def _files_of(self, generation: Generation) -> list[Files]:
         with self._lock:
-            later = [each for each in reversed(self._generations.recent) if each.number > generation.number]
+            later = [(each.commit, each.in_workdir) for each in self._generations.after(generation) if each.commit]
             files = [
-                folder.files_before(
-                    each.commit for each in later if each.commit and each.in_workdir == folder.in_workdir
-                )
+                folder.files_before(commit for commit, in_workdir in later if in_workdir == folder.in_workdir)
                 for folder in self.folders
             ]
-            is_behind = generation is not self._generations.latest
-        if generation.commit and is_behind:  # the job may have deleted them since
-            files[generation.in_workdir] |= generation.commit.files
+        if commit := generation.commit:  # the job may have deleted its files since
+            is_regular = commit.began_before_at is not None
+            own = {path: state for path, state in commit.files.items() if is_regular or state.kind > Kind.OTHER}
+            files[generation.in_workdir] = own | files[generation.in_workdir]
         return list(files)
 
     def _store(self, files: Sequence[Files], has_time: HasTime) -> bool:

@@ -15,6 +15,7 @@ _OUTLIVED_SECONDS = 0.25
 _SHRUNK_SECONDS = 60
 # A file that stays open this long is saved as far as it has come.
 _KEPT_OPEN_SECONDS, _CHECKPOINT_KEPT_OPEN_SECONDS = 5, 600
+_REOPENED_NS = 10**9  # a script may open a file anew for each part that it appends
 _ONE_BUFFER = 4096  # a smaller file reaches the disk in one piece
 _CHANGED_IN_PLACE = (".npy", ".h5", ".hdf5")
 
@@ -56,7 +57,8 @@ class Write:
 
     def is_continued_by(self, state: FileState) -> bool:
         old, new = self.state.stamp, state.stamp
-        has_grown = new.size >= old.size if self.state.is_open else new.size > old.size
+        is_reopened = new.size > old.size and new.changed_ns - old.changed_ns < _REOPENED_NS
+        has_grown = new.size >= old.size if self.state.is_open else is_reopened
         return not self.is_complete and old.inode == new.inode and has_grown
 
     def go_on(self, state: FileState, written_at: float, clock: float) -> None:

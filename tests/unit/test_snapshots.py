@@ -1,0 +1,67 @@
+"""Which files each save of a replica holds, on a real folder."""
+
+import time
+
+import pytest
+
+from tests.harness import eventually
+from trainshed_proto.launch import ReplicaId
+from trainshed_runner.journal import Journal, ReplicaState
+from trainshed_runner.outputs.saver import Objects
+from trainshed_runner.outputs.snapshots import Snapshots
+from trainshed_runner.outputs.workdir import WorkdirRules
+from trainshed_runner.outputs.writes import Ending
+from trainshed_shared.trees.manifest import decode_entry
+
+
+class Replica:
+    def __init__(self, folder):
+        self.folder, self.store = folder, {}
+        self.journal = Journal(folder, ReplicaState(id=ReplicaId(job_id="j", attempt=1), workdir=WorkdirRules()), bool)
+        self.snapshots = Snapshots(folder, self.journal, Objects("j", self.store.__setitem__), [])
+
+    def write(self, *paths):
+        for path in paths:
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_text("[1]" if path.endswith(".json") else "weights")
+            written_at = time.time()
+            eventually(lambda since=written_at: time.time() > since + 0.01)  # the files' clock ticks seldom
+        for folder in self.snapshots.folders:
+            self.snapshots.look(folder)
+
+    def saved(self):
+        manifest = self.store[self.journal.state.report.saves[-1].tree.manifest]
+        return [decode_entry(line).path for line in manifest.splitlines()[1:]]
+
+
+@pytest.fixture
+def replica(tmp_path):
+    return Replica(tmp_path)
+
+
+def test_a_slow_save_holds_nothing_of_the_checkpoints_that_overtook_it(replica):
+    for step in range(1, 8):
+        replica.write(f"output/step-{step}/model.pt", f"output/step-{step}/state.json")
+        if step == 2:
+            replica.snapshots.save_checkpoint(None, newest=True)
+    replica.snapshots.save(None)
+    assert {path.partition("/")[0] for path in replica.saved()} == {"step-1", "step-2"}
+
+
+def test_a_file_that_is_written_once_does_not_hide_the_checkpoints_beside_the_code(replica):
+    replica.write("output/tokenizer.model")
+    replica.snapshots.save_on_order("now", None)
+    for step in range(4):
+        replica.write(f"code/step-{step}.pt")
+    replica.snapshots.finish(Ending())
+    assert [save.paths for save in replica.journal.state.report.saves[-3:]] == [
+        [f"workdir/step-{step}.pt"] for step in (1, 2, 3)
+    ]
+
+
+def test_the_timeline_says_when_the_working_directory_grows_large(replica, monkeypatch):
+    monkeypatch.setattr("trainshed_runner.outputs.snapshots._LARGE_WORKDIR_BYTES", 10)
+    replica.write("code/a", "code/b")
+    replica.snapshots.finish(Ending(succeeded=True))
+    [notice] = replica.journal.state.report.notices
+    assert "beside its code" in notice
