@@ -134,9 +134,9 @@ def test_the_best_weights_are_not_waited_for(folder):
 
 def test_a_file_that_has_left_the_round_is_missed_only_once(folder):
     for step in (1, 2):
-        folder.save(step, "last.pt", "top.pt")
-    assert folder.save(3, "last.pt")["last.pt"] == 2
-    assert folder.save(4, "last.pt", rest=0.2) == {"last.pt": 4, "top.pt": 2}
+        folder.save(step, "model.pt", "top.pt")
+    assert folder.save(3, "model.pt")["model.pt"] == 2
+    assert folder.save(4, "model.pt", rest=0.2) == {"model.pt": 4, "top.pt": 2}
 
 
 def test_files_that_take_turns_are_checkpoints_of_their_own(folder):
@@ -217,7 +217,11 @@ def test_what_a_resumed_script_writes_at_its_start_holds_no_checkpoint_back(fold
     [
         (Kind.LOG, "train.log lightning_logs/version_0/events.out.tfevents.1 wandb/run/files/output.txt"),
         (Kind.WEIGHTS, "lr_0.5_temp_0.1/last.pth model_temp0.5.pt partial_conv.pth wandb/run/files/model.h5"),
-        (Kind.LOOSE, "5.orbax-checkpoint-tmp-0/d/a a.pt.tmp.123 tmpab12cd34 a_tmp.pt metrics.csv a/1.PNG last.pt.tmp tmp-checkpoint-5/model.safetensors step-5.tmp/a.pt"),
+        (Kind.LOOSE, "5.orbax-checkpoint-tmp-0/d/a a.pt.tmp.123 tmpab12cd34 a_tmp.pt"),
+        (
+            Kind.LOOSE,
+            "metrics.csv a/1.PNG last.pt.tmp tmp-checkpoint-5/model.safetensors step-5.tmp/a.pt",
+        ),
         (Kind.OTHER, "config.yaml temperature.json"),
         (Kind.BEST, "model_best.pth.tar best/model.safetensors"),
         (Kind.WEIGHTS, "logs/a.pt tmp_trainer/checkpoint-5/optimizer.pt checkpoint ckpt.npz wandb/run/files/m.pt"),
