@@ -33,13 +33,15 @@ def test_the_migrations_make_the_schema_that_the_code_expects(stack, service):
     assert asyncio.run(differences()) == []
 
 
-def test_the_pieces_of_the_first_schema_are_still_known_in_the_last(stack):
+def test_the_pieces_of_the_first_schema_are_still_known_in_the_last_unless_their_pack_is_gone(stack):
     async def pieces():
         engine = Database(SecretStr(Home(stack.home).load().database_url("postgres")), "older").engine
         async with engine.connect() as connection:  # never committed
             await connection.run_sync(upgrade, migrations_of("registry"), "older", "0001")
             await connection.execute(text("INSERT INTO packs VALUES ('pack', now())"))
             await connection.execute(text("INSERT INTO pieces VALUES ('ann', 'ab', 'pack', 36, 5)"))
+            await connection.run_sync(upgrade, migrations_of("registry"), "older", "0002")
+            await connection.execute(text("INSERT INTO pieces VALUES ('bob', 'ab', 'gone', 36, 5)"))
             await connection.run_sync(upgrade, migrations_of("registry"), "older")
             rows = await connection.execute(select(PieceRow.__table__).where(PieceRow.checksum == "ab"))
         await engine.dispose()
@@ -48,32 +50,29 @@ def test_the_pieces_of_the_first_schema_are_still_known_in_the_last(stack):
     assert asyncio.run(pieces()) == [{"owner": "ann", "checksum": "ab", "pack": "pack", "offset": 36, "size": 5}]
 
 
-def test_a_transaction_stays_whole_on_a_connection_that_committed_each_statement_before(stack):
-    async def kept():
+def test_a_transaction_keeps_its_changes_and_wakes_listeners_only_if_it_ends_well(stack):
+    async def outcome():
         database = Database(SecretStr(Home(stack.home).load().database_url("gateway")), "gateway")
+        listener, heard = await database.connect(), asyncio.Queue()
+        for channel in ("gateway.failed", "gateway.ended"):
+            await listener.add_listener(channel, lambda _connection, _pid, name, _payload: heard.put_nowait(name))
         async with database.transaction() as session:  # only this connection sees the table
-            await session.execute(text("CREATE TEMPORARY TABLE notes (number int)"))
-        for number, opened in enumerate([database.autocommit, database.transaction] * 2):
+            await session.execute(text("CREATE TEMPORARY TABLE notes (word text)"))
+        for word in ("failed", "ended"):
             with contextlib.suppress(LookupError):
-                async with opened() as session:
-                    await session.execute(text("INSERT INTO notes VALUES (:number)"), {"number": number})
-                    raise LookupError
-        async with database.autocommit() as session:
-            numbers = list(await session.scalars(text("SELECT number FROM notes ORDER BY number")))
+                async with database.transaction() as session:
+                    await session.execute(text("INSERT INTO notes VALUES (:word)"), {"word": word})
+                    notify(session, word)
+                    if word == "failed":
+                        raise LookupError
+        async with database.transaction() as session:
+            words = list(await session.scalars(text("SELECT word FROM notes")))
+        first_heard = await heard.get()
+        await listener.close()
         await database.engine.dispose()
-        return numbers
+        return words, first_heard
 
-    assert asyncio.run(kept()) == [0, 2]
-
-
-def test_what_belongs_to_a_commit_is_refused_where_there_is_none(stack):
-    async def wake():
-        database = Database(SecretStr(Home(stack.home).load().database_url("gateway")), "gateway")
-        async with database.autocommit() as session:
-            notify(session, "outbox")
-
-    with pytest.raises(RuntimeError, match="need a transaction"):
-        asyncio.run(wake())
+    assert asyncio.run(outcome()) == (["ended"], "gateway.ended")
 
 
 def test_a_service_cannot_read_anothers_tables(stack):

@@ -99,10 +99,12 @@ def test_a_streamed_manifest_that_is_cut_short_is_sent_again_whole(client, tmp_p
 def test_a_piece_whose_pack_is_gone_is_sent_again(stack, client, name, tmp_path):
     (tmp_path / "rows").write_text(name)
     checksum = hashlib.sha256(name.encode()).hexdigest()
-    query(stack, "registry", "INSERT INTO pieces VALUES ('admin', $1, 'gone', 0, $2)", checksum, len(name))
+    query(stack, "registry", "INSERT INTO packs VALUES ($1, now() + interval '1 day')", name)
+    query(stack, "registry", "INSERT INTO pieces VALUES ('admin', $1, $2, 0, $3)", checksum, name, len(name))
+    query(stack, "registry", "DELETE FROM packs WHERE key = $1", name)
     reports = []
     upload = client.uploads.send_data(tmp_path, progress=reports.append)
-    assert [each.moved for each in reports if each.done] == [0, len(name)]
+    assert [each.moved for each in reports if each.done] == [len(name)]
     assert client.uploads.download(upload.id, tmp_path / "back")[0].read_text() == name
 
 

@@ -16,7 +16,6 @@ from trainshed_registry.tables import (
     UploadPackRow,
     UploadRow,
 )
-from trainshed_registry.uploads import pieces
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import now
 
@@ -42,9 +41,7 @@ async def _drop_unused_rows(registry: Registry) -> None:
     packs = delete(PackRow).where(PackRow.keep_until <= now(), ~exists().where(UploadPackRow.pack == PackRow.key))
     async with registry.database.transaction() as session:
         manifests = list(await session.scalars(uploads.returning(UploadRow.manifest)))
-        if gone := list(await session.scalars(packs.returning(PackRow.key))):
-            await pieces.forget(session, gone)  # a statement of its own sees those that came while the last one waited
-        if keys := manifests + gone:
+        if keys := [*manifests, *await session.scalars(packs.returning(PackRow.key))]:
             await session.execute(insert(DoomedObjectRow), [{"key": key} for key in keys])
 
 

@@ -29,17 +29,13 @@ class PackRow(Base):
 
 
 class PieceRow(Base):
-    """Kept for each user, so that knowing a checksum gives nobody another's data.
-
-    There is one for each small file, so inserts must be cheap. A foreign key to the pack would nearly double their
-    cost: `pieces.remember` and the janitor do its work, once for all of a pack's pieces.
-    """
+    """Kept for each user, so that knowing a checksum gives nobody another's data."""
 
     __tablename__ = "pieces"
 
     checksum: Mapped[str] = mapped_column(Text(collation="C"), primary_key=True)
     owner: Mapped[str] = mapped_column(primary_key=True)
-    pack: Mapped[str] = mapped_column(Text(collation="C"), index=True)
+    pack: Mapped[str] = mapped_column(Text(collation="C"), ForeignKey(PackRow.key, ondelete="CASCADE"), index=True)
     offset: Mapped[int]
     size: Mapped[int]
 

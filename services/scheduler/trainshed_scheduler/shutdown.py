@@ -18,7 +18,7 @@ from trainshed_scheduler.state.schema import SCHEMA
 from trainshed_scheduler.state.tables import AttemptRow, NodeRow, ReplicaRow
 from trainshed_scheduler.state.transitions import ACTIVE, transition
 from trainshed_shared.database import Database
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 from trainshed_shared.settings import DatabaseSettings
 
 _SAVING_SECONDS = 600
@@ -51,9 +51,9 @@ async def main() -> None:
     database = Database(DatabaseSettings().database_url, SCHEMA)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_SAVING_SECONDS) as patience:
-            grace = await patiently(partial(_ask_to_stop, database))
+            grace = await with_retries(partial(_ask_to_stop, database))
             patience.reschedule(asyncio.get_running_loop().time() + grace + _SAVING_SECONDS)
-            while await patiently(partial(_any_is_left, database)):
+            while await with_retries(partial(_any_is_left, database)):
                 await asyncio.sleep(0.2)
 
 

@@ -15,7 +15,7 @@ from trainshed_proto.units import format_duration
 from trainshed_proto.viewers import PAGES, JobOutput, Viewer, ViewerKind, ViewerState
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.identity import Caller
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 from trainshed_viz.environments import built
 from trainshed_viz.jobs import Jobs, output_trees
 from trainshed_viz.mirror import Mirror
@@ -105,7 +105,7 @@ class LiveViewer:
 
     async def _serve(self) -> NoReturn:
         program, settings = self._program, self._settings
-        await patiently(self._refresh)
+        await with_retries(self._refresh)
         while True:  # once more if files appear that need more software, such as a running job's first trace
             needed = program.environment_for(self._mirror.paths)
             self._wait_for(f"Installing {needed.title}, unless an earlier viewer has." if needed else None)

@@ -23,7 +23,7 @@ def ticket_purpose(path: str) -> str:
 
 async def authenticate(request: HTTPConnection, gateway: Context) -> Credential:
     effect = effect_of(request.scope.get("method"), request.scope["path"])
-    async with gateway.database.autocommit() as session:
+    async with gateway.database.transaction() as session:
         try:
             credential = await _presented(request, gateway, session)
         except UnauthorizedError:

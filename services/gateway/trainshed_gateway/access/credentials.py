@@ -7,24 +7,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import ARRAY, Executable, Text, any_, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.tables import CredentialRow, UserRow
 from trainshed_proto.errors import ForbiddenError, UnauthorizedError
 from trainshed_proto.units import parse_duration
-from trainshed_shared.database import now, run
+from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
 
 _USE_NOTED_EVERY = timedelta(minutes=1)
-_WITH_ITS_USER = select(
-    *(CredentialRow.id, CredentialRow.kind, CredentialRow.read_only, CredentialRow.expires_at),
-    *(CredentialRow.last_used_at, UserRow.name, UserRow.admin, UserRow.disabled),
-).join(UserRow)
-_BY_ID = _WITH_ITS_USER.where(CredentialRow.id == bindparam("id"))
-_BY_TOKEN = _WITH_ITS_USER.where(
-    CredentialRow.kind == bindparam("kind"), CredentialRow.token_hash == any_(bindparam("hashes", type_=ARRAY(Text)))
-)
 
 
 class Kind(StrEnum):
@@ -79,11 +71,11 @@ def new_credential(
 
 async def by_token(session: AsyncSession, kind: Kind, tokens: Iterable[str]) -> Credential | None:
     """None if it is unknown. One that is known but has lapsed raises, and says why."""
-    return await _find(session, _BY_TOKEN, kind=kind, hashes=list(map(digest, tokens)))
+    return await _find(session, CredentialRow.kind == kind, CredentialRow.token_hash.in_(list(map(digest, tokens))))
 
 
 async def by_id(session: AsyncSession, credential_id: str) -> Credential | None:
-    return await _find(session, _BY_ID, id=credential_id)
+    return await _find(session, CredentialRow.id == credential_id)
 
 
 async def end_logins(session: AsyncSession, user: str, *, but: str | None = None) -> None:
@@ -94,22 +86,19 @@ async def end_logins(session: AsyncSession, user: str, *, but: str | None = None
 
 def enabled(user: UserRow) -> UserRow:
     if user.disabled:
-        raise _disabled(user.name)
+        raise UnauthorizedError(f"The user `{user.name}` is disabled. Ask an administrator.", code="user_disabled")
     return user
 
 
-def _disabled(user: str) -> UnauthorizedError:
-    return UnauthorizedError(f"The user `{user}` is disabled. Ask an administrator.", code="user_disabled")
-
-
-async def _find(session: AsyncSession, query: Executable, **parameters: object) -> Credential | None:
-    if (row := (await run(session, query, **parameters)).first()) is None:
+async def _find(session: AsyncSession, *conditions: ColumnElement[bool]) -> Credential | None:
+    found = await session.execute(select(CredentialRow, UserRow).join(UserRow).where(*conditions))
+    if (pair := found.first()) is None:
         return None
-    if row.disabled:
-        raise _disabled(row.name)
+    row, user = pair
+    enabled(user)
     if row.expires_at and row.expires_at <= now():
         when = f"{row.expires_at:%Y-%m-%d at %H:%M} UTC"
         raise UnauthorizedError(f"This {row.kind} expired on {when}. Log in again.", code="expired")
     if row.last_used_at is None or now() - row.last_used_at > _USE_NOTED_EVERY:
         await session.execute(update(CredentialRow).filter_by(id=row.id).values(last_used_at=now()))
-    return Credential(row.id, Kind(row.kind), row.expires_at, Caller(row.name, row.admin, row.read_only))
+    return Credential(row.id, Kind(row.kind), row.expires_at, Caller(user.name, user.admin, row.read_only))

@@ -2,7 +2,7 @@
 
 import logging
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,14 +13,12 @@ from trainshed_gateway.tables import AuditRow
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.fields import as_message
 from trainshed_proto.limits import JSON_BODY_BYTES, KIB
-from trainshed_shared.database import Database, run
+from trainshed_shared.database import Database
 from trainshed_shared.web.service import API
 
 log = logging.getLogger(__name__)
 
 _ANSWER_BYTES = 64 * KIB
-_OPEN = insert(AuditRow).returning(AuditRow.id)
-_COMPLETE = update(AuditRow).where(AuditRow.id == bindparam("entry"))
 
 
 def address_of(request: HTTPConnection) -> str:
@@ -31,16 +29,16 @@ async def open_entry(
     session: AsyncSession, request: HTTPConnection, user: str | None, credential: str | None = None
 ) -> None:
     """The query is left out, since it may hold a ticket."""
-    opened = await run(
-        session,
-        _OPEN,
+    entry = AuditRow(
         user=user,
         credential=credential,
         address=address_of(request),
         method=request.scope.get("method", "GET"),
         path=as_message(request.scope["path"][:1000]),
     )
-    request.state.audit_entry = opened.scalar_one()
+    session.add(entry)
+    await session.flush()
+    request.state.audit_entry = entry.id
 
 
 class CompleteEntries:
@@ -88,7 +86,7 @@ class _Exchange:
             readings = await readings_of(self._request) if status < 400 else []
             details = details_of(readings[0] if readings else {}, status, answer[:_ANSWER_BYTES])
             try:
-                async with self._database.autocommit() as session:
-                    await run(session, _COMPLETE, entry=entry, status=status, details=details)
+                async with self._database.transaction() as session:
+                    await session.execute(update(AuditRow).filter_by(id=entry).values(status=status, details=details))
             except UnavailableError:  # the change has been made, so its answer must go out
                 log.warning("Audit entry %d stays without its status, %d.", entry, status)

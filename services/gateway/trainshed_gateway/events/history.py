@@ -15,14 +15,11 @@ from trainshed_proto.errors import GoneError
 from trainshed_proto.event_types import entity_of
 from trainshed_proto.events import EARLIEST, JOB_ENTITIES, Event
 from trainshed_shared.bus import Published
-from trainshed_shared.database import run
 
 log = logging.getLogger(__name__)
 
 # Reading from NATS goes on a little before the newest event that is here. Those read again are known by their ids.
 _OVERLAP = timedelta(milliseconds=10)
-_WRITING_LOCK = select(func.pg_advisory_xact_lock(func.hashtext("gateway.events")))
-_RECORD = insert(EventRow).on_conflict_do_nothing().returning(EventRow.position)
 
 Names = SQLColumnExpression[Any]  # an array, as a column or a value
 
@@ -62,8 +59,8 @@ async def record(session: AsyncSession, batch: Sequence[Published]) -> list[int]
     if not (rows := [row for published in batch if (row := _row_of(published))]):
         return []
     # Positions thus commit in order, and no reader passes one that is still to come.
-    await run(session, _WRITING_LOCK)
-    return list(await (await session.connection()).scalars(_RECORD, rows))
+    await session.execute(select(func.pg_advisory_xact_lock(func.hashtext("gateway.events"))))
+    return list(await session.scalars(insert(EventRow).on_conflict_do_nothing().returning(EventRow.position), rows))
 
 
 async def newest(session: AsyncSession) -> Bookmark:

@@ -2,12 +2,12 @@
 
 from trainshed_gateway.context import GatewaySettings
 from trainshed_shared.bus import Bus
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 
 
 async def make_readers_stream(settings: GatewaySettings) -> None:
     if settings.reader_admin_nats_url:
         bus = Bus(settings.reader_admin_nats_url, settings.tls_ca)
         await bus.connect()
-        await patiently(bus.ensure_stream)
+        await with_retries(bus.ensure_stream)
         await bus.client.close()

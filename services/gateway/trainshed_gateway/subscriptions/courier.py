@@ -13,7 +13,7 @@ from trainshed_gateway.subscriptions.posting import TRY_SECONDS
 from trainshed_gateway.subscriptions.turn import Turn
 from trainshed_gateway.tables import DeliveryRow, SubscriptionRow
 from trainshed_shared.database import now
-from trainshed_shared.loops import patiently, wait_for
+from trainshed_shared.loops import wait_for, with_retries
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Courier:
     async def run(self) -> NoReturn:
         try:
             while True:
-                await patiently(self._start_turns)
+                await with_retries(self._start_turns)
                 await wait_for(self._wake, _RETRY_SECONDS if self._any_is_pending else _SWEEP_SECONDS)
         finally:
             await self._finish_turns()

@@ -5,7 +5,7 @@ A delivery begins as `unchecked`, which the log does not show: its subscription'
 
 from collections.abc import Sequence
 
-from sqlalchemy import ARRAY, BigInteger, DateTime, any_, bindparam, insert, literal, select
+from sqlalchemy import DateTime, insert, literal, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.events.history import matching
@@ -13,24 +13,24 @@ from trainshed_gateway.subscriptions.outcomes import Outcome, delay_after
 from trainshed_gateway.tables import DeliveryRow, EventRow, SubscriptionRow
 from trainshed_proto.events import Event
 from trainshed_proto.subscriptions import Delivery, DeliveryTry
-from trainshed_shared.database import notify, now, run
+from trainshed_shared.database import notify, now
 
 WAKE_COURIER = "deliveries"
 UNCHECKED = "unchecked"
-_WANTS = matching(SubscriptionRow.types, SubscriptionRow.jobs, SubscriptionRow.projects, SubscriptionRow.queues)
-_PAIRS = (
-    select(SubscriptionRow.id, EventRow.body, literal(UNCHECKED), bindparam("due", type_=DateTime(timezone=True)))
-    .join_from(EventRow, SubscriptionRow, _WANTS)
-    .where(EventRow.position == any_(bindparam("positions", type_=ARRAY(BigInteger))), ~SubscriptionRow.paused)
-    .order_by(EventRow.position)
-    .with_for_update(read=True, key_share=True, of=SubscriptionRow)  # or one that is being deleted fails them all
-)
-_PLAN = insert(DeliveryRow).from_select(["subscription", "event", "state", "next_try_at"], _PAIRS)
 
 
 async def plan_deliveries(session: AsyncSession, positions: Sequence[int]) -> None:
     """One for each of these events and each subscription that asks for it."""
-    if (await run(session, _PLAN, positions=positions, due=now())).rowcount:
+    wants = matching(SubscriptionRow.types, SubscriptionRow.jobs, SubscriptionRow.projects, SubscriptionRow.queues)
+    pairs = (
+        select(SubscriptionRow.id, EventRow.body, literal(UNCHECKED), literal(now(), DateTime(timezone=True)))
+        .join_from(EventRow, SubscriptionRow, wants)
+        .where(EventRow.position.in_(positions), ~SubscriptionRow.paused)
+        .order_by(EventRow.position)
+        .with_for_update(read=True, key_share=True, of=SubscriptionRow)  # or one that is being deleted fails them all
+    )
+    planned = insert(DeliveryRow).from_select(["subscription", "event", "state", "next_try_at"], pairs)
+    if await session.scalar(planned.returning(DeliveryRow.subscription)):
         notify(session, WAKE_COURIER)
 
 

@@ -21,7 +21,7 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.events import Event
 from trainshed_proto.subscriptions import DeliveryTry
 from trainshed_shared.database import now
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Turn:
             if current is None or current.paused or current.rests_until > now() or time.monotonic() > self._ends_at:
                 return
             outcome, made = await send(self._gateway, current, event)
-            await patiently(partial(self._record, number, outcome, made))
+            await with_retries(partial(self._record, number, outcome, made))
             await asyncio.sleep(kind.pace_seconds if kind else 0)
 
     async def _record(self, number: int, outcome: Outcome, made: DeliveryTry) -> None:

@@ -13,7 +13,6 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.points import JobBrief, JobSelection
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
-from trainshed_shared.loops import resting
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,7 @@ class Upkeep:
         recent = JobSelection(ran_after=self._swept_at - timedelta(minutes=1))
         for job in [job for job in await self._metrics.briefs(_OURSELVES, recent) if job.replicas]:
             try:
-                async with resting(9):  # nobody waits for this, as readers bring their own jobs up to date
-                    await catch_up(self._metrics, [job])
+                await catch_up(self._metrics, [job])
             except UnavailableError:
                 raise
             except Exception:  # one job's points must not end the service, which serves everybody's logs too

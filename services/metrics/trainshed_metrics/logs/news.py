@@ -10,7 +10,7 @@ from typing import NoReturn
 from nats.aio.msg import Msg
 
 from trainshed_shared.bus import EVENTS_PREFIX, Bus
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 
 
 class JobNews:
@@ -18,7 +18,7 @@ class JobNews:
         self._listeners: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
 
     async def listen(self, bus: Bus) -> NoReturn:
-        await patiently(bus.check)
+        await with_retries(bus.check)
         await bus.client.subscribe(f"{EVENTS_PREFIX}.job.*", cb=self._pass_on)
         while True:
             await asyncio.Future()

@@ -1,11 +1,9 @@
 """Makes an upload out of a manifest and pieces that have arrived."""
 
 import asyncio
-import contextlib
 import io
 import secrets
-from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 
 from sqlalchemy import Text, any_, cast, select, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
@@ -17,13 +15,11 @@ from trainshed_proto.files import FileInfo, StoredTree, archive_kind
 from trainshed_proto.units import format_size
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
-from trainshed_registry.uploads.pieces import KEEP_UNUSED, MISSING, expired, forget, locate
+from trainshed_registry.uploads.pieces import KEEP_UNUSED, MISSING, expired, locate
 from trainshed_shared import archives
 from trainshed_shared.database import now
 from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder
 from trainshed_shared.trees.reading import StoredFile
-
-_BATCHES_AHEAD = 2
 
 Batch = Sequence[FileInfo | Entry]
 
@@ -31,13 +27,13 @@ Batch = Sequence[FileInfo | Entry]
 async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch], *, unpack: bool) -> UploadRow:
     """With `unpack`, an upload of one zip or tar is checked as an archive, and jobs will see its contents."""
     manifest, last = ManifestBuilder(), None
-    async with contextlib.aclosing(_located(registry, owner, batches)) as located:
-        async for batch, known in located:
-            for file in batch:
-                locations = _locations_of(file, known)
-                last = Entry(file.path, file.type, file.size, file.executable, file.target, file.checksums, locations)
-                manifest.add(last)
-            _check_limits(manifest)
+    async for batch in batches:
+        known = await locate(registry, owner, [checksum for file in batch for checksum in file.checksums])
+        for file in batch:
+            locations = _locations_of(file, known)
+            last = Entry(file.path, file.type, file.size, file.executable, file.target, file.checksums, locations)
+            manifest.add(last)
+        _check_limits(manifest)
     if last is None:
         raise BadInputError("The upload holds no file.")
     archive = archive_kind(last.path) if unpack and manifest.entries == 1 and last.type == "file" else None
@@ -64,32 +60,8 @@ async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch]
         await asyncio.to_thread(registry.store.delete, [tree.manifest])
         if twin := await _renew(registry, owner, tree):
             return twin
-        async with registry.database.autocommit() as session:
-            await forget(session, manifest.objects)  # the janitor of an older registry would have left them
         raise expired() from None
     return row
-
-
-async def _located(
-    registry: Registry, owner: str, batches: AsyncIterator[Batch]
-) -> AsyncGenerator[tuple[Batch, dict[str, Location]], None]:
-    """It reads a few batches ahead, so that the database searches while we work."""
-    asked = deque[tuple[Batch, asyncio.Task[dict[str, Location]]]]()
-
-    async def oldest() -> tuple[Batch, dict[str, Location]]:
-        batch, search = asked.popleft()
-        return batch, await search
-
-    try:
-        async for batch in batches:
-            checksums = [checksum for file in batch for checksum in file.checksums]
-            asked.append((batch, asyncio.create_task(locate(registry, owner, checksums))))
-            if len(asked) > _BATCHES_AHEAD:
-                yield await oldest()
-        while asked:
-            yield await oldest()
-    finally:
-        await asyncio.gather(*(search for _, search in asked), return_exceptions=True)
 
 
 def _locations_of(file: FileInfo | Entry, known: Mapping[str, Location]) -> list[Location]:

@@ -3,21 +3,20 @@
 import asyncio
 import hashlib
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import timedelta
 from operator import attrgetter
-from typing import Any
 
-from sqlalchemy import Cast, Integer, Text, any_, bindparam, cast, delete, exists, func, select
+from sqlalchemy import ColumnElement, Integer, Text, any_, cast, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
-from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.exc import IntegrityError
 
 from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.files import PIECE_HEADER
 from trainshed_proto.limits import PIECE_BYTES, PIECES_PER_REQUEST
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, PieceRow
-from trainshed_shared.database import now, run
+from trainshed_shared.database import now
 from trainshed_shared.trees.manifest import Location, Piece
 
 # How long an interrupted transfer can be resumed, and an upload can wait for its job or dataset.
@@ -26,36 +25,20 @@ PACKS = "registry/packs/"
 MISSING = "missing_pieces"  # the error's code
 
 
-def _array(name: str, kind: type[Text | Integer]) -> Cast[Sequence[Any]]:
-    """Given as one text with commas. The driver would spend more on a list than PostgreSQL does on the rows."""
-    return cast(func.string_to_array(bindparam(name, type_=Text), ","), ARRAY(kind))
-
-
-_KNOWN = (PieceRow.owner == bindparam("owner"), PieceRow.checksum == any_(_array("checksums", Text)))
-_FIND = select(PieceRow.checksum).where(*_KNOWN)
-_LOCATE = select(PieceRow.checksum, PieceRow.pack, PieceRow.offset, PieceRow.size).where(*_KNOWN)
-_HOLD = select(PackRow.key).where(PackRow.key == any_(_array("keys", Text))).with_for_update(read=True, key_share=True)
-_COLUMNS: dict[str, type[Text | Integer]] = {"checksum": Text, "pack": Text, "offset": Integer, "size": Integer}
-_NEW = select(bindparam("owner", type_=Text), *(func.unnest(_array(*column)) for column in _COLUMNS.items()))
-_REMEMBER = insert(PieceRow).from_select(["owner", *_COLUMNS], _NEW).on_conflict_do_nothing()
-_FORGET = delete(PieceRow).where(
-    PieceRow.pack == any_(_array("keys", Text)), ~exists().where(PackRow.key == PieceRow.pack)
-)
-
-
 def expired() -> ConflictError:
     return ConflictError("Some pieces expired during the upload. Send them again.", code=MISSING)
 
 
 async def known_among(registry: Registry, owner: str, checksums: Iterable[str]) -> set[str]:
-    async with registry.database.autocommit() as session:
-        return set((await run(session, _FIND, owner=owner, checksums=",".join(checksums))).scalars().all())
+    async with registry.database.transaction() as session:
+        return set(await session.scalars(select(PieceRow.checksum).where(_among(owner, checksums))))
 
 
 async def locate(registry: Registry, owner: str, checksums: Iterable[str]) -> dict[str, Location]:
-    async with registry.database.autocommit() as session:
-        rows = await run(session, _LOCATE, owner=owner, checksums=",".join(checksums))
-    return {checksum: Location(pack, offset, size) for checksum, pack, offset, size in rows.all()}
+    query = select(PieceRow.checksum, PieceRow.pack, PieceRow.offset, PieceRow.size).where(_among(owner, checksums))
+    async with registry.database.transaction() as session:
+        rows = await session.execute(query)
+    return {checksum: Location(pack, offset, size) for checksum, pack, offset, size in rows}
 
 
 async def receive_pack(registry: Registry, owner: str, pack: bytes) -> None:
@@ -85,21 +68,21 @@ async def expect_packs(registry: Registry, keys: Iterable[str]) -> None:
 async def remember(registry: Registry, owner: str, pieces: Iterable[Piece]) -> None:
     ordered = sorted(pieces, key=attrgetter("checksum"))  # one order for all, so that two packs cannot deadlock
     columns = {
-        "checksum": ",".join([piece.checksum for piece in ordered]),
-        "pack": ",".join([piece.location.key for piece in ordered]),
-        "offset": ",".join([str(piece.location.offset) for piece in ordered]),
-        "size": ",".join([str(piece.location.size) for piece in ordered]),
+        "checksum": cast([piece.checksum for piece in ordered], ARRAY(Text)),
+        "pack": cast([piece.location.key for piece in ordered], ARRAY(Text)),
+        "offset": cast([piece.location.offset for piece in ordered], ARRAY(Integer)),
+        "size": cast([piece.location.size for piece in ordered], ARRAY(Integer)),
     }
-    packs = {piece.location.key for piece in ordered}
-    async with registry.database.transaction() as session:
-        if len((await run(session, _HOLD, keys=",".join(packs))).all()) < len(packs):  # against the janitor
-            raise expired()
-        await run(session, _REMEMBER, owner=owner, **columns)
+    rows = select(literal(owner), *map(func.unnest, columns.values()))
+    try:
+        async with registry.database.transaction() as session:
+            await session.execute(insert(PieceRow).from_select(["owner", *columns], rows).on_conflict_do_nothing())
+    except IntegrityError:  # the janitor has deleted a pack
+        raise expired() from None
 
 
-async def forget(session: AsyncSession, packs: Iterable[str]) -> None:
-    """The pieces in those of the packs that are gone."""
-    await run(session, _FORGET, keys=",".join(packs))
+def _among(owner: str, checksums: Iterable[str]) -> ColumnElement[bool]:
+    return (PieceRow.owner == owner) & (PieceRow.checksum == any_(cast(list(checksums), ARRAY(Text))))
 
 
 def _new_key() -> str:

@@ -79,7 +79,7 @@ class Bridges:
         self._running, self._in_charge = {}, False
 
     async def _follow_clusters(self) -> None:
-        async with self._database.autocommit() as session:
+        async with self._database.transaction() as session:
             rows = await session.scalars(select(ClusterRow))
             wanted = {row.name: _Access(row.address, row.secrets, row.added_at.isoformat()) for row in rows}
             in_use = set(await session.scalars(select(AttemptRow.cluster).where(AttemptRow.finished_at.is_(None))))

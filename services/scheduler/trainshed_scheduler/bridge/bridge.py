@@ -14,7 +14,7 @@ from trainshed_scheduler.bridge.retention import Retentions
 from trainshed_scheduler.bridge.roster import call_roll
 from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_RETENTIONS
 from trainshed_shared.database import Database
-from trainshed_shared.loops import patiently, repeat, wait_for
+from trainshed_shared.loops import repeat, wait_for, with_retries
 from trainshed_shared.store import BlobStore
 
 _ROLL_CALL_SECONDS = 5
@@ -55,7 +55,7 @@ class Bridge:
     async def _watch_cluster(self) -> NoReturn:
         rounds = itertools.count()
         while True:
-            ready = await patiently(lambda: call_roll(self._cluster, self._database))
+            ready = await with_retries(lambda: call_roll(self._cluster, self._database))
             if ready and next(rounds) % _ROLL_CALLS_PER_SWEEP == 0:
                 with contextlib.suppress(UnavailableError):
                     await self._sweep(ready)

@@ -17,7 +17,7 @@ from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
 from trainshed_scheduler.state.attempts.cuts import Cut, Evidence, complete_cuts
 from trainshed_scheduler.state.attempts.verdict import Member
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 from trainshed_shared.store import BlobStore
 from trainshed_shared.trees.manifest import ManifestBuilder, read_manifest
 
@@ -59,7 +59,7 @@ class Collector:
         succeeded = all(member.succeeded for member in members if member.decides)
         if not succeeded and self._links[0].launch.spec.resumable and not all(map(self._is_accepted, self._links)):
             await self._notice("The job ended while it saved. A resume starts without that unfinished checkpoint.")
-        await patiently(partial(self._records.keep_output, self._attempt, output))
+        await with_retries(partial(self._records.keep_output, self._attempt, output))
         return output
 
     def _is_accepted(self, link: ReplicaLink) -> bool:
@@ -113,7 +113,7 @@ class Collector:
         trees = {name: save.tree for name, save in cut.items()}
         if any(trees.values()):
             tree, _ = await self._merged(trees)
-            self._listed = await patiently(partial(self._records.keep_checkpoint, self._attempt, tree, cut))
+            self._listed = await with_retries(partial(self._records.keep_checkpoint, self._attempt, tree, cut))
             if tree not in trees.values():
                 self._manifests[tree.manifest] = _numbers(cut)
         self._before, self._accepted = self._accepted, _numbers(cut)
@@ -131,7 +131,7 @@ class Collector:
         changed = {name: tree for name, tree in trees.items() if tree}
         if len(changed) == 1 and not (self._restored and len(trees) > 1):
             return next(iter(changed.values())), []
-        return await patiently(partial(asyncio.to_thread, self._store_merged, changed))
+        return await with_retries(partial(asyncio.to_thread, self._store_merged, changed))
 
     def _store_merged(self, trees: Mapping[str, StoredTree]) -> tuple[StoredTree, list[str]]:
         restored = read_manifest(self._store, self._restored.manifest) if self._restored else ()
@@ -143,7 +143,7 @@ class Collector:
         return manifest.describe(key), merged.kept_apart
 
     async def _notice(self, message: str) -> None:
-        await patiently(partial(self._records.notice, self._attempt, message))
+        await with_retries(partial(self._records.notice, self._attempt, message))
 
 
 def _obeying(link: ReplicaLink, order: str) -> Save | None:

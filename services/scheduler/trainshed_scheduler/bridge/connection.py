@@ -26,7 +26,7 @@ from trainshed_scheduler.state.schema import SCHEMA, WAKE_CLUSTERS
 from trainshed_scheduler.state.tables import ClusterRow
 from trainshed_shared import memory
 from trainshed_shared.database import Database
-from trainshed_shared.loops import background, patiently, repeat
+from trainshed_shared.loops import background, repeat, with_retries
 from trainshed_shared.network import own_address_towards, split_address
 from trainshed_shared.settings import BusSettings, DatabaseSettings, StoreSettings
 from trainshed_shared.store import BlobStore
@@ -52,8 +52,8 @@ async def main(name: str, added_at: str, address: str, folder: str) -> None:
     if not address:  # the cluster has been removed
         await abandon_attempts(records, store)
         return
-    while await patiently(partial(_is_registered, database, name)):
-        if head := await patiently(partial(_connect, database, registration, address, Path(folder))):
+    while await with_retries(partial(_is_registered, database, name)):
+        if head := await with_retries(partial(_connect, database, registration, address, Path(folder))):
             own_address = own_address_towards(*split_address(address))
             access = PlatformAccess(store=StoreSettings(), nats_url=settings.nats_url, address=own_address)
             cluster = Cluster(registration, head, access)
@@ -108,7 +108,7 @@ def _attach(head: Head, folder: Path) -> None:
 
 
 async def _is_registered(database: Database, name: str) -> bool:
-    async with database.autocommit() as session:
+    async with database.transaction() as session:
         return await session.get(ClusterRow, name) is not None
 
 

@@ -18,7 +18,7 @@ from trainshed_scheduler.bridge.replica_link import ReplicaLink
 from trainshed_scheduler.bridge.watching import Watcher
 from trainshed_scheduler.state.attempts.verdict import Member, patience
 from trainshed_scheduler.state.findings import Trouble
-from trainshed_shared.loops import background, patiently, wait_for
+from trainshed_shared.loops import background, wait_for, with_retries
 from trainshed_shared.store import BlobStore
 
 _LOOK_SECONDS = 1
@@ -121,9 +121,9 @@ class Driver:
     async def _conclude(self) -> None:
         output = await self._collector.conclude(self._members())
         if self._links[0].launch.inputs.output:
-            await patiently(partial(self._records.notice, self._attempt, await self._deliver(output)))
+            await with_retries(partial(self._records.notice, self._attempt, await self._deliver(output)))
         await self._watcher.conclude(self._members())
-        await patiently(partial(self._records.finish, self._attempt, self._members()))
+        await with_retries(partial(self._records.finish, self._attempt, self._members()))
 
     async def _deliver(self, output: StoredTree | None) -> str:
         """Any of the attempt's nodes can copy its files to the job's `output` storage. Returns a notice."""

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from pydantic import ValidationError
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.checkpoints import RestorePoint
@@ -34,17 +34,12 @@ from trainshed_scheduler.state.secrets import file_with_secrets
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
 from trainshed_scheduler.state.transitions import add_to_timeline, transition
 from trainshed_shared.backups import is_held
-from trainshed_shared.database import Database, notify, now, run
+from trainshed_shared.database import Database, notify, now
 from trainshed_shared.vault import Vault
 
 T = TypeVar("T")
 
 _STANDING = (JobRow.state, JobRow.reason_code, AttemptRow.suspension_order, AttemptRow.wants_stacks)
-_LIVE = (
-    select(AttemptRow.job_id, AttemptRow.number, *_STANDING)
-    .join(JobRow)
-    .where(AttemptRow.finished_at.is_(None), AttemptRow.cluster == bindparam("cluster"))
-)
 
 
 class Standing(NamedTuple):
@@ -73,15 +68,19 @@ class Records:
         self.findings = Findings(database, self._live)
 
     async def live_attempts(self) -> dict[AttemptId, Standing]:
-        async with self._database.autocommit() as session:
-            rows = await run(session, _LIVE, cluster=self._cluster)
+        async with self._database.transaction() as session:
+            rows = await session.execute(
+                select(AttemptRow.job_id, AttemptRow.number, *_STANDING)
+                .join(JobRow)
+                .where(AttemptRow.finished_at.is_(None), AttemptRow.cluster == self._cluster)
+            )
             return {AttemptId._make(row[:2]): Standing._make(row[2:]) for row in rows}
 
     async def assignments(self, attempt_ids: Collection[AttemptId]) -> list[Assignment]:
         """Of those that are still live. A job that no longer validates is failed instead."""
         if not attempt_ids:
             return []
-        async with self._database.autocommit() as session:
+        async with self._database.transaction() as session:
             jobs = await read_jobs(session, {each.job_id for each in attempt_ids})
             listed = {job.id: await listed_saves(session, job) for job in jobs.values() if job.checkpoint}
         assignments = []

@@ -7,7 +7,7 @@ from trainshed_scheduler.bridge.cluster import Absent, Cluster
 from trainshed_scheduler.bridge.driver import Driver, Orders
 from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 from trainshed_shared.store import BlobStore
 
 
@@ -37,5 +37,5 @@ async def abandon_attempts(records: Records, store: BlobStore) -> None:
     async def assignments() -> list[Assignment]:
         return await records.assignments(await records.live_attempts())
 
-    drivers = [Driver(each, Orders(), _RemovedCluster(), records, store) for each in await patiently(assignments)]
+    drivers = [Driver(each, Orders(), _RemovedCluster(), records, store) for each in await with_retries(assignments)]
     await asyncio.gather(*(driver.run() for driver in drivers))

@@ -14,7 +14,7 @@ from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.diagnosis import own_faults
 from trainshed_scheduler.bridge.records import Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class ReplicaLink:
             if self.report.phase < Phase.SAVING:
                 await call(self.runner)
 
-        await patiently(unless_ended)
+        await with_retries(unless_ended)
 
     async def suspend(self, latest_order: Callable[[], int]) -> None:
         """Passes on an order to suspend, or to go on, for which Ray must first hold its resources again."""
@@ -104,13 +104,13 @@ class ReplicaLink:
 
     async def _accept(self, report: Report) -> None:
         if not self.report.checks and (faults := own_faults(report.checks)):  # before its room is offered to others
-            await patiently(partial(self._records.findings.cordon, faults))
+            await with_retries(partial(self._records.findings.cordon, faults))
         # Ray's hold goes first, or the next job could be placed before Ray has room for it.
         order = report.suspension.order
         is_newly_suspended = order > self.report.suspension.order and is_to_suspend(order)
         if is_newly_suspended or self.report.phase < Phase.SAVING <= report.phase:
             await self._cluster.release(self.key)
-        if not self._is_last_word(report) and await patiently(
+        if not self._is_last_word(report) and await with_retries(
             partial(self._records.record, self.launch.replica, report)
         ):
             self._backed_up_saves |= {*self.kept_saves, *(save.number for save in self.report.saves)}
@@ -144,7 +144,7 @@ class ReplicaLink:
                     raise _NodeLostError(f"{error.detail} Gave up after {_PATIENCE_SECONDS}s.") from None
                 raise
 
-        return await patiently(attempt)
+        return await with_retries(attempt)
 
     @property
     def _awaits_return(self) -> bool:

@@ -59,7 +59,7 @@ class Retentions:
         query = select(ReplicaRow, AttemptRow.job_id, AttemptRow.number).join(AttemptRow)
         query = query.where(ReplicaRow.retained_until.is_not(None), AttemptRow.cluster == self._cluster.name)
         retained = {}
-        async with self._database.autocommit() as session:
+        async with self._database.transaction() as session:
             for row, job_id, number in await session.execute(query):
                 key = ReplicaId(job_id=job_id, attempt=number, role=row.role, index=row.index).key
                 retained[key] = _Retained((row.attempt_id, row.rank), row.node, row.retained_until or now())

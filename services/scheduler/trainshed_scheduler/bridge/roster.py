@@ -53,7 +53,7 @@ async def record_outage(database: Database, cluster: Registration, outage: HeadE
 async def _admitted(cluster: Cluster, database: Database, troubles: list[str]) -> list[str]:
     """Leaves out those whose names belong to others, and expels joined nodes that have been removed."""
     members, admitted = cluster.members.all(), []
-    async with database.autocommit() as session:
+    async with database.transaction() as session:
         rows = {row.name: row for row in await session.scalars(select(NodeRow).where(NodeRow.name.in_(members)))}
     for name, member in members.items():
         row, membership = rows.get(name), member.labels.get(MEMBERSHIP_LABEL)

@@ -18,7 +18,7 @@ from trainshed_scheduler.bridge.stack_comparison import compare
 from trainshed_scheduler.state.attempts.verdict import Member
 from trainshed_scheduler.state.findings import Trouble
 from trainshed_shared.database import now
-from trainshed_shared.loops import patiently
+from trainshed_shared.loops import with_retries
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +42,16 @@ class Watcher:
     async def serve_stacks(self, wanted: asyncio.Event) -> NoReturn:
         while True:
             await wanted.wait()
-            await patiently(partial(self._findings.keep_stacks, self._attempt, await self._stacks("request")))
+            await with_retries(partial(self._findings.keep_stacks, self._attempt, await self._stacks("request")))
             wanted.clear()
 
     async def conclude(self, members: Sequence[Member]) -> None:
         """Comes before the job is queued again, so that a retry finds the nodes at fault cordoned."""
         if self._watch.diagnose and (checks := diagnosis.checks_of(members)):
             if faults := diagnosis.all_faults(checks):
-                await patiently(partial(self._findings.cordon, faults))
+                await with_retries(partial(self._findings.cordon, faults))
             found = diagnosis.conclude(self._attempt.number, checks, now())
-            await patiently(partial(self._findings.keep_diagnosis, self._attempt, found))
+            await with_retries(partial(self._findings.keep_diagnosis, self._attempt, found))
 
     async def _look(self) -> None:
         observations = await asyncio.gather(*map(_observe, self._links))

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 
 import uvloop
-from sqlalchemy import bindparam, update
+from sqlalchemy import update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -17,21 +17,18 @@ from trainshed_scheduler.planner.model import Decision, Preempt, Resume, Start
 from trainshed_scheduler.planner.plan import plan
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import end_long_suspension, let_go_on, preempt
-from trainshed_scheduler.state.queries import NAMED, lock_job, lock_jobs
+from trainshed_scheduler.state.queries import id_among, lock_job, lock_jobs
 from trainshed_scheduler.state.schema import MIGRATIONS, SCHEMA, WAKE_LEADER, hold_off_planning
 from trainshed_scheduler.state.snapshots import Situation, load_situation
 from trainshed_scheduler.state.tables import JobRow, LastPassRow
 from trainshed_shared import memory
-from trainshed_shared.database import Database, at_commit, now
-from trainshed_shared.loops import background, patiently, resting, wait_for
+from trainshed_shared.database import Database, now
+from trainshed_shared.loops import background, resting, wait_for, with_retries
 from trainshed_shared.settings import DatabaseSettings
 from trainshed_shared.telemetry import start_telemetry
 
 _SWEEP_SECONDS = 5
 _LONGEST_REST_SECONDS = 1.5  # long passes that followed closely would slow the API down
-_SHOW_REASON = update(JobRow).where(NAMED, JobRow.state == JobState.QUEUED).values(reason=bindparam("why"))
-_NEW_PASS = insert(LastPassRow)
-_NOTE_PASS = _NEW_PASS.on_conflict_do_update(index_elements=["id"], set_=dict(_NEW_PASS.excluded.items()))
 
 
 async def schedule(database: Database) -> float:
@@ -50,8 +47,8 @@ async def schedule(database: Database) -> float:
         for bound in situation.suspensions:
             if bound.until <= planned_at and (job := await lock_job(session, bound.job_id)):
                 end_long_suspension(session, job, bound.as_written)
-        _show_reasons(session, {job: why for job, why in reasons.items() if why != situation.shown_reasons[job]})
-        _note_pass(session, began)
+        await _show_reasons(session, {job: why for job, why in reasons.items() if why != situation.shown_reasons[job]})
+        await _note_pass(session, began)
     deadlines = [job.not_before for job in situation.snapshot.waiting if job.not_before and job.not_before > planned_at]
     deadlines += [bound.until for bound in situation.suspensions]
     return min([_SWEEP_SECONDS, *(deadline - now().timestamp() for deadline in deadlines)])
@@ -80,17 +77,18 @@ async def _carry_out(session: AsyncSession, decisions: Sequence[Decision], situa
                 preempt(session, job, claimant.queue, suspend=decision.suspend)
 
 
-def _show_reasons(session: AsyncSession, reasons: Mapping[str, str]) -> None:
+async def _show_reasons(session: AsyncSession, reasons: Mapping[str, str]) -> None:
     by_reason: defaultdict[str, list[str]] = defaultdict(list)
     for job_id, reason in reasons.items():
         by_reason[reason].append(job_id)
     for reason, job_ids in by_reason.items():
-        at_commit(session, _SHOW_REASON, ids=job_ids, why=reason)
+        still_queued = update(JobRow).where(id_among(job_ids), JobRow.state == JobState.QUEUED)
+        await session.execute(still_queued.values(reason=reason).execution_options(synchronize_session=False))
 
 
-def _note_pass(session: AsyncSession, began: datetime) -> None:
+async def _note_pass(session: AsyncSession, began: datetime) -> None:
     values = {"ended_at": now(), "seconds": (now() - began).total_seconds()}
-    at_commit(session, _NOTE_PASS, **values)
+    await session.execute(insert(LastPassRow).values(values).on_conflict_do_update(index_elements=["id"], set_=values))
 
 
 async def main() -> None:
@@ -101,7 +99,7 @@ async def main() -> None:
     async with background(database.listen()):
         while True:
             async with resting(4, _LONGEST_REST_SECONDS):
-                due_at = time.monotonic() + await patiently(partial(schedule, database))
+                due_at = time.monotonic() + await with_retries(partial(schedule, database))
             await wait_for(wake, due_at - time.monotonic())
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import bindparam, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_scheduler.planner.amounts import Amounts, Placement, summed, total_of
 from trainshed_scheduler.state.tables import JobRow, UsageRow
 from trainshed_shared.database import at_commit, now
 
-_ADD = insert(UsageRow).inline()
 _OPEN = (UsageRow.job_id == bindparam("job"), UsageRow.ended_at.is_(None))
 _CLOSE = update(UsageRow).where(*_OPEN).values(ended_at=bindparam("moment"))
 
@@ -17,7 +16,7 @@ _CLOSE = update(UsageRow).where(*_OPEN).values(ended_at=bindparam("moment"))
 def open_account(session: AsyncSession, job: JobRow, placements: Sequence[Placement]) -> None:
     held = summed((_held(placement), 1) for placement in placements)
     payer = {"queue": job.queue, "project": job.project, "owner": job.owner}
-    at_commit(session, _ADD, job_id=job.id, attempt=len(job.attempts), **payer, held=held, started_at=now())
+    session.add(UsageRow(job_id=job.id, attempt=len(job.attempts), **payer, held=held, started_at=now()))
 
 
 def close_account(session: AsyncSession, job: JobRow) -> None:

@@ -14,7 +14,6 @@ from trainshed_scheduler.planner.amounts import Placement
 from trainshed_scheduler.planner.model import Running, Suspended
 from trainshed_scheduler.planner.suspension import kept
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, ReplicaRow
-from trainshed_shared.database import run
 
 Columns = Row[*tuple[Any, ...]]
 
@@ -43,7 +42,7 @@ def longest_hold(limit: float | None, time_used: float, stop_grace: float) -> fl
 async def load_holdings(session: AsyncSession) -> list[list[Columns]]:
     """For each job, its replicas that still hold their resources."""
     by_job: defaultdict[str, list[Columns]] = defaultdict(list)
-    for row in await run(session, _HOLDING):
+    for row in await session.execute(_HOLDING):
         by_job[row.id].append(row)
     return list(by_job.values())
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ARRAY, Text, any_, bindparam, select
+from sqlalchemy import ARRAY, ColumnElement, Text, any_, cast, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_scheduler.state.tables import JobRow, NodeRow, QueueRow
 
-NAMED = JobRow.id == any_(bindparam("ids", type_=ARRAY(Text)))
-_LOCK = select(JobRow.id).where(NAMED).order_by(JobRow.id).with_for_update(key_share=True)
-_READ = select(JobRow).where(NAMED).execution_options(populate_existing=True)
+
+def id_among(job_ids: Collection[str]) -> ColumnElement[bool]:
+    """Unlike `in_`, it needs one parameter, however many jobs there are."""
+    return JobRow.id == any_(cast(list(job_ids), ARRAY(Text)))
 
 
 async def lock_job(session: AsyncSession, job_id: str) -> JobRow | None:
@@ -20,12 +21,15 @@ async def lock_jobs(session: AsyncSession, job_ids: Collection[str]) -> dict[str
     if not job_ids:
         return {}
     # Locked first and read after: a join that waited for the lock would bring attempts from before the wait.
-    await session.execute(_LOCK, {"ids": list(job_ids)})
+    await session.execute(
+        select(JobRow.id).where(id_among(job_ids)).order_by(JobRow.id).with_for_update(key_share=True)
+    )
     return await read_jobs(session, job_ids)
 
 
 async def read_jobs(session: AsyncSession, job_ids: Collection[str]) -> dict[str, JobRow]:
-    return {job.id: job for job in (await session.scalars(_READ, {"ids": list(job_ids)})).unique()}
+    query = select(JobRow).where(id_among(job_ids)).execution_options(populate_existing=True)
+    return {job.id: job for job in (await session.scalars(query)).unique()}
 
 
 async def audience_of(session: AsyncSession, job: JobRow) -> list[str] | None:

@@ -6,8 +6,6 @@ from pathlib import Path
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_shared.database import run
-
 SCHEMA = "scheduler"
 VERSION = version("trainshed")  # as it was when the process began: an upgrade changes what is on disk
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
@@ -16,9 +14,7 @@ MIGRATIONS = Path(__file__).parents[1] / "migrations"
 WAKE_LEADER, WAKE_BRIDGE, WAKE_JANITOR, WAKE_PUBLISHER = "leader", "bridge", "janitor", "publisher"
 WAKE_CLUSTERS, WAKE_RETENTIONS = "clusters", "retentions"
 
-_PLANNING_LOCK = select(func.pg_advisory_xact_lock(func.hashtext(f"{SCHEMA}.leader")))
-
 
 async def hold_off_planning(session: AsyncSession) -> None:
     """Take the lock under which a scheduling pass runs, until the transaction ends."""
-    await run(session, _PLANNING_LOCK)
+    await session.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"{SCHEMA}.leader"))))

@@ -21,7 +21,7 @@ from trainshed_scheduler.state.holdings import Columns, holders, load_holdings, 
 from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.schema import VERSION
 from trainshed_scheduler.state.tables import JobRow, NodeRow, QueueRow, SweepRow
-from trainshed_shared.database import now, run
+from trainshed_shared.database import now
 
 _NODES = select(*(getattr(NodeRow, name) for name in NodeCapacity.model_fields)).order_by(NodeRow.name)
 _CLOSED = NodeRow.cordoned | (NodeRow.version != VERSION)  # an old runner would ignore what is new in a job
@@ -77,7 +77,7 @@ class Situation:
 
 
 async def load_capacities(session: AsyncSession) -> list[NodeCapacity]:
-    return list(map(_capacity, await run(session, _NODES)))
+    return list(map(_capacity, await session.execute(_NODES)))
 
 
 def _capacity(row: Columns) -> NodeCapacity:
@@ -85,7 +85,7 @@ def _capacity(row: Columns) -> NodeCapacity:
 
 
 async def load_situation(session: AsyncSession) -> Situation:
-    rows = list(map(_Queued._make, await run(session, _QUEUED)))
+    rows = list(map(_Queued._make, await session.execute(_QUEUED)))
     holdings = await load_holdings(session)
     # Read after the jobs, so that every job's queue is among them.
     queues = {row.name: row.settings for row in await session.scalars(_QUEUES)}
@@ -98,7 +98,7 @@ async def load_situation(session: AsyncSession) -> Situation:
         except ValidationError as error:
             invalid[row.id] = error
     max_parallel = {row.sweep: row.max_parallel for row in rows if row.sweep and row.max_parallel}
-    ready = [(_capacity(row), row.is_closed) for row in await run(session, _READY_NODES)]
+    ready = [(_capacity(row), row.is_closed) for row in await session.execute(_READY_NODES)]
     nodes = [node for node, is_closed in ready if not is_closed]
     running, suspended = holders(holdings, {node.name: node for node, _ in ready}, now().timestamp())
     rules = [Queue(name, each.quota_amounts, each.lends, each.per_user, each.paused) for name, each in queues.items()]

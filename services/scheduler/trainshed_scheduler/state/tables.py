@@ -299,6 +299,8 @@ class TimelineRow(Base):
     message: Mapped[str]
     attempt: Mapped[int | None]
 
+    job: Mapped[JobRow] = relationship(lazy="raise")  # makes a flush insert a new job before its entries
+
 
 class FindingRow(Base):
     __tablename__ = "findings"

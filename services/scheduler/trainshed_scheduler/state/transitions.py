@@ -1,6 +1,5 @@
 """The one table of transitions, and the one function that changes a job's state."""
 
-from sqlalchemy import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.events_pb2 import JobEvent
@@ -10,7 +9,7 @@ from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.events.attempts import job_fields
 from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_LEADER
 from trainshed_scheduler.state.tables import JobRow, TimelineRow, outbox
-from trainshed_shared.database import at_commit, notify, now
+from trainshed_shared.database import notify, now
 from trainshed_shared.telemetry.traces import present_trace, span
 
 TRANSITIONS = {
@@ -24,7 +23,6 @@ TRANSITIONS = {
     JobState.STOPPED: {JobState.QUEUED},
 }
 ACTIVE = (JobState.STARTING, JobState.RUNNING, JobState.SUSPENDED)  # placed, and not told to stop
-_ADD_TO_TIMELINE = insert(TimelineRow).inline()
 
 
 def transition(
@@ -53,7 +51,7 @@ def announce(session: AsyncSession, job: JobRow, message: str) -> None:
 
 def add_to_timeline(session: AsyncSession, job: JobRow, message: str, kind: str = "notice") -> None:
     attempt = len(job.attempts) or None
-    at_commit(session, _ADD_TO_TIMELINE, job_id=job.id, time=now(), type=kind, message=message, attempt=attempt)
+    session.add(TimelineRow(job_id=job.id, time=now(), type=kind, message=message, attempt=attempt))
 
 
 def emit(session: AsyncSession, job: JobRow, verb: str) -> None:

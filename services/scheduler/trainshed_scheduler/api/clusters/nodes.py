@@ -41,7 +41,7 @@ _HOLDERS = _LIVE.where(_WORKS, func.cardinality(_DEVICES) > 0).add_columns(
 @router.get("")
 async def list_nodes(scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100) -> Page[Node]:
     query = select(NodeRow).where(NodeRow.name > decode_cursor(cursor or "")).order_by(NodeRow.name)
-    async with scheduler.database.autocommit() as session:
+    async with scheduler.database.transaction() as session:
         nodes = await _show(session, caller, (await session.scalars(query.limit(limit + 1))).all())
     return page_of(nodes, limit, lambda node: node, lambda node: node.name)
 

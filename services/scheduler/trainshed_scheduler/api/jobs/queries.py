@@ -1,11 +1,10 @@
 """Queries that are limited, from the start, to the jobs that the caller may see."""
 
-import functools
 from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Select, bindparam, func, or_, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import NotFoundError
@@ -59,13 +58,8 @@ async def is_open_to_all(session: AsyncSession, job: JobRow) -> bool:
     return await session.scalar(select(visible_jobs(nobody).where(JobRow.id == job.id).exists())) or False
 
 
-@functools.lru_cache(1024)  # making a statement, and finding its compiled form, costs as much as running it
-def _visible_job(caller: Caller) -> Select[JobRow]:
-    return visible_jobs(caller).where(JobRow.id == bindparam("job_id"))
-
-
 async def find_job(session: AsyncSession, caller: Caller, job_id: str) -> JobRow:
-    if job := (await session.scalars(_visible_job(caller), {"job_id": job_id})).unique().first():
+    if job := (await session.scalars(visible_jobs(caller).where(JobRow.id == job_id))).unique().first():
         return job
     if job_id.startswith("s-"):
         raise NotFoundError(f"`{job_id}` is a sweep's id, not a job's. Use `trainshed sweep get`, `wait` or `stop`.")

@@ -58,7 +58,7 @@ async def list_jobs(wanted: Annotated[JobFilter, Query()], scheduler: Context, c
 @router.get("/{job_id}")
 async def get_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
     """The job's creator sees its secret variables here and in the export. Elsewhere they are masked."""
-    async with scheduler.database.autocommit() as session:
+    async with scheduler.database.transaction() as session:
         return show_job(await find_job(session, caller, job_id), scheduler.vault, caller.secrets_reader)
 
 
@@ -151,7 +151,7 @@ async def get_job_timeline(
     query = select(TimelineRow).filter_by(job_id=job_id).order_by(TimelineRow.position)
     if cursor:
         query = query.where(TimelineRow.position > decode_number(cursor))
-    async with scheduler.database.autocommit() as session:
+    async with scheduler.database.transaction() as session:
         job = await find_job(session, caller, job_id)
         rows = (await session.scalars(query.limit(limit + 1))).all()
     page = page_of(rows, limit, partial(TimelineEntry.model_validate, from_attributes=True), lambda row: row.position)

@@ -94,7 +94,7 @@ async def prepared(scheduler: Scheduler, submissions: Sequence[Submission]) -> A
     """Checks the jobs and pins their inputs. Afterwards it unpins them, unless they may have been stored."""
     submissions = [_secured(submission) for submission in submissions]
     caller, first, batch, job_ids = submissions[0].caller, submissions[0].spec, Batch(), []
-    async with scheduler.database.autocommit() as session:
+    async with scheduler.database.transaction() as session:
         written = first.resources
         await resolve_flavors(session, first, is_derived=submissions[0].derived_from is not None)
         await admit(session, caller, first, awaits_model=bool(first.model))
@@ -141,7 +141,7 @@ def _secured(submission: Submission) -> Submission:
 async def _narrow(scheduler: Scheduler, pinned: Pinned, caller: Caller, jobs_read: Sequence[JobRow]) -> None:
     if not (jobs_read or pinned.audiences or pinned.spec.max_visibility):
         return
-    async with scheduler.database.autocommit() as session:
+    async with scheduler.database.transaction() as session:
         pinned.spec.visibility, notices = await default_visibility(
             session, pinned.spec, caller.name, jobs_read, pinned.audiences
         )

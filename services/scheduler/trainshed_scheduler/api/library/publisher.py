@@ -14,7 +14,7 @@ from trainshed_scheduler.state.queries import lock_job
 from trainshed_scheduler.state.tables import PublicationRow
 from trainshed_scheduler.state.transitions import add_to_timeline
 from trainshed_shared.identity import Caller
-from trainshed_shared.loops import patiently, repeat
+from trainshed_shared.loops import repeat, with_retries
 
 
 class Publisher:
@@ -37,8 +37,8 @@ class Publisher:
                 self._tasks.create_task(self._see_through(row))
 
     async def _see_through(self, row: PublicationRow) -> None:
-        result = await patiently(partial(self._ask_registry, row))
-        await patiently(partial(self._record, row, result))
+        result = await with_retries(partial(self._ask_registry, row))
+        await with_retries(partial(self._record, row, result))
         self._under_way.remove(row.id)
 
     async def _ask_registry(self, row: PublicationRow) -> PublishedVersion | str:

@@ -45,7 +45,7 @@ async def list_queues(
 ) -> Page[Queue]:
     """Those that the caller may use."""
     query = select(QueueRow).where(open_to(caller), QueueRow.name > decode_cursor(cursor or "")).order_by(QueueRow.name)
-    async with scheduler.database.autocommit() as session:
+    async with scheduler.database.transaction() as session:
         queues = [await show_queue(session, row) for row in (await session.scalars(query.limit(limit + 1))).all()]
     return page_of(queues, limit, lambda queue: queue, lambda queue: queue.name)
 
