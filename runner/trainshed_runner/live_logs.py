@@ -30,15 +30,14 @@ class LiveLogs:
         self._wake.set()
 
     async def serve(self) -> NoReturn:
-        await self._bus.connect()
+        await self._bus.until_connected()
         while True:
-            await self._wake.wait()
             self._wake.clear()
-            changed, self._changed = self._changed, {}
-            for replica in changed.values():
+            for key in list(self._changed):
                 with contextlib.suppress(nats.errors.Error):
-                    await self._announce(replica)
+                    await self._announce(self._changed.pop(key))
             await asyncio.sleep(_NEWS_SECONDS)
+            await self._wake.wait()
 
     async def _announce(self, replica: Replica) -> None:
         key, client = replica.id.key, self._bus.client

@@ -9,6 +9,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 
 from trainshed_proto.errors import UnavailableError
@@ -16,7 +17,7 @@ from trainshed_proto.files import StoredTree
 from trainshed_proto.launch import Endpoint, Launch, NodeCapacity, NodeDescription, Outcome, Phase, Report
 from trainshed_proto.limits import MIB
 from trainshed_proto.watches import Observation, ProcessStacks
-from trainshed_runner.cache_expiry import serve_cache_expiry
+from trainshed_runner.chores import run_chores, serve_cache_expiry, ship_logs, trim_cache
 from trainshed_runner.config import PlatformAccess, load_node_config
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.cgroups import Cgroup
@@ -28,14 +29,12 @@ from trainshed_runner.shells.serving import Shells
 from trainshed_runner.storages.delivery import deliver
 from trainshed_shared import memory
 from trainshed_shared.bus import Bus
-from trainshed_shared.loops import background, repeat, wait_for
+from trainshed_shared.loops import wait_for
 from trainshed_shared.processes import expect_many_threads
 from trainshed_shared.store import BlobStore
 from trainshed_shared.telemetry import start_telemetry
 
 _LEAST_FREE_BYTES = 32 * MIB
-_LOG_SHIPPING_SECONDS = 5
-_CACHE_TRIMMING_SECONDS = 60
 _PREPARING_SECONDS = 0.5
 # A phase that is over sooner needs no report of its own. Among many replicas, each phase takes longer.
 _SETTLING_SECONDS_PER_REPLICA, _LONGEST_SETTLING_SECONDS = 0.1, 0.4
@@ -217,20 +216,14 @@ class Runner:
         self._loop.call_soon_threadsafe(note)
 
     async def _do_chores(self) -> None:
-        async with background(
-            self._live_logs.serve(),
-            self._shells.serve(),
-            serve_cache_expiry(self._bus, self._node.name, self._node.cache),
-            repeat(self._ship_logs, every=_LOG_SHIPPING_SECONDS),
-            repeat(lambda: asyncio.to_thread(self._node.cache.trim), every=_CACHE_TRIMMING_SECONDS),
-        ):
-            await asyncio.Future()
-
-    async def _ship_logs(self) -> None:
-        for replica in list(self._replicas.values()):
-            if replica.report.phase == Phase.RUNNING and not replica.log.is_shipped:
-                with contextlib.suppress(UnavailableError, OSError):  # tried again, and reported, at its end
-                    await asyncio.to_thread(replica.log.ship, self._node.store)
+        await run_chores(
+            self._bus.connect,
+            self._live_logs.serve,
+            self._shells.serve,
+            partial(serve_cache_expiry, self._bus, self._node.name, self._node.cache),
+            partial(ship_logs, self._replicas, self._node.store),
+            partial(trim_cache, self._node.cache),
+        )
 
 
 def _until_prepared(replica: Replica) -> float:

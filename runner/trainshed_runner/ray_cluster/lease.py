@@ -4,7 +4,6 @@ A head that has called a node dead never renews it again. So LEASE_SECONDS after
 if nobody can reach it, and only then does the bridge start them elsewhere. It depends on no service of ours.
 """
 
-import contextlib
 import logging
 import os
 import threading
@@ -40,7 +39,7 @@ class Lease:
     def _keep(self, address: str, node_id: str) -> None:
         head = None
         while True:
-            with contextlib.suppress(HeadError):
+            try:
                 head = head or Head(address)
                 asked_at = _now()  # the answer may be long on its way
                 if not head.counts_as_alive(node_id):
@@ -49,6 +48,10 @@ class Lease:
                 before, self._until = self._until, asked_at + LEASE_SECONDS
                 if before and before < _now() < self._until:
                     self._on_return(_now() - before)
+            except HeadError:
+                pass
+            except Exception:  # without this thread, the node's jobs would stay frozen for ever
+                log.exception("Could not renew the node's lease.")
             time.sleep(_RENEWAL_SECONDS)
             while not self._is_in_use() and self._until - _now() > LEASE_SECONDS / 2:
                 time.sleep(_RENEWAL_SECONDS)
