@@ -1,4 +1,4 @@
-"""One replica's life on a node, in a thread of its own: stage, wait for the word, run, save."""
+"""One replica's life on a node, in a thread of its own: stage, wait for its peers, run, save."""
 
 import contextlib
 import logging
@@ -28,11 +28,11 @@ from trainshed_runner.journal import JOURNAL_FILE, Journal, ReplicaState
 from trainshed_runner.log_spool import LogSpool
 from trainshed_runner.outputs.folder import Outputs
 from trainshed_runner.outputs.workdir import WorkdirRules
-from trainshed_runner.shells.entrance import Entrance
+from trainshed_runner.shells.endpoint import ShellEndpoint
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_runner.suspension.suspender import Suspender
 from trainshed_runner.tracking.recorder import Recorder
-from trainshed_runner.watches.vigil import Vigil
+from trainshed_runner.watches.observer import Observer
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore
 
@@ -65,8 +65,8 @@ class Replica:
         self._journal = Journal(self._folder, state, lambda: node.on_change(self))
         self._launch: Launch | None = None
         self.outputs = Outputs(self._folder, self._journal, node.store, self._patiently)
-        self.vigil: Vigil | None = None
-        self.entrance = Entrance()
+        self.observer: Observer | None = None
+        self.shells = ShellEndpoint()
         self._failing = False
         self.recorder = Recorder(self._folder, self.id, node.host, node.store, self._journal.notice)
         self._endpoints: Sequence[Endpoint] = ()
@@ -115,7 +115,7 @@ class Replica:
         self._go.set()
 
     def discard(self) -> None:
-        self.entrance.close()
+        self.shells.close()
         self.log.close()
         self.recorder.spool.close()
         (self._folder / JOURNAL_FILE).unlink(missing_ok=True)
@@ -137,7 +137,6 @@ class Replica:
 
     def _run(self, launch: Launch, start: bool) -> Outcome:
         self._launch, journal = launch, self._journal
-        launch.me.endpoint = self._portless_endpoint(launch)  # most jobs need no more, and so no second recipe
         workspace = Workspace(self._folder, launch, self._node.host)
         state = journal.state
         state.output_aliases, state.has_peers = workspace.recipe.output_aliases, len(launch.peers) > 1
@@ -157,15 +156,15 @@ class Replica:
             self._give_up_if_stopped()
             workspace.meet([endpoint] if start else self._endpoints)
             journal.advance(phase=Phase.RUNNING, endpoint=endpoint, started_at=datetime.now(UTC))
-            self.vigil = Vigil(launch, workspace.volume("output"), self._progress, self._is_frozen)
+            self.observer = Observer(launch, workspace.volume("output"), self._progress, self._is_frozen)
             with self.outputs.watched(workspace, self._is_frozen):
                 outcome = execute(
                     workspace,
                     self._write_log,
                     self._stop,
                     [
-                        self.vigil.accompany,
-                        self.entrance.door_to(workspace, self._stop, staged),
+                        self.observer.accompany,
+                        self.shells.serve(workspace, self._stop, staged),
                         partial(self.recorder.follow, launch),
                         self._suspending(launch),
                     ],
@@ -175,7 +174,7 @@ class Replica:
                 return self.suspender.judge(outcome)
 
     def _await_lease(self) -> None:
-        """Without it, the job may have been started elsewhere while this one staged."""
+        """While the node's lease has lapsed, the job may have been started elsewhere."""
         while self._node.lease_has_lapsed() and not self._stop.wait(0.05):
             pass
 
@@ -202,17 +201,14 @@ class Replica:
                 f"Node {self._node.name} lost touch with its Ray head. The job was frozen for {lapse}."
             )
 
-    def _portless_endpoint(self, launch: Launch) -> Endpoint:
-        address, cards = self._node.address, self._node.host.hardware.npu_addresses(launch.allocation)
-        return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards)
-
     def _endpoint(self, launch: Launch, held: contextlib.ExitStack) -> Endpoint:
+        address, cards = self._node.address, self._node.host.hardware.npu_addresses(launch.allocation)
         count = FRAMEWORKS[launch.spec.framework].ports(launch.spec)
         first_port = self._patiently(lambda: held.enter_context(hold_ports(count))) if count else 0
-        return launch.me.endpoint.model_copy(update={"first_port": first_port})
+        return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards, first_port=first_port)
 
     def _stage(self, workspace: Workspace) -> contextlib.ExitStack:
-        """Returns what it holds. A try that fails lets go of all."""
+        """Returns the holds on its inputs in the node's cache. A failure releases them."""
         with contextlib.ExitStack() as held:
             notice, cache = self._journal.notice, self._node.cache
             stage(Staging(workspace, cache, held, notice, self._write_log, self._give_up_if_stopped), self._node.store)
@@ -235,7 +231,7 @@ class Replica:
             outcome = self._platform_error("save the outputs", error)
         self.recorder.finish(self._patiently)
         left = {"log_bytes": self.log.size, "left_no_points": not self.recorder.spool.size}
-        journal.advance(phase=Phase.DONE, outcome=outcome, **left, retained=self.entrance.retain())
+        journal.advance(phase=Phase.DONE, outcome=outcome, **left, retained=self.shells.retain())
 
     def _time_of_end(self) -> datetime:
         """For a replica that a dead runner left, that is its last sign of life."""

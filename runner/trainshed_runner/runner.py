@@ -25,7 +25,7 @@ from trainshed_runner.core.host import Host
 from trainshed_runner.live_logs import LiveLogs
 from trainshed_runner.ray_cluster.lease import Lease
 from trainshed_runner.replica import NodeServices, Replica
-from trainshed_runner.shells.serving import Shells
+from trainshed_runner.shells.sessions import ShellSessions
 from trainshed_runner.storages.delivery import deliver
 from trainshed_shared import memory
 from trainshed_shared.bus import Bus
@@ -76,7 +76,8 @@ class Runner:
         self._deliveries: dict[str, asyncio.Task[str]] = {}
         self._version, self._is_retired = access.version, False
         self._bus = bus = Bus(access.nats_url, access.store.tls_ca)
-        self._live_logs, self._shells = LiveLogs(bus, self._replicas), Shells(bus, self._node.name, self._replicas)
+        self._live_logs = LiveLogs(bus, self._replicas)
+        self._shells = ShellSessions(bus, self._node.name, self._replicas)
         for replica in Replica.recover_all(self._node):
             self._replicas[replica.id.key] = replica
             self._note_from_thread(replica)
@@ -107,10 +108,10 @@ class Runner:
         return list(self._replicas)
 
     async def retained(self) -> list[str]:
-        return [key for key, replica in self._replicas.items() if replica.entrance.is_retained]
+        return [key for key, replica in self._replicas.items() if replica.shells.is_retained]
 
     async def prepare(self, launch: Launch, start: bool = False) -> None:
-        """With `start` it needs no further word, which suits a replica that has no peers."""
+        """Stage a replica. With `start` it then runs at once, which suits one that has no peers to wait for."""
         if self._is_retired:
             raise UnavailableError("The runner is being upgraded.")
         if (key := launch.replica.key) not in self._replicas and key not in self._refused:
@@ -120,7 +121,7 @@ class Runner:
                 reason = f"Node {self._node.name} could not take the job: {error.strerror}."
                 outcome = Outcome(reason_code="platform_error", reason=reason)
                 self._refused[key] = Report(sequence=1, phase=Phase.DONE, outcome=outcome, ended_at=datetime.now(UTC))
-            else:  # the bridge sends only a few at a time, so this holds it to the pace at which they get going
+            else:  # the bridge prepares a few at a time, so waiting here keeps it from flooding the node
                 await self._wait_on(key, _PREPARING_SECONDS, _until_prepared)
 
     async def start(self, key: str, endpoints: list[Endpoint]) -> None:
@@ -128,7 +129,7 @@ class Runner:
             replica.start(endpoints)
 
     async def stop(self, key: str, failing: bool) -> None:
-        """`failing` says that a fault ends the attempt, and not a wish."""
+        """`failing` says that the attempt ends by a fault, which may call for a diagnosis."""
         if replica := self._replicas.get(key):
             replica.stop(failing=failing)
 
@@ -138,11 +139,11 @@ class Runner:
 
     async def observe(self, key: str) -> Observation:
         replica = self._replicas.get(key)
-        return await asyncio.to_thread(replica.vigil.observe) if replica and replica.vigil else Observation()
+        return await asyncio.to_thread(replica.observer.observe) if replica and replica.observer else Observation()
 
     async def stacks(self, key: str) -> list[ProcessStacks]:
         replica = self._replicas.get(key)
-        return await asyncio.to_thread(replica.vigil.stacks) if replica and replica.vigil else []
+        return await asyncio.to_thread(replica.observer.stacks) if replica and replica.observer else []
 
     async def report(self, key: str, after: int, kept_saves: list[int], patience: float) -> Report | None:
         """Waits a while for a report later than `after`. None means that this runner has no such replica."""
@@ -181,7 +182,9 @@ class Runner:
             await asyncio.to_thread(_discard, ended)
 
     def _let_go(self, key: str) -> Replica | None:
-        if key in self._deliveries and self._deliveries[key].done():  # a retention may end while one is under way
+        if (
+            key in self._deliveries and self._deliveries[key].done()
+        ):  # one under way may outlast the replica
             del self._deliveries[key]
         self._refused.pop(key, None)
         if not (replica := self._replicas.get(key)):

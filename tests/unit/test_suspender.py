@@ -19,7 +19,7 @@ from trainshed_proto.limits import MIB
 from trainshed_proto.suspension import Suspension
 from trainshed_runner.core.devices import nvidia
 from trainshed_runner.core.devices.model import Device
-from trainshed_runner.core.freezing import Freezer
+from trainshed_runner.core.signals import Freezer
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_runner.suspension.suspender import Suspender
 
@@ -84,7 +84,7 @@ def job(library, tmp_path, monkeypatch):
         suspender.obey(order)
         return reports.get(timeout=60)
 
-    def patrol():
+    def freeze_and_thaw():
         freezer = Freezer(root)
         while root.poll() is None:
             (freezer.freeze if suspender.holds_still else freezer.thaw)(0)
@@ -94,7 +94,7 @@ def job(library, tmp_path, monkeypatch):
         [process] = eventually(root.children)
         users = {process.pid: 100 * MIB}
         monkeypatch.setattr(nvidia, "memory_by_process", lambda _: users if state.read_text() != CHECKPOINTED else {})
-        threading.Thread(target=patrol, daemon=True).start()
+        threading.Thread(target=freeze_and_thaw, daemon=True).start()
         with suspender.accompany(GpuState([Device(kind="gpu", type="h100", index=0, number=0)]), limits.append, root):
             yield SimpleNamespace(
                 obey=obey, process=process, state=state, users=users, limits=limits, suspender=suspender, stop=stop

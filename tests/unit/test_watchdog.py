@@ -33,7 +33,7 @@ def wait_until(condition):
 
 def runs_out(root, memory):
     watchdog = Watchdog(root, Allocation(cpu=100, memory=memory), now=0)
-    watchdog.patrol(0)
+    watchdog.check(0)
     return watchdog.ran_out_of_memory()
 
 
@@ -54,11 +54,11 @@ def test_a_job_over_its_cpu_share_is_paused_until_it_has_earned_more():
         [worker] = root.children()
         watchdog = Watchdog(root, Allocation(cpu=0.1, memory=GIB), now=0)
         wait_until(lambda: sum(worker.cpu_times()[:2]) > 0.2)
-        watchdog.patrol(0)
+        watchdog.check(0)
         wait_until(lambda: worker.status() == psutil.STATUS_STOPPED)
-        watchdog.patrol(0.1)
+        watchdog.check(0.1)
         assert worker.status() == psutil.STATUS_STOPPED
-        watchdog.patrol(1000)
+        watchdog.check(1000)
         wait_until(lambda: worker.status() != psutil.STATUS_STOPPED)
 
 

@@ -18,16 +18,15 @@ from trainshed_proto.units import format_duration, format_size, parse_duration
 from trainshed_runner.core.aftermath import conclude
 from trainshed_runner.core.cgroups import Cgroup
 from trainshed_runner.core.failures import LogTail
-from trainshed_runner.core.freezing import Freezer
 from trainshed_runner.core.log_lines import LogLines
-from trainshed_runner.core.stopping import Stopper
+from trainshed_runner.core.signals import Freezer, Stopper
 from trainshed_runner.core.watchdog import Watchdog
 from trainshed_runner.core.workspace import Invocation, Workspace
 from trainshed_shared.processes import descendants_of, send_signal
 from trainshed_shared.sandbox import Sandbox
 
-_PATROL_SECONDS = 0.1
-_ALERT_SECONDS = 1  # after an alarm it patrols at full pace for this long
+_CHECK_SECONDS = 0.1
+_ALERT_SECONDS = 1  # after a stop or a freeze, the checks come at their usual rate for this long
 _SIGNAL_DELAY_NS = 5_000_000  # by then a process without a handler has stopped writing
 _GATHER_SECONDS = 0.005  # reading each tiny write at once would slow the writer down
 
@@ -113,26 +112,26 @@ class _Execution:
         poller = select.poll()
         poller.register(output, select.POLLIN)
         poller.register(alarm, select.POLLIN)
-        next_patrol, alert_until = self._started + _PATROL_SECONDS, 0.0
+        next_check, alert_until = self._started + _CHECK_SECONDS, 0.0
         while True:
-            data, ready = b"", dict(poller.poll(1000 * max(0, next_patrol - time.monotonic())))
+            data, ready = b"", dict(poller.poll(1000 * max(0, next_check - time.monotonic())))
             # The first process holds the pipe open, so its end means that all have ended.
             if output in ready and not (data := os.read(output, MIB)):
                 break
             now = time.monotonic()
             if alarm in ready and os.read(alarm, 1):
-                next_patrol, alert_until = now, now + _ALERT_SECONDS
+                next_check, alert_until = now, now + _ALERT_SECONDS
             if text := lines.feed(data, now):
                 write(text)
                 self._tail.feed(text)
-            if now >= next_patrol:
+            if now >= next_check:
                 if self._frozen():
                     self._freezer.freeze(now)
                 else:
                     self._freezer.thaw(now)
-                    self._patrol(self._freezer.waking_time(now))
+                    self._check(self._freezer.waking_time(now))
                 is_alert = now < alert_until or self._cause
-                next_patrol = now + (_PATROL_SECONDS if is_alert else self._pace.pause(_PATROL_SECONDS))
+                next_check = now + (_CHECK_SECONDS if is_alert else self._pace.pause(_CHECK_SECONDS))
             if 0 < len(data) < MIB // 32:
                 time.sleep(_GATHER_SECONDS)
         if text := lines.close():
@@ -140,11 +139,11 @@ class _Execution:
             self._tail.feed(text)
         return self._outcome(self._process.wait() or 0)
 
-    def _patrol(self, now: float) -> None:
+    def _check(self, now: float) -> None:
         is_out_of_memory = self._cause == "out_of_memory"
-        if now >= self._measured_at + self._pace.pause(_PATROL_SECONDS) / 2:
+        if now >= self._measured_at + self._pace.pause(_CHECK_SECONDS) / 2:
             if isinstance(self._limits, Watchdog):
-                self._limits.patrol(now, self._extra_memory())
+                self._limits.check(now, self._extra_memory())
             self._measured_at, is_out_of_memory = now, self._limits.ran_out_of_memory()
         limit = self._launch.time_limit
         if self._cause is None:

@@ -22,7 +22,7 @@ class Watchdog:
         self._paused: list[psutil.Process] = []
         self._over_memory = False
 
-    def patrol(self, now: float, extra_memory: int = 0) -> None:
+    def check(self, now: float, extra_memory: int = 0) -> None:
         processes = descendants_of(self._root)
         used = resident = 0.0
         for process in [self._root, *processes]:

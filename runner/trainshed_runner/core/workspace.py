@@ -78,7 +78,6 @@ class Workspace:
         stand_in = PurePosixPath(tempfile.gettempdir(), f"trainshed-{secrets.token_hex(4)}")
         self._root = PurePosixPath("/") if host.sandbox else stand_in
         self.recipe = compose(launch, self._root)
-        self._first_endpoints = [peer.endpoint for peer in launch.peers]  # a local run's replicas share the peers
         self.software: Installation | ImageRoot = Installation.of_this_node()
         self._python = Mount("python", self._root / "opt/trainshed/python")
         self.variables: Mapping[str, str] = {}  # all that the command got, once it has been started
@@ -144,10 +143,9 @@ class Workspace:
 
     def meet(self, endpoints: Sequence[Endpoint]) -> None:
         """Where the replicas are is known only once all have prepared."""
-        if self._first_endpoints != list(endpoints):
-            for peer, endpoint in zip(self.launch.peers, endpoints, strict=True):
-                peer.endpoint = endpoint
-            self.recipe = compose(self.launch, self._root)
+        for peer, endpoint in zip(self.launch.peers, endpoints, strict=True):
+            peer.endpoint = endpoint
+        self.recipe = compose(self.launch, self._root)
 
     def reopened(self, command: str, allocation: Allocation) -> "Workspace":
         """The same folders for another command, once the job's processes are gone."""

@@ -1,1 +1,1 @@
-"""Shells in replicas, and the retention that keeps an ended replica for them."""
+"""Shells in replicas: in those that run, and in those that are retained after their end."""

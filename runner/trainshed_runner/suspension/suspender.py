@@ -13,7 +13,7 @@ from trainshed_proto.limits import MIB
 from trainshed_proto.suspension import Suspension, is_to_suspend
 from trainshed_proto.units import format_size
 from trainshed_runner.core.devices.model import DriverError
-from trainshed_runner.core.freezing import is_still
+from trainshed_runner.core.signals import is_still
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_shared.processes import descendants_of, send_signal
 
@@ -33,13 +33,11 @@ class Suspender:
         self._news = threading.Event()
         self._moved: dict[int, int] = {}  # bytes, by process
         self._killed = False
-        self._unstarted: list[threading.Thread] = []
         self.holds_still = False
         self.extra_memory = 0  # what its memory limit must allow for
 
     def obey(self, order: int) -> None:
         self._order = max(self._order, order)
-        self._serve_once_needed()
         self._news.set()
 
     def notice_stop(self) -> None:
@@ -54,19 +52,12 @@ class Suspender:
     def accompany(self, gpus: GpuState, allow_extra: Callable[[int], None], root: psutil.Process) -> Iterator[None]:
         """`allow_extra` raises the kernel's limit on its memory by so many bytes."""
         self._gpus, self._allow_extra, self._root, self._has_ended = gpus, allow_extra, root, False
-        self._unstarted.append(threading.Thread(target=self._serve, daemon=True))
-        self._serve_once_needed()
+        threading.Thread(target=self._serve, daemon=True).start()
         try:
             yield
         finally:
             self._has_ended = True
             self._news.set()
-
-    def _serve_once_needed(self) -> None:
-        """Most replicas never get an order. Of two callers at once, only one can take the thread from the list."""
-        if self._order:
-            with contextlib.suppress(IndexError):
-                self._unstarted.pop().start()
 
     def _serve(self) -> None:
         while not self._has_ended and not self._stop.is_set():

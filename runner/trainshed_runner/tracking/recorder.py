@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import ParamSpec
 
 import psutil
 from pydantic import BaseModel
@@ -31,10 +30,8 @@ from trainshed_shared.folders import write_private
 from trainshed_shared.store import BlobStore
 
 log = logging.getLogger(__name__)
-P = ParamSpec("P")
 
 _MOST_BYTES = 4 * GIB
-_SHORT_JOB_SECONDS = 0.25  # one that has ended by then needs no other thread
 _READING_SECONDS, _LAST_READING_SECONDS = 0.25, 600
 
 
@@ -60,9 +57,9 @@ class Recorder:
         self._limits = Limits(notice)
         self.spool = Spool(folder / POINTS_STREAM, replica, POINTS_STREAM)
         self._tracked_at = 0.0  # on the monotonic clock
-        self._report, self._repo = AimReport(folder / RUN_VOLUME, self._limits), Repo(folder, replica)
+        self._report, self._repo = AimReport(folder / RUN_VOLUME, self._limits), Repo(folder, replica, store)
         self._prepared_at: float | None = None
-        self._following: threading.Thread | None = None
+        self._threads: list[threading.Thread] = []
         self._restored = _Restored()
         if self._restored_file.exists():
             self._restored = _Restored.model_validate_json(self._restored_file.read_bytes())
@@ -90,7 +87,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def follow(self, launch: Launch, process: psutil.Process) -> Iterator[None]:
-        """A companion of the job's processes."""
+        """Read, sample and store in the background, for as long as the job's processes live."""
         sampler, ended = ResourceSampler(process, self._host.hardware, launch.allocation), threading.Event()
         if self._replica.attempt > 1:  # it rolls the earlier attempts' points back, even if it tracks none
             (first := Batch()).describe(RunRecord(run=RESOURCES, source="resources", started_at=self._prepared_at))
@@ -101,24 +98,14 @@ class Recorder:
             if not ended.is_set():
                 self._write(batch)
 
-        def follow() -> None:
-            pace, repeat = self._host.pace, partial(_repeat, ended=ended)
-            if ended.wait(pace.pause(_SHORT_JOB_SECONDS)):
-                return
-            # Never waited for: a sick device may not answer.
-            _start(repeat, sample, pause=lambda: pace.long_pause(sampler.pause()), rest=5)
-            others = [
-                _start(repeat, self._events.search, pause=lambda: pace.long_pause(0.5), rest=20),
-                _start(repeat, lambda: self.spool.ship(self._store), pause=lambda: pace.pause(5), rest=1),
-                _start(repeat, lambda: self._repo.save(self._store), pause=lambda: pace.pause(10), rest=10),
-            ]
-            try:
-                repeat(self._read_points, pause=lambda: pace.long_pause(_READING_SECONDS), rest=1)
-            finally:
-                for thread in others:
-                    thread.join()
-
-        self._following = _start(follow)
+        pace, repeat = self._host.pace, partial(_repeat_in_a_thread, ended=ended)
+        repeat(sample, lambda: pace.long_pause(sampler.pause()), backoff=5)  # never joined: a sick device may hang it
+        self._threads = [
+            repeat(self._read_points, lambda: pace.long_pause(_READING_SECONDS), backoff=1),
+            repeat(self._events.search, lambda: pace.long_pause(0.5), backoff=20),
+            repeat(partial(self.spool.ship, self._store), lambda: pace.pause(5), backoff=1),
+            repeat(self._repo.save, lambda: pace.pause(10), backoff=10),
+        ]
         try:
             yield
         finally:
@@ -126,7 +113,7 @@ class Recorder:
 
     def finish(self, patiently: Callable[[Callable[[], None]], None]) -> None:
         """Once the processes are gone. `patiently` repeats a step while the store is down."""
-        for step in (self._read_the_rest, partial(self.spool.ship, self._store), partial(self._repo.save, self._store)):
+        for step in (self._read_the_rest, partial(self.spool.ship, self._store), self._repo.save):
             try:
                 patiently(step)
             except Exception as error:  # the job's result stands
@@ -134,8 +121,8 @@ class Recorder:
                 self._notice(f"Not all that the job tracked was stored: {error}")
 
     def _read_the_rest(self) -> None:
-        if self._following:
-            self._following.join()
+        for thread in self._threads:
+            thread.join()
         self._events.search()
         self._read_all_points()
         if unreported := self._repo.hashes() - self._report.runs:
@@ -168,19 +155,21 @@ class Recorder:
         return True
 
 
-def _start(work: Callable[P, None], *arguments: P.args, **options: P.kwargs) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, kwargs=options, daemon=True)
+def _repeat_in_a_thread(
+    step: Callable[[], object], pause: Callable[[], float], *, backoff: float, ended: threading.Event
+) -> threading.Thread:
+    """After a slow step it waits `backoff` times as long as that took, so a large folder takes little of the node."""
+
+    def repeat() -> None:
+        took = 0.0
+        while not ended.wait(max(pause(), backoff * took)):
+            began = time.monotonic()
+            try:
+                step()
+                took = time.monotonic() - began
+            except (UnavailableError, OSError) as error:
+                log.warning("Tracking will try again: %s", error)
+
+    thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     return thread
-
-
-def _repeat(step: Callable[[], object], ended: threading.Event, *, pause: Callable[[], float], rest: float) -> None:
-    """After each step it rests `rest` times as long as that took, and at least for the pause."""
-    took = 0.0
-    while not ended.wait(max(pause(), rest * took)):
-        began = time.monotonic()
-        try:
-            step()
-            took = time.monotonic() - began
-        except (UnavailableError, OSError) as error:
-            log.warning("Tracking will try again: %s", error)

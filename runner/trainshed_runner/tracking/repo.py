@@ -27,9 +27,9 @@ _EXPORT_SECONDS = 600
 
 
 class Repo:
-    def __init__(self, replica_folder: Path, replica: ReplicaId) -> None:
-        self._folder, self._replica = replica_folder, replica
-        self._source, self._objects = Source(replica_folder / AIM_VOLUME), Objects(repo_prefix(replica), self._put)
+    def __init__(self, replica_folder: Path, replica: ReplicaId, store: BlobStore) -> None:
+        self._folder, self._replica, self._store = replica_folder, replica, store
+        self._source, self._objects = Source(replica_folder / AIM_VOLUME), Objects(repo_prefix(replica), store.put)
         self._saver = Saver(self._source, self._objects)
         self._saved: Files = {}
         self._last_objects: set[str] = set()
@@ -37,9 +37,8 @@ class Repo:
     def hashes(self) -> set[str]:
         return {name for name in names_in(self._source.folder, ".aim/meta/chunks") if name.isalnum() and name.isascii()}
 
-    def save(self, store: BlobStore) -> None:
+    def save(self) -> None:
         """The snapshot before is kept, for those who are reading it."""
-        self._store = store
         if not self.hashes() or (files := self._look()) == self._saved:
             return
         self._saver.store_together(files, as_they_are=True)
@@ -54,9 +53,6 @@ class Repo:
         objects = manifest.objects | {tree.manifest}
         self._objects.delete_all_but(objects | self._last_objects, self._store.delete)
         self._saved, self._last_objects = files, objects
-
-    def _put(self, key: str, data: bytes) -> None:
-        self._store.put(key, data)
 
     def _look(self) -> Files:
         self._source.look()

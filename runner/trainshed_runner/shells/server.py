@@ -1,4 +1,4 @@
-"""The way into a replica's sandbox, for as long as that runs."""
+"""Starts shells inside one sandbox, for as long as that runs."""
 
 import contextlib
 import json
@@ -33,24 +33,24 @@ echo $? >&3
 """
 
 
-class Door:
+class ShellServer:
     def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
         self._workspace, self._stop = workspace, stop
         self._root: psutil.Process | None = None
-        self.is_shut = False
+        self.is_closed = False
 
     @contextlib.contextmanager
-    def open(self, root: psutil.Process) -> Iterator[None]:
-        """A companion of the replica's processes."""
+    def accompany(self, root: psutil.Process) -> Iterator[None]:
+        """Serve for as long as these processes live."""
         self._root = root
         try:
             yield
         finally:
-            self.is_shut = True
+            self.is_closed = True
 
     def has_ended(self) -> bool:
-        """Already at a stop, whose grace period an idle shell would use up."""
-        return self.is_shut or self._stop.is_set()
+        """True as soon as a stop begins, since an idle shell would use up the grace period."""
+        return self.is_closed or self._stop.is_set()
 
     def enter(self, start: Start) -> Terminal:
         """Blocks."""

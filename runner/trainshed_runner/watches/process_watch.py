@@ -1,4 +1,4 @@
-"""Tells a process that was lost from one whose time was up. Pure."""
+"""Tells a process that a job has lost from one that ended as planned. It is pure: `processes.py` reads them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ class _Known:
     born: float
     last_seen: float
     missed_at: float | None = None
-    is_heir: bool = False
-    outlasts_workers: bool = False  # so a newcomer beside it is one more of those, and no heir
+    is_successor: bool = False
+    outlasts_workers: bool = False  # it has outlived siblings before, so a new sibling is no successor to it
 
 
-class Patrol:
+class ProcessWatch:
     """A Python process that has run for the settling time is missed when it goes.
 
     It is not lost if another took its place, as the next stage of a script or the next epoch's worker does, or if it
@@ -38,7 +38,8 @@ class Patrol:
 
     def __init__(self, settling: float) -> None:
         self._settling = settling
-        self._proof = min(max(settling / 12, 1.5), 300)  # an heir must live for so long, and has as long to appear
+        # A successor has this long to appear, and must then live for as long.
+        self._grace = min(max(settling / 12, 1.5), 300)
         self._known: dict[int, _Known] = {}
 
     def look(self, processes: Sequence[Seen], now: float) -> list[Seen]:
@@ -54,15 +55,15 @@ class Patrol:
             if pid not in living and known.missed_at is None:
                 known.missed_at = now
                 if not known.seen.is_python or known.seen.is_loader or now - known.born < self._settling:
-                    self._note_passing(self._known.pop(pid))
+                    self._note_short_lived(self._known.pop(pid))
         self._excuse({each.pid for each in processes if each.is_zombie}, now)
-        overdue = [pid for pid, known in self._missing().items() if now - (known.missed_at or 0) >= 2 * self._proof]
+        overdue = [pid for pid, known in self._missing().items() if now - (known.missed_at or 0) >= 2 * self._grace]
         return [self._known.pop(pid).seen for pid in overdue]
 
-    def _note_passing(self, gone: _Known) -> None:
-        if gone.seen.is_python and gone.last_seen - gone.born >= self._proof:
+    def _note_short_lived(self, gone: _Known) -> None:
+        if gone.seen.is_python and gone.last_seen - gone.born >= self._grace:
             for other in self._known.values():
-                is_older = other.missed_at is None and other.born < gone.born - self._proof
+                is_older = other.missed_at is None and other.born < gone.born - self._grace
                 other.outlasts_workers |= is_older and other.seen.parent == gone.seen.parent
 
     def _missing(self) -> dict[int, _Known]:
@@ -75,14 +76,14 @@ class Patrol:
         for pid, known in missing.items():
             parent = known.seen.parent
             left_with_its_pool = pid in joined and pools[parent] > 1
-            if parent in missing or left_with_its_pool or self._takes_an_heir(known, now):  # a parent answers for it
+            if parent in missing or left_with_its_pool or self._is_replaced(known, now):  # or the parent is reported
                 del self._known[pid]
 
-    def _takes_an_heir(self, gone: _Known, now: float) -> bool:
+    def _is_replaced(self, gone: _Known, now: float) -> bool:
         for other in () if gone.outlasts_workers else self._known.values():
-            is_new = other.born >= gone.last_seen - self._proof and not other.is_heir
-            has_lasted = other.missed_at is None and now - max(other.born, gone.last_seen) >= self._proof
+            is_new = other.born >= gone.last_seen - self._grace and not other.is_successor
+            has_lasted = other.missed_at is None and now - max(other.born, gone.last_seen) >= self._grace
             if other.seen.parent == gone.seen.parent and is_new and has_lasted and not other.seen.is_loader:
-                other.is_heir = True
+                other.is_successor = True
                 return True
         return False

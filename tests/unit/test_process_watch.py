@@ -2,7 +2,7 @@
 
 import pytest
 
-from trainshed_runner.watches.patrol import Patrol, Seen
+from trainshed_runner.watches.process_watch import ProcessWatch, Seen
 
 HOUR, FOREVER = 3600, 10**9
 MAIN = (2, 1, 0, FOREVER, {})
@@ -11,7 +11,7 @@ FORKED, OTHER_PROGRAM = {"is_child_of_multiprocessing": True}, {"is_python": Fal
 
 def losses(*lives, zombies=()):
     """A life is (pid, parent, start, end, traits). Returns when each loss was reported, by pid."""
-    patrol, lost = Patrol(HOUR), []
+    watch, lost = ProcessWatch(HOUR), []
     for now in range(0, 10 * HOUR, 30):
         seen = [
             Seen(pid, parent, now - start, **traits) for pid, parent, start, end, traits in lives if start <= now < end
@@ -19,7 +19,7 @@ def losses(*lives, zombies=()):
         seen += [
             Seen(pid, parent, 0, is_zombie=True) for pid, parent, _, end, _ in lives if pid in zombies and now >= end
         ]
-        lost += [(each.pid, now) for each in patrol.look(seen, now)]
+        lost += [(each.pid, now) for each in watch.look(seen, now)]
     return lost
 
 

@@ -1,7 +1,6 @@
-"""Keeps watch over one replica. The bridge makes it look, and judges the job as a whole."""
+"""Runs one replica's hang watch and process watch whenever the bridge asks. The bridge judges the job as a whole."""
 
 import contextlib
-import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,17 +11,16 @@ import psutil
 from trainshed_proto.launch import Launch
 from trainshed_proto.units import parse_duration
 from trainshed_proto.watches import Observation, ProcessStacks, Watch
-from trainshed_runner.outputs.states import Stamp
-from trainshed_runner.outputs.walk import Listed, scan
-from trainshed_runner.watches.patrol import Patrol
+from trainshed_runner.watches.hang_watch import HangWatch
+from trainshed_runner.watches.process_watch import ProcessWatch
 from trainshed_runner.watches.processes import see_all
 from trainshed_runner.watches.stacks import take_stacks
 
 _NAMED_LOSSES = 8
 
 
-class Vigil:
-    """Its clock runs only while it is made to look at a job that is awake, so no suspension or outage counts."""
+class Observer:
+    """The watches' clock runs only while the job is awake and observed, so no suspension or outage counts."""
 
     def __init__(
         self,
@@ -34,13 +32,13 @@ class Vigil:
     ) -> None:
         """`progress` gives something that changes with each log line and tracked point."""
         self._replica, self._watch = launch.replica.name, launch.spec.watch or Watch()
-        self._output, self._progress, self._frozen, self._clock = output, progress, frozen, clock
-        self._patrol = Patrol(parse_duration(self._watch.processes)) if self._watch.processes else None
+        self._frozen, self._clock = frozen, clock
+        self._hang_watch = HangWatch(output, progress) if self._watch.hang else None
+        self._process_watch = ProcessWatch(parse_duration(self._watch.processes)) if self._watch.processes else None
         self._root: psutil.Process | None = None
         self._lock = threading.Lock()
         self._looked_at = clock()
-        self._watched = self._progressed_at = 0.0
-        self._signs: tuple[object, int | None] = (None, None)
+        self._watched = 0.0
         self._losses: list[str] = []
 
     @contextlib.contextmanager
@@ -59,32 +57,13 @@ class Vigil:
             now = self._clock()
             self._watched += 0 if self._frozen() else min(now - self._looked_at, 2 * self._watch.look_seconds)
             self._looked_at = now
-            if self._watch.hang and self._has_progressed():
-                self._progressed_at = self._watched
-            if self._patrol and (lost := self._patrol.look(see_all(root), self._watched)):
+            quiet_seconds = self._hang_watch.quiet_seconds(self._watched) if self._hang_watch else self._watched
+            if self._process_watch and (lost := self._process_watch.look(see_all(root), self._watched)):
                 labels = "; ".join(each.label for each in lost[:_NAMED_LOSSES])
                 count = "a Python process" if len(lost) == 1 else f"{len(lost)} Python processes"
                 self._losses.append(f"Replica {self._replica} has lost {count} ({labels}).")
-            return Observation(quiet_seconds=self._watched - self._progressed_at, losses=self._losses)
+            return Observation(quiet_seconds=quiet_seconds, losses=self._losses)
 
     def stacks(self) -> list[ProcessStacks]:
         root = self._root
         return take_stacks(self._replica, root) if root else []
-
-    def _has_progressed(self) -> bool:
-        before, progress = self._signs, self._progress()
-        # A folder may hold many files, so it is walked only while nothing else happens.
-        self._signs = (progress, _fingerprint(self._output) if progress == before[0] else None)
-        return self._signs != before
-
-
-def _fingerprint(folder: Path) -> int:
-    """Without Aim repos, into which a thread of Aim's writes the machine's load even while the script is stuck."""
-    items = scan(folder, lambda path, _: path.rpartition("/")[2] == ".aim")
-    return sum(
-        hash((each.path, Stamp.of(each.status))) for each in items if isinstance(each, Listed) and _is_file(each)
-    )
-
-
-def _is_file(item: Listed) -> bool:
-    return not stat.S_ISDIR(item.status.st_mode)

@@ -8,7 +8,7 @@ from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Allocation, Launch, ReplicaId
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.validation import validate
-from trainshed_runner.watches.vigil import Vigil
+from trainshed_runner.watches.observer import Observer
 
 
 def spec(*settings):
@@ -38,15 +38,15 @@ def test_only_watched_time_without_progress_counts(tmp_path):
         spec=spec("hang=30m"),
         allocation=Allocation(cpu=1, memory=1),
     )
-    vigil = Vigil(launch, tmp_path, lambda: job["log"], lambda: job["frozen"], lambda: job["now"])
+    observer = Observer(launch, tmp_path, lambda: job["log"], lambda: job["frozen"], lambda: job["now"])
 
     def quiet_after(*gaps):
         for gap in gaps:
             job["now"] += gap
-            seconds = vigil.observe().quiet_seconds
+            seconds = observer.observe().quiet_seconds
         return seconds
 
-    with vigil.accompany(psutil.Process()):
+    with observer.accompany(psutil.Process()):
         assert quiet_after(30, 30, 30, 30) == 60
         assert quiet_after(86400) == 120  # it was suspended for a day
         job["frozen"] = True  # Ray's head is down, and the bridge still reaches the runner

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _CONTROL: TypeAdapter[Control] = TypeAdapter(Control)
 
 
-class Shells:
+class ShellSessions:
     def __init__(self, bus: Bus, node: str, replicas: Mapping[str, Replica]) -> None:
         self._bus, self._node, self._replicas = bus, node, replicas
         self._tasks: set[asyncio.Task[None]] = set()
@@ -47,7 +47,7 @@ class Shells:
         opening = Opening.model_validate_json(message.data)
         if opening.key not in self._replicas:
             raise ended_error()
-        session = _Session(await asyncio.to_thread(self._replicas[opening.key].entrance.enter, opening.start))
+        session = _Session(await asyncio.to_thread(self._replicas[opening.key].shells.enter, opening.start))
         _spawn(self._tasks, session.run(self._bus, opening.session))
         await session.listening.wait()
         return DONE
