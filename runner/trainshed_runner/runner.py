@@ -182,9 +182,7 @@ class Runner:
             await asyncio.to_thread(_discard, ended)
 
     def _let_go(self, key: str) -> Replica | None:
-        if (
-            key in self._deliveries and self._deliveries[key].done()
-        ):  # one under way may outlast the replica
+        if key in self._deliveries and self._deliveries[key].done():  # one under way may outlast the replica
             del self._deliveries[key]
         self._refused.pop(key, None)
         if not (replica := self._replicas.get(key)):

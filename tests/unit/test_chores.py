@@ -13,7 +13,6 @@ from trainshed_proto.limits import GIB
 from trainshed_proto.spec import JobSpec
 from trainshed_runner import chores, runner
 from trainshed_runner.config import NodeConfig
-from trainshed_runner.core.cache import Cache
 from trainshed_runner.ray_cluster import lease
 from trainshed_shared.bus import Bus
 from trainshed_shared.store import BlobStore
@@ -39,7 +38,7 @@ def test_a_job_outlives_failing_background_tasks(tmp_path, monkeypatch, stops):
     store, trim = create_autospec(BlobStore, instance=True), Mock(side_effect=RuntimeError("a bug"))
     bus = create_autospec(Bus, instance=True)
     bus.client = Mock(**{"subscribe.side_effect": RuntimeError("another bug")})
-    monkeypatch.setattr(Cache, "trim", trim)
+    monkeypatch.setattr(runner, "trim_cache", trim)
     config = NodeConfig(capacity=capacity, folder=tmp_path / "node", sandbox=None)
     stand_ins = {"load_node_config": config, "Lease": Mock(has_lapsed=lambda: False), "BlobStore": store, "Bus": bus}
     for name, stand_in in stand_ins.items():
@@ -56,13 +55,15 @@ def test_a_job_outlives_failing_background_tasks(tmp_path, monkeypatch, stops):
     async def run_a_job():
         node = runner.Runner(Mock(), capacity)
         await node.prepare(launch, True)
+        key = launch.replica.key
+        assert (await node.report(key, 0, [], 0)).outcome is None
         try:
             await asyncio.to_thread(eventually, lambda: store.put.called)  # its log is stored meanwhile
             failures = trim.call_count
             await asyncio.to_thread(eventually, lambda: trim.call_count > failures + 2)
         finally:
             (tmp_path / "go").touch()
-        while (report := await node.report(launch.replica.key, 10**6, [], 0.05)).phase < Phase.DONE:
+        while (report := await node.report(key, 10**6, [], 0.05)).phase < Phase.DONE:
             pass
         return report
 
