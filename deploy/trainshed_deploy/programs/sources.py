@@ -1,13 +1,10 @@
 """Downloads from conda-forge, and from the distribution's own package sources."""
 
-import asyncio
-import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
-
-import rattler
 
 
 class DownloadError(Exception):
@@ -15,18 +12,11 @@ class DownloadError(Exception):
 
 
 def from_conda_forge(spec: str, prefix: Path, cache: Path) -> None:
-    async def install() -> None:
-        channel = os.environ.get("TRAINSHED_CONDA_FORGE") or "conda-forge"
-        gateway = rattler.Gateway(cache_dir=cache / "index")
-        records = await rattler.solve(
-            [channel], [spec], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
-
-    try:
-        asyncio.run(install())
-    except Exception as error:  # rattler's errors share no base class
-        raise DownloadError(str(error).strip()) from error
+    # By its path, since a wheel's build calls this before the package is installed.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("conda_install.py")), spec, str(prefix), str(cache)]
+    install = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace", check=False)
+    if install.returncode:
+        raise DownloadError(install.stderr.strip() or f"the download ended with the status {install.returncode}.")
 
 
 def from_debian(package: str, executable: str, prefix: Path) -> None:
