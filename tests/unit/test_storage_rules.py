@@ -9,7 +9,7 @@ from trainshed_proto.files import FileInfo
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.storages import NewStorage, ResolvedStorage
 from trainshed_proto.validation import validate
-from trainshed_runner.storages import patience
+from trainshed_runner.core import retries
 from trainshed_runner.storages.destinations import replace_in_folder
 from trainshed_runner.storages.downloading import list_place
 from trainshed_runner.storages.shared_folders import open_place
@@ -86,9 +86,9 @@ def test_an_outage_is_awaited_for_a_time_only(monkeypatch):
     def down():
         raise UnavailableError("It is down.")
 
-    monkeypatch.setattr(patience, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(retries, "STORAGE_OUTAGE_SECONDS", 0)
     with pytest.raises(TrainshedError, match="It is down") as raised:
-        patience.with_patience(down)
+        retries.with_storage_retries(down)
     assert not isinstance(raised.value, UnavailableError)
 
 

@@ -15,9 +15,9 @@ from trainshed_proto.limits import MIB
 from trainshed_proto.logs import STAMP_BYTES
 from trainshed_proto.storages import ResolvedStorage
 from trainshed_proto.units import counted
+from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.outputs.walk import Found, walk_outputs
 from trainshed_runner.storages.destinations import Files, replace_in_bucket, replace_in_folder
-from trainshed_runner.storages.patience import with_patience
 from trainshed_runner.storages.shared_folders import open_place
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.store import BlobStore
@@ -61,7 +61,7 @@ def deliver(
         return _replace(launch, place, own_folders, {name: _paced(files, await_right) for name, files in parts.items()})
 
     try:
-        links = with_patience(attempt)
+        links = with_storage_retries(attempt)
     except Exception as error:
         log.warning("Could not deliver %s.", job_id, exc_info=error)
         why = error.detail if isinstance(error, TrainshedError) else f"{getattr(error, 'strerror', None) or error}."

@@ -10,10 +10,10 @@ from trainshed_launch.recipe import data_volume, mount_volume
 from trainshed_proto.errors import BadInputError, blaming
 from trainshed_proto.storages import ResolvedStorage, overlap
 from trainshed_proto.units import counted, format_size
+from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.storages.downloading import download, list_place
-from trainshed_runner.storages.patience import with_patience
 from trainshed_runner.storages.shared_folders import open_place, permits
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.sandbox import python_prefixes
@@ -69,7 +69,7 @@ def _copy_from_s3(staging: Staging, place: ResolvedStorage) -> Path:
         folder = staging.cached(listing.cache_key(place), fill)
         return folder / next(iter(listing.files)) if listing.is_one_file else folder
 
-    return with_patience(attempt, lambda why: notice_once(f"{why} The node keeps trying."))
+    return with_storage_retries(attempt, lambda why: notice_once(f"{why} The node keeps trying."))
 
 
 def _require(workspace: Workspace, rights: str, descriptor: int, path: Path) -> None:

@@ -2,13 +2,13 @@
 
 import contextlib
 import platform
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from pydantic import BaseModel
+from tenacity import stop_after_attempt, wait_exponential
 
 from trainshed_proto.errors import BadInputError, UnavailableError
 from trainshed_proto.images import ImageReference
@@ -17,6 +17,7 @@ from trainshed_proto.units import format_size
 from trainshed_runner.core.environments.building import StepFailedError, failing_as, run_step, run_to_end
 from trainshed_runner.core.environments.caching import built_once
 from trainshed_runner.core.image_root import ImageRoot
+from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.workspace import Invocation
 from trainshed_shared.images.remote import RemoteImage
@@ -25,7 +26,6 @@ from trainshed_shared.sandbox import Bind
 T = TypeVar("T")
 
 _SHELLS = ("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh", "/usr/bin/sh")
-_PAUSES = (1, 4)  # seconds, before each further try
 
 
 class _Facts(BaseModel):
@@ -54,28 +54,30 @@ def _unpack(staging: Staging, image: str, folder: Path) -> _Facts:
         remote = RemoteImage(image, credential, workspace.host.network_variables, staging.checkpoint)
         stack.callback(remote.close)
         stack.callback(archive.unlink, missing_ok=True)
-        config, layers = _patiently(staging, partial(remote.build_for, platform.machine()))
+        config, layers = _pull(staging, partial(remote.build_for, platform.machine()))
         for number, layer in enumerate(layers, start=1):
             staging.write_log(f"Pulling layer {number} of {len(layers)} ({format_size(layer.size)}).\n")
-            _patiently(staging, partial(remote.download, layer, archive))
+            _pull(staging, partial(remote.download, layer, archive))
             archive.chmod(0o644)
             with failing_as(f"Layer {number} of the image cannot be unpacked."):
                 run_step(staging, "layer", ["/layer", "/image"], binds)
     return _Facts(shell=_find_shell(staging, folder), variables=config.variables)
 
 
-def _patiently(staging: Staging, transfer: Callable[[], T]) -> T:
+def _pull(staging: Staging, transfer: Callable[[], T]) -> T:
     """Unlike our own store, somebody's registry may be gone for good, so the job does not wait for ever."""
-    pauses = iter(_PAUSES)
-    while True:
-        try:
-            return transfer()
-        except (BadInputError, UnavailableError) as error:
-            if isinstance(error, BadInputError) or not (pause := next(pauses, None)):
-                raise BadInputError.at("environment", f"The image cannot be pulled. {error.detail}") from None
-            staging.write_log(f"{error.detail} Trying again.\n")
-        time.sleep(pause)
+
+    def attempt() -> T:
         staging.checkpoint()
+        return transfer()
+
+    def log_failure(reason: str) -> None:
+        staging.write_log(f"{reason} Trying again.\n")
+
+    try:
+        return with_retries(attempt, log_failure, stop=stop_after_attempt(3), wait=wait_exponential(exp_base=4))
+    except (BadInputError, UnavailableError) as error:
+        raise BadInputError.at("environment", f"The image cannot be pulled. {error.detail}") from None
 
 
 def _find_shell(staging: Staging, folder: Path) -> str:
