@@ -64,7 +64,7 @@ class Replica:
         self.log = LogSpool(self._folder / "log", self.id)
         self._journal = Journal(self._folder, state, lambda: node.on_change(self))
         self._launch: Launch | None = None
-        self.outputs = Outputs(self._folder, self._journal, node.store, self._patiently)
+        self.outputs = Outputs(self._folder, self._journal, node.store, self._with_retries)
         self.observer: Observer | None = None
         self.shells = ShellEndpoint()
         self._failing = False
@@ -144,7 +144,7 @@ class Replica:
         state.checkpoint, state.checkpoint_rank = launch.checkpoint, launch.checkpoint_rank
         journal.advance(phase=Phase.PREPARING)
         with contextlib.ExitStack() as held:
-            staged = held.enter_context(self._patiently(lambda: self._stage(workspace)))
+            staged = held.enter_context(self._with_retries(lambda: self._stage(workspace)))
             self.outputs.prepare()
             self.recorder.note_restored_outputs(launch.checkpoint_time)
             endpoint = self._endpoint(launch, held)
@@ -204,7 +204,7 @@ class Replica:
     def _endpoint(self, launch: Launch, held: contextlib.ExitStack) -> Endpoint:
         address, cards = self._node.address, self._node.host.hardware.npu_addresses(launch.allocation)
         count = FRAMEWORKS[launch.spec.framework].ports(launch.spec)
-        first_port = self._patiently(lambda: held.enter_context(hold_ports(count))) if count else 0
+        first_port = self._with_retries(lambda: held.enter_context(hold_ports(count))) if count else 0
         return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards, first_port=first_port)
 
     def _stage(self, workspace: Workspace) -> contextlib.ExitStack:
@@ -224,12 +224,12 @@ class Replica:
             journal.advance(checks=diagnose(self._launch, self._folder, self._node.host.hardware))
         journal.advance(phase=Phase.SAVING, **ending)
         try:
-            self._patiently(lambda: self.log.ship(store))
+            self._with_retries(lambda: self.log.ship(store))
             if self.report.started_at:  # or the folder holds at most a part of the last attempt's
                 self.outputs.save_at_end(outcome)
         except Exception as error:
             outcome = self._platform_error("save the outputs", error)
-        self.recorder.finish(self._patiently)
+        self.recorder.finish(self._with_retries)
         left = {"log_bytes": self.log.size, "left_no_points": not self.recorder.spool.size}
         journal.advance(phase=Phase.DONE, outcome=outcome, **left, retained=self.shells.retain())
 
@@ -239,7 +239,7 @@ class Replica:
             return datetime.now(UTC)
         return datetime.fromtimestamp(max((self._folder / name).stat().st_mtime for name in ("log", JOURNAL_FILE)), UTC)
 
-    def _patiently(self, step: Callable[[], T]) -> T:
+    def _with_retries(self, step: Callable[[], T]) -> T:
         """The files stay on this disk for as long as the store is down."""
         while True:
             try:

@@ -26,13 +26,13 @@ from trainshed_shared.trees.manifest import read_manifest
 T = TypeVar("T")
 
 
-class Patiently(Protocol):
+class WithRetries(Protocol):
     def __call__(self, step: Callable[[], T]) -> T: ...
 
 
 class Outputs:
-    def __init__(self, replica_folder: Path, journal: Journal, store: BlobStore, patiently: Patiently) -> None:
-        self._folder, self._journal, self._store, self._patiently = replica_folder, journal, store, patiently
+    def __init__(self, replica_folder: Path, journal: Journal, store: BlobStore, with_retries: WithRetries) -> None:
+        self._folder, self._journal, self._store, self._with_retries = replica_folder, journal, store, with_retries
         self._objects = Objects(journal.state.id.output_prefix, self._put)
         self._snapshots: Snapshots | None = None  # a replica that a dead runner left has none until its end
         self._autosave: Autosave | None = None
@@ -41,7 +41,7 @@ class Outputs:
     def prepare(self) -> Snapshots:
         state = self._journal.state
         tree = state.report.saves[-1].tree or state.checkpoint
-        stored = self._patiently(lambda: list(read_manifest(self._store, tree.manifest))) if tree else []
+        stored = self._with_retries(lambda: list(read_manifest(self._store, tree.manifest))) if tree else []
         self._snapshots = Snapshots(self._folder, self._journal, self._objects, stored)
         return self._snapshots
 
@@ -97,13 +97,13 @@ class Outputs:
         if not state or not started_at or state.stamp.changed_ns < started_at.timestamp() * 1e9:
             return {}
         try:
-            return self._patiently(lambda: read_metrics(self._store, output, self._journal.notice))
+            return self._with_retries(lambda: read_metrics(self._store, output, self._journal.notice))
         except ValueError as error:
             self._journal.notice(f"{METRICS_FILE} was not read: {error}.")
             return {}
 
     def _put(self, key: str, data: bytes) -> None:
-        self._patiently(lambda: self._store.put(key, data))
+        self._with_retries(lambda: self._store.put(key, data))
 
     def _count_requests(self) -> None:
         if self._requests and (asked := self._requests.count()) > self._journal.state.report.saves_asked:

@@ -111,11 +111,11 @@ class Recorder:
         finally:
             ended.set()
 
-    def finish(self, patiently: Callable[[Callable[[], None]], None]) -> None:
-        """Once the processes are gone. `patiently` repeats a step while the store is down."""
+    def finish(self, with_retries: Callable[[Callable[[], None]], None]) -> None:
+        """Once the processes are gone. `with_retries` repeats a step while the store is down."""
         for step in (self._read_the_rest, partial(self.spool.ship, self._store), self._repo.save):
             try:
-                patiently(step)
+                with_retries(step)
             except Exception as error:  # the job's result stands
                 log.exception("Could not store what %s tracked.", self._replica.key)
                 self._notice(f"Not all that the job tracked was stored: {error}")
