@@ -23,9 +23,10 @@ class Folder:
         self.now, self._ticks, self.files, self._changes, self._steps = 1000.0, itertools.count(1), {}, {}, {}
         self.detector = Detector({}, self.now)
 
-    def write(self, path, step=0, size=10_000, is_open=False, verdict=Verdict.BINARY):
+    def write(self, path, step=0, size=10_000, is_open=False, verdict=Verdict.BINARY, earlier_by=0):
         at = round(self.now * 1e9) + 1000 * next(self._ticks)
-        self.files[path] = self._changes[path] = FileState(Stamp(1, size, at, at), kind_of(path), verdict, is_open)
+        stamp = Stamp(1, size, at - earlier_by * 10**9, at)
+        self.files[path] = self._changes[path] = FileState(stamp, kind_of(path), verdict, is_open)
         self._steps[self.files[path]] = step
 
     def delete(self, path):
@@ -257,3 +258,16 @@ def test_a_file_that_has_become_smaller_for_good_is_doubted_only_once(folder):
         folder.write("state.pkl", step, size)
         folder.wait(5)
     assert folder.saved == {"state.pkl": 3}
+
+
+@pytest.mark.parametrize("twice", ["model.pt", "optimizer.pt"])
+@pytest.mark.parametrize("set_back", [False, True])
+def test_a_file_that_is_written_twice_or_has_its_time_set_back_puts_no_round_out_of_step(folder, twice, set_back):
+    for step in range(1, 7):
+        for path in ("model.pt", "optimizer.pt"):
+            saved = folder.save(step, path, rest=0.1)
+            if (step, path) == (3, twice):
+                folder.write(path, step, earlier_by=set_back)
+                saved = folder.wait(0.1)
+            assert len(set(saved.values())) <= 1
+        assert set(folder.wait(6).values()) == {step}

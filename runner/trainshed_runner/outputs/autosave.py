@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 _BUSY_LOOK_SECONDS, _IDLE_LOOK_SECONDS, _BUSY_FOR_SECONDS = 0.1, 0.25, 10
 # Looking takes one part in 20 of a core, or up to one in 4 where a checkpoint would else wait too long for its copy.
 _LOOK_COST, _HURRIED_LOOK_COST, _LONGEST_LOOK_SECONDS = 20, 4, 2
+_SAVE_COST = 3
 # The least time between saves: of checkpoints, of other complete files, and of logs and samples.
 _CHECKPOINT_SECONDS, _FILES_SECONDS, _LOGS_SECONDS = 0.5, 5, 25
 # How long a save spends on other files than the checkpoint's. What is left follows in the next.
@@ -97,11 +98,12 @@ class Autosave:
             if (wait := self._until_due()) is None or wait > 0:
                 self._wake.wait(wait)
                 continue
-            self._due_after, is_done = None, False
+            self._due_after, is_done, began = None, False, time.thread_time()
             with _logged("save", self._snapshots.folders[0].source.folder):
                 is_done = self._save_once()
                 self._after_save()
-            self._saved_at = time.monotonic()
+            # With very many files, the manifest alone takes long.
+            self._saved_at = time.monotonic() + min(_SAVE_COST * (time.thread_time() - began), _FILES_SECONDS)
             if not is_done or self._snapshots.has_open_files:
                 self._ask_for_save(_LOGS_SECONDS if is_done else _CHECKPOINT_SECONDS)
             give_back()

@@ -59,6 +59,10 @@ class _Round:
         absent, present = self.members - self.writes.keys(), list(self.writes)[:_FEW_FILES]
         return {other for other in absent if not any(series.can_do_without(other) for series in present)}
 
+    def went_without(self, series: Series, at: float) -> bool:
+        """Whether it always came before those that are here, and so now begins the next round."""
+        return all(series in (other.predecessors or ()) and at > each.written_at for other, each in self.writes.items())
+
     @property
     def patience(self) -> float:
         if len(self.writes) == len(self.members):
@@ -153,7 +157,7 @@ class Detector:
                 at, series = state.stamp.modified_ns / 1e9, self._history.series_of(path, state.kind)
                 write = Write(path, state, series, (), False, at, at, 0, is_complete=True, is_restored=True)
                 if not shared:
-                    self._make_way(series, path)
+                    self._make_way(series, path, at)
                     self._place(write, series)
                 self._history.record(series, write.version)
                 self._note_latest(series, path)
@@ -205,7 +209,7 @@ class Detector:
                 if first.survives(Ending()):
                     self._complete(first)
         if series:
-            self._make_way(series, path)
+            self._make_way(series, path, at)
         stood = self.committed.get(path)
         sizes = [each.size for each in series.versions] if series else []
         sizes = sizes or ([stood.stamp.size] if stood else [])
@@ -214,7 +218,7 @@ class Detector:
         if series:
             self._place(write, series)
 
-    def _make_way(self, series: Series, path: str) -> None:
+    def _make_way(self, series: Series, path: str, at: float) -> None:
         """The series is written again, so whatever round it was in is over."""
         its_round = self._rounds.get(series)
         earlier = self._first.get(series) or (its_round.writes.get(series) if its_round else None)
@@ -230,7 +234,12 @@ class Detector:
             self._first.pop(series, None)
         elif its_round and (earlier or its_round.leader is series) and self._may_have_missed_a_round(series, path):
             self._abandon(its_round)
+        elif its_round and not earlier:
+            if its_round.is_at_rest and its_round.went_without(series, at):
+                self._close(its_round)
         elif its_round and earlier:
+            if earlier.path == path and at - earlier.written_at < series.cycle / 4 and len(series.round_starts) > 1:
+                return  # it is written twice for one checkpoint
             if series.kind < its_round.kind and not its_round.members <= its_round.writes.keys():
                 self._expel(series, its_round)
             elif its_round.is_at_rest:
@@ -240,9 +249,8 @@ class Detector:
 
     def _may_have_missed_a_round(self, series: Series, path: str) -> bool:
         """Looks that are far apart may see one round's file beside the next round's."""
-        starts, others = series.round_starts, self._rounds[series].members - {series}
-        cycle = starts[-1] - starts[-2] if len(starts) > 1 else 1
-        if self._blind_for < cycle / 2 or path not in self.committed:
+        others = self._rounds[series].members - {series}
+        if self._blind_for < series.cycle / 2 or path not in self.committed:
             return False
         written = self._rounds[series].writes
         return any(other in written or (series in written and other.last.path in self._changed) for other in others)
@@ -342,8 +350,8 @@ class Detector:
             self._commit([write])
 
     def _close(self, its_round: _Round) -> None:
-        present, writes = frozenset(its_round.writes), list(its_round.writes.values())
-        absent = frozenset(its_round.members - present)
+        writes, absent = list(its_round.writes.values()), frozenset(its_round.awaited)
+        present = frozenset(its_round.members - absent)  # those that it did without may well be in the next
         for series in absent:
             series.companions &= absent
             series.leader = series.leader if series.leader in absent else None
@@ -351,8 +359,9 @@ class Detector:
         for place, series in enumerate(order if 1 < len(order) <= _FEW_FILES else ()):
             earlier = frozenset(order[:place])
             series.predecessors = earlier if series.predecessors is None else earlier & series.predecessors
-        for series in present:
-            series.companions, series.leader = present, writes[0].series
+        leader = order[0] if len(order) == len(present) or its_round.leader in absent else its_round.leader
+        for series in order:
+            series.companions, series.leader = present, leader
             series.round_starts.append(began_at)
         self._end(its_round)
         self._commit(writes, its_round.began_before_at)

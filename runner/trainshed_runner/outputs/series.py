@@ -41,6 +41,11 @@ class Series:
     def last(self) -> Version:
         return self.versions[-1]
 
+    @property
+    def cycle(self) -> float:
+        """The seconds from one round to the next."""
+        return self.round_starts[-1] - self.round_starts[-2] if len(self.round_starts) > 1 else 1
+
     def can_do_without(self, other: "Series") -> bool:
         """Weights that are saved only when the score improves keep step with the last ones for a while."""
         if other.shape == self.shape or not (other.versions and self.versions):

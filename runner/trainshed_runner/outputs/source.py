@@ -121,5 +121,5 @@ def _check(descriptor: int, state: FileState, as_it_is: bool) -> None:
     now = Stamp.of(os.fstat(descriptor))
     may_grow = state.is_open or (state.kind <= Kind.LOOSE and state.verdict == Verdict.TEXT)
     has_grown = now.inode == state.stamp.inode and now.size >= state.stamp.size
-    if not (as_it_is or now.is_same_write(state.stamp) or (may_grow and has_grown)):
+    if not (as_it_is or state.stamp.is_same_write(now) or (may_grow and has_grown)):
         raise ChangedError

@@ -11,6 +11,8 @@ from trainshed_runner.outputs.formats import Verdict, judge
 from trainshed_runner.outputs.names import Kind, kind_of
 from trainshed_runner.outputs.walk import Listed, opened
 
+_SET_BACK_NS = 2 * 10**9
+
 
 class Stamp(NamedTuple):
     inode: int
@@ -22,9 +24,10 @@ class Stamp(NamedTuple):
     def of(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
-    def is_same_write(self, other: "Stamp") -> bool:
-        """A `chmod` or a hard link changes a stamp too."""
-        return self[:3] == other[:3]
+    def is_same_write(self, later: "Stamp") -> bool:
+        """Whether a later stamp differs only by a `chmod` or a hard link, or by the times that `cp -p` sets last."""
+        is_set_back = later.modified_ns < self.modified_ns and later.changed_ns - self.changed_ns < _SET_BACK_NS
+        return self[:2] == later[:2] and (later.modified_ns == self.modified_ns or is_set_back)
 
 
 class FileState(NamedTuple):

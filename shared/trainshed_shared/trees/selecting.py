@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 
@@ -14,6 +15,9 @@ from trainshed_proto.limits import LINK_HOPS
 from trainshed_proto.paths import is_within, link_destination, path_order
 from trainshed_shared.store import BlobStore
 from trainshed_shared.trees.manifest import Entry, read_manifest
+
+_WEIGHTS = re.compile(r"\.(pth?|tar|ckpt|safetensors|keras|h5|npz|pkl)\Z|model.*\.bin\Z")
+_TRAINING_STATE = re.compile("optim|sched|rng|scaler")
 
 
 def select_parts(store: BlobStore, parts: Sequence[TreePart], globs: Sequence[str] = ()) -> list[Entry]:
@@ -50,16 +54,21 @@ def _named(found: list[Entry], entries: dict[str, Entry], path: str, globs: Sequ
         return not entry.aside or entry.path in literals
 
     named = list(filter(is_named, found))
-    beside_code = sorted((entry for entry in found if entry.aside == "workdir"), key=lambda entry: -entry.size)
+    beside_code = [entry for entry in found if entry.aside == "workdir"]
     has_files = any(entry.type == "file" and (not globs or any(m(entry.path) for _, m in matchers)) for entry in named)
     if beside_code and not has_files:
         raise BadInputError(
-            "What the job wrote beside its code is taken only where it is named, "
-            f"like {beside_code[0].path!r}. Nothing else is there to take."
+            "What the job wrote beside its code is taken only where it is named, like "
+            f"{max(beside_code, key=_likeness_to_weights).path!r}. Give it as `--file`, `--path` or `path`."
         )
     if not named:
         raise BadInputError(f"The job left only fragments, such as {found[0].path!r}.")
     return named
+
+
+def _likeness_to_weights(entry: Entry) -> tuple[bool, int]:
+    name = posixpath.basename(entry.path)
+    return bool(_WEIGHTS.search(name) and not _TRAINING_STATE.search(name)), entry.modified_ns
 
 
 def _matching(entries: Sequence[Entry], globs: Sequence[str]) -> list[Entry]:
