@@ -122,6 +122,7 @@ class DeliveryRow(Base):
     id: Mapped[int] = mapped_column(BigInteger, Identity(), primary_key=True)
     subscription: Mapped[str] = mapped_column(ForeignKey(SubscriptionRow.id, ondelete="CASCADE"))
     event: Mapped[str]  # a copy, since the history may be kept for less long
+    request_key: Mapped[str | None]  # the Idempotency-Key of the test or redelivery that made it
     state: Mapped[str]
     tries: Mapped[list[str]] = mapped_column(default=[])  # each as JSON
     next_try_at: Mapped[datetime | None]

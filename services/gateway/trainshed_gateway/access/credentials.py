@@ -14,6 +14,7 @@ from trainshed_gateway.tables import CredentialRow, UserRow
 from trainshed_proto.errors import ForbiddenError, UnauthorizedError
 from trainshed_proto.units import parse_duration
 from trainshed_shared.database import now
+from trainshed_shared.idempotency import RepeatableSecret
 from trainshed_shared.identity import Caller
 
 _USE_NOTED_EVERY = timedelta(minutes=1)
@@ -67,6 +68,29 @@ def new_credential(
         created_at=now(),
         expires_at=expires_at,
     )
+
+
+async def issue(
+    session: AsyncSession,
+    kind: Kind,
+    user: str,
+    secret: RepeatableSecret,
+    expires_at: datetime | None,
+    *,
+    name: str = "",
+    read_only: bool = False,
+) -> tuple[CredentialRow, str]:
+    """A key or a link, with its token. If an earlier try of the same request made one, it is that one."""
+    prefix = "ts_" if kind == Kind.KEY else ""
+    await session.get_one(UserRow, user, with_for_update={"key_share": True})  # two tries may overlap
+    for row in await session.scalars(select(CredentialRow).filter_by(kind=kind, user=user, name=name)):
+        if row.token_hash == digest(token := prefix + secret.at(row.created_at)):
+            return row, token
+    token = prefix + secret.at(created_at := now())
+    row = new_credential(kind, user, token, expires_at, name=name, read_only=read_only)
+    row.created_at = created_at
+    session.add(row)
+    return row, token
 
 
 async def by_token(session: AsyncSession, kind: Kind, tokens: Iterable[str]) -> Credential | None:

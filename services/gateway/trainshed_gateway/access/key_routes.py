@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.access.authentication import KnownCaller, KnownCredential, ticket_purpose
-from trainshed_gateway.access.credentials import Kind, expiry_after, new_credential, new_secret
+from trainshed_gateway.access.credentials import Kind, expiry_after, issue
 from trainshed_gateway.access.seals import seal
 from trainshed_gateway.access.users import KEY_FROM_SETTINGS, find_user
 from trainshed_gateway.context import Context
@@ -18,8 +18,9 @@ from trainshed_proto.fields import Name, Page
 from trainshed_proto.logins import KeyLogin
 from trainshed_proto.users import CreatedKey, Key, NewKey, NewTicket, Ticket
 from trainshed_shared.database import now
+from trainshed_shared.idempotency import RepeatableSecret
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
-from trainshed_shared.web.service import API
+from trainshed_shared.web.service import API, IdempotencyKey
 
 router = APIRouter(prefix=API, tags=["access"])
 
@@ -32,23 +33,24 @@ def _expiry_of(new: NewKey | KeyLogin) -> datetime | None:
     return expiry_after(new.expires_in) if new.expires_in else None
 
 
-def add_key(session: AsyncSession, user: str, new: NewKey | KeyLogin) -> CreatedKey:
-    token = f"ts_{new_secret()}"
-    row = new_credential(Kind.KEY, user, token, _expiry_of(new), name=new.name, read_only=new.read_only)
-    session.add(row)
+async def add_key(session: AsyncSession, user: str, new: NewKey | KeyLogin, secret: RepeatableSecret) -> CreatedKey:
+    row, token = await issue(session, Kind.KEY, user, secret, _expiry_of(new), name=new.name, read_only=new.read_only)
     return CreatedKey(**_show(row).model_dump(), token=token)
 
 
 @router.post("/keys", status_code=201)
-async def create_key(gateway: Context, credential: KnownCredential, new: NewKey | None = None) -> CreatedKey:
+async def create_key(
+    gateway: Context, credential: KnownCredential, new: NewKey | None = None, idempotency_key: IdempotencyKey = None
+) -> CreatedKey:
     new = new or NewKey()
     user = new.user or credential.caller.name
     credential.caller.must_own(user, "create this key")
     credential.must_outlast(user, _expiry_of(new), "create one that lasts longer")
+    secret = RepeatableSecret(gateway.vault, idempotency_key, credential.id, new.model_dump_json())
     async with gateway.database.transaction() as session:
         with blaming("user"):
             await find_user(session, user)
-        return add_key(session, user, new)
+        return await add_key(session, user, new, secret)
 
 
 @router.get("/keys")

@@ -6,7 +6,7 @@ from fastapi import Request
 from sqlalchemy import delete
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_gateway.access.credentials import Kind, digest, enabled, new_credential, new_secret
+from trainshed_gateway.access.credentials import Kind, digest, enabled, issue
 from trainshed_gateway.audit.recording import address_of, open_entry
 from trainshed_gateway.context import Gateway
 from trainshed_gateway.logins import throttle
@@ -15,6 +15,7 @@ from trainshed_gateway.tables import CredentialRow, UserRow
 from trainshed_proto.errors import ForbiddenError, UnauthorizedError
 from trainshed_proto.logins import LoginLink
 from trainshed_shared.database import now
+from trainshed_shared.idempotency import RepeatableSecret
 
 LOGIN_PAGE = "/login"
 _LINK_LIFETIME = timedelta(minutes=10)
@@ -40,11 +41,10 @@ async def check_counted_try(request: Request, gateway: Gateway, user: UserRow | 
     return True
 
 
-def add_link(session: AsyncSession, user: str, own_url: str) -> LoginLink:
+async def add_link(session: AsyncSession, user: str, own_url: str, secret: RepeatableSecret) -> LoginLink:
     """The code is in the fragment, which reaches no server's log, and which a chat's preview does not spend."""
-    code, expiry = new_secret(), now() + _LINK_LIFETIME
-    session.add(new_credential(Kind.LINK, user, code, expiry))
-    return LoginLink(url=f"{own_url}{LOGIN_PAGE}#code={code}", expires_at=expiry)
+    row, code = await issue(session, Kind.LINK, user, secret, now() + _LINK_LIFETIME)
+    return LoginLink(url=f"{own_url}{LOGIN_PAGE}#code={code}", expires_at=row.expires_at)
 
 
 async def user_by_link(request: Request, gateway: Gateway, code: str) -> UserRow:

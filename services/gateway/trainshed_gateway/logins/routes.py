@@ -16,7 +16,8 @@ from trainshed_proto.errors import ConflictError, blaming
 from trainshed_proto.logins import KeyLogin, LoginLink, LoginMethods, NewLoginLink, NewSession, Session, SingleSignOn
 from trainshed_proto.users import CreatedKey
 from trainshed_shared.database import now
-from trainshed_shared.web.service import API
+from trainshed_shared.idempotency import RepeatableSecret
+from trainshed_shared.web.service import API, IdempotencyKey
 
 router = APIRouter(prefix=API, tags=["access"])
 
@@ -57,22 +58,30 @@ async def end_session(request: Request, response: Response, gateway: Context, cr
 
 
 @router.post("/login/key", status_code=201, **OPEN)
-async def create_key_by_password(login: KeyLogin, request: Request, gateway: Context) -> CreatedKey:
+async def create_key_by_password(
+    login: KeyLogin, request: Request, gateway: Context, idempotency_key: IdempotencyKey = None
+) -> CreatedKey:
     """For programs, and for front ends on other sites."""
     user = await user_by_password(request, gateway, login.user, login.password)
+    secret = RepeatableSecret(gateway.vault, idempotency_key, login.model_dump_json(exclude={"password"}))
     async with gateway.database.transaction() as session:
-        return add_key(session, user.name, login)
+        return await add_key(session, user.name, login, secret)
 
 
 @router.post("/login/links", status_code=201)
 async def create_login_link(
-    request: Request, gateway: Context, credential: KnownCredential, new: NewLoginLink | None = None
+    request: Request,
+    gateway: Context,
+    credential: KnownCredential,
+    new: NewLoginLink | None = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> LoginLink:
     """An address that logs one browser in, within ten minutes."""
     name = (new and new.user) or credential.caller.name
     credential.caller.must_own(name, "create this link")
     credential.must_outlast(name, None, "log a browser in")
+    secret = RepeatableSecret(gateway.vault, idempotency_key, credential.id, name)
     async with gateway.database.transaction() as session:
         with blaming("user"):
             must_be_a_person(await find_user(session, name))
-        return add_link(session, name, gateway.settings.own_url(request))
+        return await add_link(session, name, gateway.settings.own_url(request), secret)

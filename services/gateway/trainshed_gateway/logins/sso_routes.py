@@ -15,6 +15,7 @@ from trainshed_gateway.logins.proofs import LOGIN_PAGE, add_link
 from trainshed_gateway.logins.sso_users import account_of, user_of
 from trainshed_proto.errors import NotFoundError, TrainshedError, UnauthorizedError
 from trainshed_shared.database import now
+from trainshed_shared.idempotency import RepeatableSecret
 from trainshed_shared.web.service import API
 
 SSO_PATH = f"{API}/login/sso"
@@ -60,9 +61,10 @@ async def finish_single_sign_on(
         async with gateway.database.transaction() as session:
             user = await user_of(session, account, settings)
             await open_entry(session, request, user.name)
-            response = RedirectResponse(add_link(session, user.name, settings.own_url(request)).url, 303)
+            link = await add_link(session, user.name, settings.own_url(request), RepeatableSecret(gateway.vault, None))
     except TrainshedError as refusal:
         return _to_login_page(refusal)
+    response = RedirectResponse(link.url, 303)
     response.delete_cookie(_COOKIE, path=SSO_PATH)
     return response
 

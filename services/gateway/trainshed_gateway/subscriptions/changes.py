@@ -67,12 +67,18 @@ async def change(session: AsyncSession, vault: Vault, row: SubscriptionRow, chan
         notify(session, WAKE_COURIER)
 
 
-def rotate_secret(vault: Vault, row: SubscriptionRow) -> None:
+def rotate_secret(vault: Vault, row: SubscriptionRow, request_key: str | None) -> None:
     if row.kind != "webhook":
         raise ConflictError("Only a webhook's secret is made here. To follow a bot's new one, change `secret`.")
     old = Secrets(**vault.open(row.secrets))
+    if request_key and old.rotation_key == request_key:
+        return  # a second rotation would drop the secret that the receiver still uses
     new = Secrets(
-        url=old.url, secret=webhook.new_secret(), former_secret=old.secret, former_until=now() + _FORMER_SECRETS_LIFE
+        url=old.url,
+        secret=webhook.new_secret(),
+        former_secret=old.secret,
+        former_until=now() + _FORMER_SECRETS_LIFE,
+        rotation_key=request_key,
     )
     row.secrets = vault.seal(new.model_dump(mode="json"))
 

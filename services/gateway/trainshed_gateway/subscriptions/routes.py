@@ -72,12 +72,12 @@ async def change_subscription(
 
 @router.post("/{subscription_id}/secret")
 async def rotate_subscription_secret(
-    subscription_id: Name, gateway: Context, caller: KnownCaller
+    subscription_id: Name, gateway: Context, caller: KnownCaller, idempotency_key: IdempotencyKey = None
 ) -> SubscriptionWithSecret:
     """Gives a webhook a new secret. For a day, its requests are also signed with the one before."""
     async with gateway.database.transaction() as session:
         row = await find_subscription(session, caller, subscription_id, to_change=True)
-        changes.rotate_secret(gateway.vault, row)
+        changes.rotate_secret(gateway.vault, row, idempotency_key)
     return _with_secret(row, gateway.vault)
 
 

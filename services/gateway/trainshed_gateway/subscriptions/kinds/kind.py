@@ -18,6 +18,7 @@ class Secrets(BaseModel):
     secret: str | None = None
     former_secret: str | None = None
     former_until: datetime | None = None
+    rotation_key: str | None = None  # the Idempotency-Key of the request that made `secret`
 
 
 class Notice(NamedTuple):
