@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from fastapi import FastAPI
+
 from trainshed_gateway.documentation import merge_documents
 from trainshed_shared.web.bodies import lift_definitions
 
@@ -29,13 +31,15 @@ _SETTINGS = {
 }
 
 
-def build_document() -> dict[str, Any]:
+def build_apps() -> dict[str, FastAPI]:
+    """Every service's application, the gateway's first."""
     variables = {f"TRAINSHED_{name.upper()}": value for name, value in _SETTINGS.items()}
     with mock.patch.dict(os.environ, variables, clear=True):
-        own, *others = (
-            lift_definitions(import_module(f"trainshed_{name}.app").create_app().openapi())
-            for name in ("gateway", *_BEHIND_THE_GATEWAY)
-        )
+        return {name: import_module(f"trainshed_{name}.app").create_app() for name in ("gateway", *_BEHIND_THE_GATEWAY)}
+
+
+def build_document() -> dict[str, Any]:
+    own, *others = (lift_definitions(app.openapi()) for app in build_apps().values())
     return merge_documents(own, others)
 
 

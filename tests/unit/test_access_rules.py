@@ -5,32 +5,12 @@ from pydantic import ValidationError
 
 from trainshed_deploy.stack.access import access_variables, check_access_settings
 from trainshed_deploy.stack.home import StackConfig
-from trainshed_gateway.access.effects import Effect, effect_of
 from trainshed_gateway.access.lapsing import EndWhenLapsed
-from trainshed_gateway.access.named_users import fields_of, names_at
 from trainshed_gateway.access.rate_limit import RateLimit
 from trainshed_gateway.access.settings import AccessSettings
 from trainshed_gateway.audit.details import details_of
 from trainshed_gateway.logins.sso_users import account_of
 from trainshed_proto.errors import BadInputError, TooManyRequestsError
-
-
-@pytest.mark.parametrize(
-    ("method", "path", "effect"),
-    [
-        ("GET", "/jobs", Effect.READS),
-        ("POST", "/runs/query", Effect.READS),
-        ("POST", "/jobs/a/outputs/archive", Effect.READS),
-        ("POST", "/viewers", Effect.VIEWS),
-        ("POST", "/uploads/pieces", Effect.PREPARES),
-        ("POST", "/jobs/a/archive", Effect.CHANGES),
-        ("POST", "/tickets\n", Effect.CHANGES),
-        ("DELETE", "/jobs/dry-run", Effect.CHANGES),
-        (None, "/jobs/a/shell", Effect.CHANGES),
-    ],
-)
-def test_what_is_not_known_to_read_is_a_change(method, path, effect):
-    assert effect_of(method, f"/api/v1{path}") == effect
 
 
 def test_a_sender_gets_a_minutes_worth_at_once_and_then_an_even_rate():
@@ -61,13 +41,6 @@ def test_the_log_keeps_only_listed_keys_of_what_was_accepted():
     for odd in (b"", b"id: yaml", b"[1]", b'{"id": NaN}', b'{"id": "\\ud800"}', b"[" * 10_000, b"\xff"):
         assert details_of({}, 201, odd) == {}
     assert details_of({"quota": {"cpu": 1e999}, "name": "\ud800", "admin": True}, 200, b"") == {"admin": True}
-
-
-def test_names_are_found_where_a_request_may_give_them():
-    [field, *_] = fields_of("/api/v1/sweeps")
-    assert list(names_at({"job": {"visibility": {"users": ["a", "\0", {}, "b"]}}}, field)) == ["a", "b"]
-    assert list(names_at({"job": {"visibility": "private"}}, field)) == []
-    assert fields_of("/api/v1/uploads") == []
 
 
 def test_an_address_names_a_user_only_if_the_provider_has_verified_it():

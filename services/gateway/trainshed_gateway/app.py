@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from trainshed_gateway import authority, documentation, joining, proxy, scraping
 from trainshed_gateway.access import installing as access
 from trainshed_gateway.access.users import ensure_administrator
-from trainshed_gateway.body_limits import BodyLimits
+from trainshed_gateway.bodies import BodyLimits
 from trainshed_gateway.console.serving import serve_console
 from trainshed_gateway.context import Gateway, GatewaySettings
 from trainshed_gateway.events import routes as events

@@ -1,11 +1,51 @@
-"""Reads a request's body as the service that answers it will."""
+"""Request bodies: holding them to their route's limit, and reading them as the service that answers will."""
 
 import contextlib
 import json
 
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from trainshed_gateway.policies import policy_of
 from trainshed_proto.documents import Document
-from trainshed_proto.errors import BadInputError
+from trainshed_proto.errors import BadInputError, TooLargeError
+from trainshed_proto.units import format_size
 from trainshed_shared.web.bodies import read_document
+from trainshed_shared.web.service import API
+
+
+class BodyLimits:
+    """Refuses a body that is too large: unread if it declares its length, else as soon as it passes the limit."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            if not received:
+                check_declared_length(scope)  # only now is the route known
+            message = await receive()
+            received += len(message.get("body", b""))
+            _check_length(scope, received)
+            return message
+
+        return await self._app(scope, counted, send)
+
+
+def check_declared_length(scope: Scope) -> None:
+    _check_length(scope, int(Headers(scope=scope).get("content-length", 0)))
+
+
+def _check_length(scope: Scope, length: int) -> None:
+    policy = policy_of(scope)
+    if length > policy.body_limit:
+        mend = "" if policy.takes_files else f" Send files to {API}/uploads."
+        raise TooLargeError(f"This request's body may be at most {format_size(policy.body_limit)}.{mend}")
 
 
 async def readings_of(body: bytes) -> list[Document]:

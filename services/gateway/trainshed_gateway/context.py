@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 
 from trainshed_gateway.access.rate_limit import RateLimit
 from trainshed_gateway.access.settings import AccessSettings
+from trainshed_gateway.directory import Directory
 from trainshed_gateway.events.news import News
 from trainshed_gateway.viewers.passes import Passes
 from trainshed_proto.fields import matching
@@ -57,6 +58,10 @@ class Gateway:
     settings: GatewaySettings
     vault: Vault
     news: News
+
+    @cached_property
+    def directory(self) -> Directory:
+        return Directory(self.services)
 
     @cached_property
     def rate_limit(self) -> RateLimit:

@@ -1,39 +1,46 @@
-"""Passes a request to the service that owns its path, streaming both ways."""
+"""Passes a request to the service that has its route, streaming both ways, once the route's policy admits it."""
 
-import re
+import contextlib
 
 from fastapi import Request, Response
 from starlette.exceptions import HTTPException
 
-from trainshed_gateway.access.authentication import KnownCaller
+from trainshed_gateway.access.authentication import authenticate
 from trainshed_gateway.access.named_users import check_named_users
+from trainshed_gateway.bodies import check_declared_length
 from trainshed_gateway.context import Context
+from trainshed_proto.errors import ForbiddenError, UnavailableError
+from trainshed_shared.web.policies import TABLE_HEADER
 from trainshed_shared.web.relaying import onward, relayed
 from trainshed_shared.web.service import API
 
-# The first match wins.
-_OWNERS = {
-    "runs|jobs/[^/]+/(?:logs|resources)|models/[^/]+/versions/[^/]+/metrics": "metrics",
-    "jobs|sweeps|projects|queues|flavors|frameworks|usage|nodes|clusters|join-tokens": "scheduler",
-    "models/[^/]+/versions/[^/]+/lineage": "scheduler",
-    "uploads|datasets|models|environments|storages|git-hosts|mappings": "registry",
-    "viewers": "viz",
-}
 _REQUEST_HEADERS = ("accept", "content-length", "content-type", "idempotency-key", "if-range", "last-event-id", "range")
 
 
-def owner_of(path: str) -> str | None:
-    if not {".", ".."}.isdisjoint(path.split("/")):
-        return None
-    return next((name for paths, name in _OWNERS.items() if re.match(f"{API}/(?:{paths})(?:/|$)", path)), None)
-
-
-async def forward(request: Request, gateway: Context, caller: KnownCaller) -> Response:
-    owner = owner_of(request.scope["path"])
-    if owner is None:
+async def forward(request: Request, gateway: Context) -> Response:
+    try:
+        destination = await gateway.directory.find(request.method, request.scope["path"])
+    except UnavailableError:
+        # It is audited as an unmarked route would be. A read-only key is told to try again, since it may only read.
+        with contextlib.suppress(ForbiddenError):
+            await authenticate(request, gateway)
+        raise
+    if destination:
+        request.state.policy = destination.policy
+    check_declared_length(request.scope)
+    caller = (await authenticate(request, gateway)).caller
+    if destination is None:
         raise HTTPException(404)
-    await check_named_users(request, gateway.database)
-    service = gateway.services[owner]
+    service, policy, table_digest = destination
+    await check_named_users(request, policy.user_fields, gateway.database)
     outgoing = onward(request, service.http, _REQUEST_HEADERS)
-    outgoing.headers.update(service.credentials(caller, API))
-    return await relayed(await service.send(outgoing, stream=True))
+    outgoing.headers.update(service.credentials(caller, API) | {TABLE_HEADER: table_digest})
+    # A service that is unavailable may have restarted with other routes. The caller's next try is judged by those.
+    try:
+        answer = await service.send(outgoing, stream=True)
+    except UnavailableError:
+        gateway.directory.refresh(service)
+        raise
+    if answer.status_code == UnavailableError.status:
+        gateway.directory.refresh(service)
+    return await relayed(answer)

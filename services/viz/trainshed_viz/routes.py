@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.viewers import NewViewer, Viewer, ViewerLog
 from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, InternalCaller, SignedCaller
 from trainshed_viz.context import Context
 from trainshed_viz.replicas import OWN_VIEWERS
@@ -14,6 +15,7 @@ internal = APIRouter(include_in_schema=False)
 
 
 @router.post("", status_code=201, response_model=Viewer)
+@policy(effect=Effect.VIEWS)
 async def start_viewer(new: NewViewer, request: Request, viewers: Context, caller: SignedCaller) -> Viewer | Response:
     """If the caller has such a viewer on these jobs already, that one is returned."""
     if (twin := await viewers.twin_elsewhere(caller, new)) and (

@@ -8,10 +8,10 @@ from starlette.requests import HTTPConnection
 
 from trainshed_gateway.access import cookies
 from trainshed_gateway.access.credentials import Credential, Kind, by_id, by_token
-from trainshed_gateway.access.effects import effect_of
 from trainshed_gateway.access.seals import unseal
 from trainshed_gateway.audit.recording import address_of, open_entry
 from trainshed_gateway.context import Context, Gateway
+from trainshed_gateway.policies import policy_of
 from trainshed_proto.errors import ForbiddenError, UnauthorizedError
 from trainshed_shared.identity import Caller
 from trainshed_shared.web.service import bearer_token
@@ -22,7 +22,7 @@ def ticket_purpose(path: str) -> str:
 
 
 async def authenticate(request: HTTPConnection, gateway: Context) -> Credential:
-    effect = effect_of(request.scope.get("method"), request.scope["path"])
+    effect = policy_of(request.scope).effect_of(request.scope.get("method"))
     async with gateway.database.transaction() as session:
         try:
             credential = await _presented(request, gateway, session)

@@ -20,6 +20,7 @@ from trainshed_proto.users import CreatedKey, Key, NewKey, NewTicket, Ticket
 from trainshed_shared.database import now
 from trainshed_shared.idempotency import RepeatableSecret
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, IdempotencyKey
 
 router = APIRouter(prefix=API, tags=["access"])
@@ -78,6 +79,7 @@ async def revoke_key(key_id: Name, gateway: Context, caller: KnownCaller) -> Non
 
 
 @router.post("/tickets", status_code=201)
+@policy(effect=Effect.READS)
 async def create_ticket(new: NewTicket, gateway: Context, credential: KnownCredential) -> Ticket:
     """Lets a browser GET one path for a minute, where it cannot add a header: a download or a stream."""
     expiry = now() + _TICKET_LIFETIME

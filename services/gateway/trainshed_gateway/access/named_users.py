@@ -1,8 +1,7 @@
 """Checks the user names in a request for another service. Only the gateway knows the users, and no service calls it."""
 
 import contextlib
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
@@ -12,30 +11,18 @@ from trainshed_gateway.bodies import readings_of
 from trainshed_proto.errors import blaming
 from trainshed_proto.fields import Name
 from trainshed_shared.database import Database
-from trainshed_shared.web.service import API
 
-_FIELDS = {
-    "jobs|models|datasets|runs/imports": ["visibility.users", "max_visibility.users"],
-    "sweeps": ["job.visibility.users", "job.max_visibility.users"],
-    "queues": ["members", "admins"],
-    "storages|git-hosts": ["users"],
-}
 _LONGEST_LIST = 5000  # the service refuses a longer one
 _NAME = TypeAdapter(Name)
 
 
-async def check_named_users(request: Request, database: Database) -> None:
-    fields = fields_of(request.scope["path"]) if request.method in ("POST", "PUT", "PATCH") else []
+async def check_named_users(request: Request, fields: Sequence[str], database: Database) -> None:
     readings = await readings_of(await request.body()) if fields else []
     for field in fields:
         if names := [name for reading in readings for name in names_at(reading, field)]:
             async with database.transaction() as session:
                 with blaming(field):
                     await require_users(session, names)
-
-
-def fields_of(path: str) -> list[str]:
-    return next((fields for paths, fields in _FIELDS.items() if re.match(f"{API}/(?:{paths})(?:/|$)", path)), [])
 
 
 def names_at(document: object, field: str) -> Iterator[str]:

@@ -9,12 +9,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trainshed_gateway.audit.details import details_of
 from trainshed_gateway.bodies import readings_of
+from trainshed_gateway.policies import policy_of
 from trainshed_gateway.tables import AuditRow
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.fields import as_message
 from trainshed_proto.limits import JSON_BODY_BYTES, KIB
 from trainshed_shared.database import Database
-from trainshed_shared.web.service import API
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +59,13 @@ class CompleteEntries:
 class _Exchange:
     def __init__(self, database: Database, scope: Scope, receive: Receive, send: Send) -> None:
         self._database, self._receive, self._send = database, receive, send
-        self._state = scope.setdefault("state", {})
-        self._is_a_file = scope["path"].startswith(f"{API}/uploads")  # whose content may look like a request
+        self._scope, self._state = scope, scope.setdefault("state", {})
         self._request = b""
         self._start: Message | None = None
 
     async def receive(self) -> Message:
         message = await self._receive()
-        if not self._is_a_file:
+        if not policy_of(self._scope).takes_files:  # a file's content may look like a request
             self._request += message.get("body", b"")[: JSON_BODY_BYTES - len(self._request)]
         return message
 

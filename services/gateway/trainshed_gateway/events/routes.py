@@ -20,6 +20,7 @@ from trainshed_proto.events import EARLIEST, AnyOfNames, Event, EventType, NatsC
 from trainshed_proto.fields import Moment, Page, matching
 from trainshed_shared.bus import EVENTS_STREAM, EVENTS_SUBJECTS
 from trainshed_shared.paging import Limit
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API
 
 router = APIRouter(tags=["events"])
@@ -81,6 +82,7 @@ async def list_event_types(_: KnownCaller) -> Page[EventType]:
 
 
 @router.get(f"{API}/events/credential")
+@policy(effect=Effect.CHANGES)  # the credential outlives the key that fetched it
 async def get_nats_credential(gateway: Context, caller: KnownCaller) -> NatsCredential:
     """For a trusted service. It reads every public event, whoever may see it, and nothing else."""
     caller.must_be_admin("get the NATS credential, which shows every user's events")

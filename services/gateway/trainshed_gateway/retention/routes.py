@@ -7,6 +7,7 @@ from trainshed_gateway.context import Context
 from trainshed_gateway.retention.expiring import expire
 from trainshed_gateway.retention.rules import load_rules, store_rules
 from trainshed_proto.retention import RetentionReport, RetentionRules
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API
 
 router = APIRouter(prefix=f"{API}/retention", tags=["retention"])
@@ -29,6 +30,7 @@ async def set_retention(changes: RetentionRules, gateway: Context, caller: Known
 
 
 @router.post("/preview")
+@policy(effect=Effect.READS)
 async def preview_retention(changes: RetentionRules, gateway: Context, caller: KnownCaller) -> RetentionReport:
     """What the rules would remove now, with these changes. Nothing is stored or removed."""
     caller.must_be_admin("preview retention rules")

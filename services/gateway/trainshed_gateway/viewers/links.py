@@ -9,12 +9,14 @@ from trainshed_gateway.context import Context
 from trainshed_gateway.viewers.passes import Pass
 from trainshed_proto.fields import Name
 from trainshed_proto.viewers import PAGES, ViewerLink
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API
 
 router = APIRouter(prefix=f"{API}/viewers", tags=["viewers"])
 
 
 @router.post("/{viewer_id}/links", status_code=201)
+@policy(effect=Effect.READS)
 async def create_viewer_link(
     viewer_id: Name, request: Request, gateway: Context, credential: KnownCredential
 ) -> ViewerLink:

@@ -23,6 +23,7 @@ from trainshed_proto.points import JobSelection
 from trainshed_proto.run_queries import RunQuery
 from trainshed_proto.runs import Axis, CurveSet, Reindexed, Reindexing, RunImport, RunPage
 from trainshed_shared.paging import decode_number, encode_cursor
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
 router = APIRouter(prefix=API, tags=["runs"])
@@ -44,6 +45,7 @@ Accept = Annotated[str, Header(include_in_schema=False)]
 
 
 @router.post("/runs/query", response_model=RunPage)
+@policy(effect=Effect.READS)
 async def query_runs(query: RunQuery, metrics: Context, caller: SignedCaller) -> Response:
     """The table of runs: their hyperparameters, and each metric's last, lowest and highest value."""
     start = decode_number(query.cursor) if query.cursor else 0
@@ -99,6 +101,7 @@ async def get_model_metrics(name: Name, version: Name, metrics: Context, caller:
 
 
 @router.post("/runs/imports", status_code=201)
+@policy(user_fields=["visibility.users"])
 async def import_runs(
     request: RunImport, metrics: Context, caller: SignedCaller, idempotency_key: IdempotencyKey = None
 ) -> Job:

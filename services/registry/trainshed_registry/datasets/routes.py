@@ -17,6 +17,7 @@ from trainshed_registry.uploads.queries import stored_tree
 from trainshed_registry.visibility import set_visibility, visible_to
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of
 from trainshed_shared.trees.routes import OpenTree, tree_routes
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/datasets", tags=["datasets"])
@@ -53,6 +54,7 @@ async def get_dataset(name: Name, registry: Context, caller: SignedCaller) -> Da
 
 
 @router.put("/{name}/visibility")
+@policy(user_fields=["visibility.users"])
 async def set_dataset_visibility(
     name: Name, change: LibraryVisibilityChange, registry: Context, caller: SignedCaller
 ) -> Dataset:
@@ -73,6 +75,7 @@ async def delete_dataset(name: Name, registry: Context, caller: SignedCaller) ->
 
 
 @router.post("/{name}/versions", status_code=201)
+@policy(user_fields=["visibility.users"])
 async def create_dataset_version(
     name: Name, new: NewDatasetVersion, registry: Context, caller: SignedCaller
 ) -> DatasetVersion:

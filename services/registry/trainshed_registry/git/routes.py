@@ -14,12 +14,14 @@ from trainshed_registry.sharing import shared_with
 from trainshed_registry.tables import GitHostRow
 from trainshed_shared.identity import Caller
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/git-hosts", tags=["git-hosts"])
 
 
 @router.post("", status_code=201)
+@policy(user_fields=["users"])
 async def allow_git_host(new: NewGitHost, registry: Context, caller: SignedCaller) -> GitHost:
     """Allowing a host again replaces its user name and token."""
     caller.must_be_admin("allow a git host")
@@ -46,6 +48,7 @@ async def list_git_hosts(
 
 
 @router.patch("/{host}")
+@policy(user_fields=["users"])
 async def share_git_host(host: HostName, change: GitHostChange, registry: Context, caller: SignedCaller) -> GitHost:
     """Change who may use its token. Jobs keep the code that they have."""
     caller.must_be_admin("share a git host's token")

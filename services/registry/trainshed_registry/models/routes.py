@@ -32,6 +32,7 @@ from trainshed_registry.visibility import set_visibility, visible_to
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of
 from trainshed_shared.trees.routes import OpenTree, tree_routes
 from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
 router = APIRouter(prefix=f"{API}/models", tags=["models"])
@@ -41,6 +42,7 @@ _VERSION = "/{name}/versions/{version}"
 
 
 @router.post("", status_code=201, openapi_extra=written_body(ModelFile))
+@policy(user_fields=["visibility.users"])
 async def register_model(
     caller: SignedCaller, document: WrittenBody, registry: Context, idempotency_key: IdempotencyKey = None
 ) -> ModelVersion:
@@ -91,6 +93,7 @@ async def change_model(name: Name, change: ModelChange, registry: Context, calle
 
 
 @router.put("/{name}/visibility")
+@policy(user_fields=["visibility.users"])
 async def set_model_visibility(
     name: Name, change: LibraryVisibilityChange, registry: Context, caller: SignedCaller
 ) -> Model:

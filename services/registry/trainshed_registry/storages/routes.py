@@ -16,12 +16,14 @@ from trainshed_registry.storages.queries import find_storage, show_storage, usab
 from trainshed_registry.tables import StorageRow
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/storages", tags=["storages"])
 
 
 @router.post("", status_code=201)
+@policy(user_fields=["users"])
 async def create_storage(new: NewStorage, registry: Context, caller: SignedCaller) -> Storage:
     """The keys of an S3 storage are tried first. A folder is checked on the node, when a job uses it."""
     caller.must_be_admin("add a storage")
@@ -55,6 +57,7 @@ async def get_storage(name: Name, registry: Context, caller: SignedCaller) -> St
 
 
 @router.patch("/{name}")
+@policy(user_fields=["users"])
 async def change_storage(name: Name, change: StorageChange, registry: Context, caller: SignedCaller) -> Storage:
     """Change who may use it. Giving `users` ends `everyone`. Jobs that are queued or running keep their access."""
     async with registry.database.transaction() as session:

@@ -24,6 +24,7 @@ from trainshed_registry.uploads.assembly import assemble
 from trainshed_registry.uploads.manifest_lines import read_batches
 from trainshed_registry.uploads.queries import find_upload, no_such_upload, show_upload, stored_tree
 from trainshed_shared.trees.routes import OpenTree, tree_routes
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/uploads", tags=["uploads"])
@@ -34,6 +35,7 @@ Unpack = Annotated[bool, Query(description="False leaves a lone zip or tar archi
 
 @router.post("", status_code=201, openapi_extra=_RAW_BODY)
 @router.put("", status_code=201, openapi_extra=_RAW_BODY, name="put_file")
+@policy(body_limit=limits.UPLOAD_BYTES)
 async def upload_file(
     request: Request,
     registry: Context,
@@ -61,6 +63,7 @@ async def upload_file(
 
 
 @router.post("/missing")
+@policy(effect=Effect.PREPARES)
 async def find_missing_pieces(asked: Checksums, registry: Context, caller: SignedCaller) -> Checksums:
     """Step 1 of an upload in pieces: which of these has the caller not sent yet?"""
     known = await pieces.known_among(registry, caller.name, asked.checksums)
@@ -68,24 +71,28 @@ async def find_missing_pieces(asked: Checksums, registry: Context, caller: Signe
 
 
 @router.post("/pieces", status_code=204, openapi_extra=_RAW_BODY)
+@policy(effect=Effect.PREPARES, body_limit=limits.PACK_BYTES)
 async def upload_pieces(request: Request, registry: Context, caller: SignedCaller) -> None:
     """Step 2: send pieces, each as its 32-byte SHA-256, its length in 4 big-endian bytes, and its data."""
     await pieces.receive_pack(registry, caller.name, b"".join([chunk async for chunk in request.stream()]))
 
 
 @router.post("/direct")
+@policy(effect=Effect.PREPARES)
 async def permit_direct_upload(wanted: PiecesToSend, registry: Context, caller: SignedCaller) -> Page[DirectUpload]:
     """In place of steps 1 and 2: for each piece that the caller has not sent yet, a form that sends it to the store."""
     return Page(items=await direct.permit(registry, caller.name, wanted.pieces))
 
 
 @router.post("/direct/confirm", status_code=204)
+@policy(effect=Effect.PREPARES)
 async def confirm_direct_upload(sent: PieceReceipts, registry: Context, caller: SignedCaller) -> None:
     """Say which of those forms the store has taken."""
     await direct.confirm(registry, caller.name, sent.pieces)
 
 
 @router.post("/manifest", status_code=201, openapi_extra=_RAW_BODY)
+@policy(body_limit=limits.MANIFEST_BYTES)
 async def upload_manifest(request: Request, registry: Context, caller: SignedCaller, unpack: Unpack = True) -> Upload:
     """Step 3: send one `FileInfo` of JSON on each line, sorted folder by folder."""
     return show_upload(await assemble(registry, caller.name, read_batches(request.stream()), unpack=unpack))

@@ -13,7 +13,7 @@ from trainshed_proto.queues import DryRun
 from trainshed_proto.spec import Arguments, JobSpec
 from trainshed_proto.units import listed
 from trainshed_proto.validation import validate
-from trainshed_proto.visibility import JobVisibilityChange, as_columns, with_visibility_as_limit
+from trainshed_proto.visibility import JOB_USER_FIELDS, JobVisibilityChange, as_columns, with_visibility_as_limit
 from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.flavors.resolving import overridden
 from trainshed_scheduler.api.jobs.dry_run import dry_run
@@ -27,12 +27,14 @@ from trainshed_scheduler.state.tables import TimelineRow
 from trainshed_scheduler.state.transitions import add_to_timeline, request_stop
 from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
 from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
 router = APIRouter(prefix=f"{API}/jobs", tags=["jobs"])
 
 
 @router.post("", status_code=201, openapi_extra=written_body(JobSpec))
+@policy(user_fields=JOB_USER_FIELDS)
 async def submit_job(
     caller: SignedCaller, document: WrittenBody, scheduler: Context, idempotency_key: IdempotencyKey = None
 ) -> Job:
@@ -42,6 +44,7 @@ async def submit_job(
 
 
 @router.post("/dry-run", openapi_extra=written_body(JobSpec))
+@policy(effect=Effect.PREPARES, user_fields=JOB_USER_FIELDS)
 async def dry_run_job(caller: SignedCaller, document: WrittenBody, scheduler: Context) -> DryRun:
     """Check and resolve a job file, and say how it would wait. Nothing is queued."""
     return await dry_run(scheduler, Submission(caller, validate(JobSpec, document), None))
@@ -79,6 +82,7 @@ async def stop_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Jo
 
 
 @router.put("/{job_id}/visibility")
+@policy(user_fields=["visibility.users"])
 async def set_job_visibility(
     job_id: Name, change: JobVisibilityChange, scheduler: Context, caller: SignedCaller
 ) -> Job:
@@ -91,6 +95,7 @@ async def set_job_visibility(
 
 
 @router.post("/{job_id}/clone", status_code=201, openapi_extra=written_body(None))
+@policy(user_fields=JOB_USER_FIELDS)
 async def clone_job(
     job_id: Name,
     caller: SignedCaller,
@@ -109,6 +114,7 @@ async def clone_job(
 
 
 @router.post("/{job_id}/evaluate", status_code=201, openapi_extra=written_body(None))
+@policy(user_fields=JOB_USER_FIELDS)
 async def evaluate_job(
     job_id: Name,
     caller: SignedCaller,

@@ -26,12 +26,14 @@ from trainshed_scheduler.state.transitions import add_to_timeline
 from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
 from trainshed_shared.trees.selecting import select_parts
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
 router = APIRouter(tags=["jobs"])
 
 
 @router.post(f"{API}/jobs/{{job_id}}/publish", status_code=202)
+@policy(user_fields=["visibility.users"])
 async def publish_job(
     job_id: Name, new: NewPublication, scheduler: Context, caller: SignedCaller, idempotency_key: IdempotencyKey = None
 ) -> Publication:

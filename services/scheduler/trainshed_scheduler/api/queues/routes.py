@@ -17,6 +17,7 @@ from trainshed_scheduler.state.tables import ClusterRow, JobRow, QueueRow, audie
 from trainshed_shared.database import notify
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/queues", tags=["queues"])
@@ -26,6 +27,7 @@ _SHARING = {"quota", "lends", "clusters"}
 
 
 @router.post("", status_code=201)
+@policy(user_fields=["members", "admins"])
 async def create_queue(new: NewQueue, scheduler: Context, caller: SignedCaller) -> Queue:
     caller.must_be_admin("create queues")
     async with scheduler.database.transaction() as session:
@@ -57,6 +59,7 @@ async def get_queue(name: Name, scheduler: Context, caller: SignedCaller) -> Que
 
 
 @router.patch("/{name}", openapi_extra=written_body(QueueChange))
+@policy(user_fields=["members", "admins"])
 async def change_queue(name: Name, caller: SignedCaller, changes: WrittenBody, scheduler: Context) -> Queue:
     """What is left out stays, `quota` and `priorities` merge by key, and null restores a default.
 

@@ -12,6 +12,7 @@ from trainshed_proto.jobs import new_job_id
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.sweeps import NewSweep, Sweep
 from trainshed_proto.validation import validate
+from trainshed_proto.visibility import JOB_USER_FIELDS
 from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.api.jobs.queries import visible_jobs
 from trainshed_scheduler.api.jobs.submission import Submission, submit_together
@@ -24,12 +25,14 @@ from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
 from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
 from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
 router = APIRouter(prefix=f"{API}/sweeps", tags=["sweeps"])
 
 
 @router.post("", status_code=201, openapi_extra=written_body(NewSweep))
+@policy(user_fields=[f"job.{field}" for field in JOB_USER_FIELDS])
 async def submit_sweep(
     caller: SignedCaller, document: WrittenBody, scheduler: Context, idempotency_key: IdempotencyKey = None
 ) -> Sweep:
