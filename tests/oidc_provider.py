@@ -10,14 +10,14 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import jwt
-from cryptography.hazmat.primitives.asymmetric import rsa
+from joserfc import jwt
+from joserfc.jwk import RSAKey
 
 CLIENT_ID, CLIENT_SECRET = "trainshed", "a-secret-of-the-client"
 
 
 def new_key():
-    return rsa.generate_private_key(65537, 2048)
+    return RSAKey.generate_key(2048)
 
 
 class Provider(ThreadingHTTPServer):
@@ -47,7 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
             ends = {f"{name}_endpoint": f"{provider.issuer}/{name}" for name in ("authorization", "token", "userinfo")}
             self._answer(ends | {"issuer": provider.issuer, "jwks_uri": f"{provider.issuer}/keys"})
         elif address.path == "/keys":
-            public = jwt.algorithms.RSAAlgorithm.to_jwk(provider.key.public_key(), as_dict=True)
+            public = provider.key.as_dict(private=False)
             self._answer({"keys": [public | {"kid": "1"}]})
         elif address.path == "/userinfo" and self.headers["Authorization"] == "Bearer access":
             self._answer({"sub": provider.account["sub"]} | provider.userinfo)
@@ -70,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer({"error": "invalid_grant"}, 400)
         now = int(time.time())
         claims = {"iss": provider.issuer, "aud": CLIENT_ID, "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
-        token = jwt.encode(claims | provider.account, provider.signed_by, "RS256", {"kid": "1"})
+        token = jwt.encode({"alg": "RS256", "kid": "1"}, claims | provider.account, provider.signed_by)
         return self._answer({"access_token": "access", "token_type": "Bearer", "id_token": token})
 
     def _answer(self, document, status=200, **headers):

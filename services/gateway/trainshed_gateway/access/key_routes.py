@@ -9,7 +9,6 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.access.authentication import KnownCaller, KnownCredential, ticket_purpose
 from trainshed_gateway.access.credentials import Kind, expiry_after, issue
-from trainshed_gateway.access.seals import seal
 from trainshed_gateway.access.users import KEY_FROM_SETTINGS, find_user
 from trainshed_gateway.context import Context
 from trainshed_gateway.tables import CredentialRow
@@ -20,6 +19,7 @@ from trainshed_proto.users import CreatedKey, Key, NewKey, NewTicket, Ticket
 from trainshed_shared.database import now
 from trainshed_shared.idempotency import RepeatableSecret
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
+from trainshed_shared.seals import seal
 from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, IdempotencyKey
 

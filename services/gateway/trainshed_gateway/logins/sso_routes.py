@@ -8,7 +8,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from trainshed_gateway.access.authentication import OPEN
-from trainshed_gateway.access.seals import seal, unseal
 from trainshed_gateway.audit.recording import open_entry
 from trainshed_gateway.context import Context, Gateway
 from trainshed_gateway.logins.proofs import LOGIN_PAGE, add_link
@@ -16,6 +15,7 @@ from trainshed_gateway.logins.sso_users import account_of, user_of
 from trainshed_proto.errors import NotFoundError, TrainshedError, UnauthorizedError
 from trainshed_shared.database import now
 from trainshed_shared.idempotency import RepeatableSecret
+from trainshed_shared.seals import seal, unseal
 from trainshed_shared.web.service import API
 
 SSO_PATH = f"{API}/login/sso"

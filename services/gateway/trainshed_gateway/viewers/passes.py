@@ -8,9 +8,9 @@ from enum import Enum
 
 from pydantic import SecretStr
 
-from trainshed_gateway.access.seals import seal, unseal
 from trainshed_proto.errors import UnauthorizedError
 from trainshed_shared.database import now
+from trainshed_shared.seals import seal, unseal
 
 
 class Pass(Enum):
