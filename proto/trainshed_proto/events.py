@@ -11,6 +11,7 @@ from trainshed_proto.fields import Name, Text
 
 EARLIEST = "earliest"
 JOB_ENTITIES = ("job", "attempt", "diagnosis")  # their events' subject is a job's id
+AUDIENCE_EXPIRY_PATH = "/internal/audiences/expiry"
 TOPICS_PATH = "/internal/visible-topics"
 
 _PATTERNS = [*CATALOGUE, *dict.fromkeys(f"{entity_of(name)}.*" for name in CATALOGUE)]
@@ -85,6 +86,10 @@ class Topic(BaseModel):
 
 class Topics(BaseModel):
     topics: list[Topic]
+
+
+class AudienceExpiry(BaseModel):
+    before: datetime  # the gateway will ask about no event that is older
 
 
 class Verdicts(BaseModel):

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, DateTime, MetaData, Row, Table, Text, insert, select
+from sqlalchemy import Column, DateTime, MetaData, Row, Table, Text, delete, insert, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -31,6 +32,10 @@ class Audiences:
     async def keep(self, session: AsyncSession, kind: str, name: str, users: list[str] | None) -> None:
         """Call it after the thing's last event. `users` is None for everyone."""
         await session.execute(insert(self._table).values(kind=kind, name=name, users=users, deleted_at=now()))
+
+    async def expire(self, session: AsyncSession, before: datetime) -> None:
+        """A row decides only for events that precede it, so it can go once the last of those has."""
+        await session.execute(delete(self._table).where(self._table.c.deleted_at < before))
 
     async def judge(
         self, session: AsyncSession, caller: Caller, topics: Sequence[Topic], seen_now: Collection[tuple[str, str]]

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_proto.events import TOPICS_PATH, Topics, Verdicts
+from trainshed_proto.events import AUDIENCE_EXPIRY_PATH, TOPICS_PATH, AudienceExpiry, Topics, Verdicts
 from trainshed_registry.context import Context
 from trainshed_registry.tables import DatasetRow, ModelRow, audiences
 from trainshed_registry.visibility import visible_to
@@ -30,3 +30,9 @@ async def judge_topics(asked: Topics, registry: Context, caller: InternalCaller)
             visible = set(await session.scalars(query))
             seen |= {(kind, version) for version, name in names.items() if name in visible}
         return await audiences.judge(session, caller, asked.topics, seen)
+
+
+@router.post(AUDIENCE_EXPIRY_PATH, status_code=204)
+async def expire_audiences(expiry: AudienceExpiry, registry: Context, _: InternalCaller) -> None:
+    async with registry.database.transaction() as session:
+        await audiences.expire(session, expiry.before)

@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.context import Gateway
 from trainshed_gateway.events import history
+from trainshed_gateway.events.visibility import expire_audiences
 from trainshed_gateway.retention.rules import load_rules
 from trainshed_gateway.tables import AuditRow, Base, DeliveryRow, EventRow
 from trainshed_proto.errors import TrainshedError
@@ -71,6 +72,7 @@ async def expire(gateway: Gateway, rules: RetentionRules, *, preview: bool) -> R
         async with gateway.database.transaction() as session:
             report.audit = await _expire_rows(session, AuditRow, AuditRow.time < expiry.before, expiry)
     if not preview:
+        await expire_audiences(gateway.services, gateway.database)
         counts = report.model_dump(include={"checkpoints", "events", "deliveries", "audit"}) | {
             "jobs": report.jobs.count
         }

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from trainshed_proto.events import TOPICS_PATH, Topics, Verdicts
+from trainshed_proto.events import AUDIENCE_EXPIRY_PATH, TOPICS_PATH, AudienceExpiry, Topics, Verdicts
 from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.jobs.queries import visible_jobs
 from trainshed_scheduler.api.queues.queries import open_to
@@ -23,3 +23,9 @@ async def judge_topics(asked: Topics, scheduler: Context, caller: InternalCaller
     async with scheduler.database.transaction() as session:
         seen = {(kind, name) for kind, query in queries.items() for name in await session.scalars(query)}
         return await audiences.judge(session, caller, asked.topics, seen)
+
+
+@router.post(AUDIENCE_EXPIRY_PATH, status_code=204)
+async def expire_audiences(expiry: AudienceExpiry, scheduler: Context, _: InternalCaller) -> None:
+    async with scheduler.database.transaction() as session:
+        await audiences.expire(session, expiry.before)
