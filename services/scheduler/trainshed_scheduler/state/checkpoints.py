@@ -11,7 +11,7 @@ from trainshed_proto.files import StoredTree
 from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.attempts.cuts import Cut
 from trainshed_scheduler.state.deletion import ask_for_cleanup
-from trainshed_scheduler.state.tables import CheckpointRow, JobRow
+from trainshed_scheduler.state.tables import AttemptRow, CheckpointRow, JobRow
 from trainshed_shared.database import now
 
 _NAMED_PATHS = 3
@@ -91,3 +91,13 @@ async def _without_the_oldest(session: AsyncSession, job: JobRow, rows: list[Che
     if any(row.attempt < len(job.attempts) for row in old):  # the runners free what this attempt wrote
         ask_for_cleanup(session, [job.id])
     return [row for row in rows if row not in old]
+
+
+def note_restored(job: JobRow, attempt: AttemptRow) -> None:
+    """The job's outputs are from here on this attempt's. What the one before left stays on that attempt's row."""
+    attempt.accepted_saves, attempt.restored = {}, job.checkpoint if job.spec["resumable"] else None
+    job.checkpoint, job.metrics = attempt.restored, None
+    job.output = (
+        RestorePoint.model_validate(attempt.restored).tree.model_dump(mode="json") if attempt.restored else None
+    )
+    job.saved_at = job.saved_at if attempt.restored else None
