@@ -1,7 +1,6 @@
 """The runner: one for each node, as a detached Ray actor. The bridge may repeat any call."""
 
 import asyncio
-import contextlib
 import fcntl
 import math
 import os
@@ -176,24 +175,20 @@ class Runner:
         done, _ = await asyncio.wait([self._deliveries[key]], timeout=patience)
         return done.pop().result() if done else None
 
-    async def forget(self, key: str, *more: str) -> None:
-        """Delete the replicas' files. One that still runs is stopped, and can be forgotten later."""
-        if ended := [replica for each in (key, *more) if (replica := self._let_go(each))]:
-            await asyncio.to_thread(_discard, ended)
-
-    def _let_go(self, key: str) -> Replica | None:
+    async def forget(self, key: str) -> None:
+        """Delete a replica's files. One that still runs is stopped, and can be forgotten later."""
         if key in self._deliveries and self._deliveries[key].done():  # one under way may outlast the replica
             del self._deliveries[key]
         self._refused.pop(key, None)
         if not (replica := self._replicas.get(key)):
-            return None
+            return
         if replica.report.phase < Phase.DONE:
             replica.stop()
-            return None
+            return
         del self._replicas[key]
         self._changes.pop(key, None)
         self._live_logs.note(replica)
-        return replica
+        await asyncio.to_thread(replica.discard)
 
     async def _wait_on(self, key: str, patience: float, seconds_left: Callable[[Replica], float]) -> Replica | None:
         """`seconds_left` is asked again at each change. None means that the replica is not here, or no longer."""
@@ -229,9 +224,3 @@ class Runner:
 
 def _until_prepared(replica: Replica) -> float:
     return math.inf if replica.report.phase < Phase.PREPARED else 0
-
-
-def _discard(replicas: list[Replica]) -> None:
-    with contextlib.ExitStack() as every:  # one that fails does not spare the others
-        for replica in replicas:
-            every.callback(replica.discard)

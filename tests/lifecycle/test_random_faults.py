@@ -172,7 +172,7 @@ def test_every_job_ends_rightly_and_nothing_is_left(idle, small_disk, word, tmp_
         print(f"{len(ended)} jobs, seed {SEED}; attempts lost: { ({code: lost.count(code) for code in set(lost)}) }")
         assert "node_lost" in lost
         assert processes_with(word) == []
-        eventually(lambda: all(state == "REMOVED" for _, state in reservations_of(stack)), timeout=PATIENCE)
+        eventually(lambda: {state for _, state in reservations_of(stack)} == {"REMOVED"}, timeout=PATIENCE)
         # The planner grants this only if it holds nothing for an earlier job.
         everything = {"command": "true", "framework": "custom", "replicas": len(NODES), "resources": {"cpu": CPUS}}
         assert client.jobs.wait(client.jobs.submit(everything).id, timeout=PATIENCE).state == "succeeded"

@@ -2,17 +2,14 @@
 
 import json
 import logging
-import pickle
 import subprocess
 import sys
 
 import pytest
 
 from trainshed_deploy.backup.backing_up import KnownJobs
-from trainshed_proto.launch import Report, Save
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.api.retention.needs import OldJob, spared
-from trainshed_scheduler.bridge.remote_runner import up_to_date
 from trainshed_scheduler.state.attempts.shutdowns import may_run_again
 from trainshed_shared.telemetry.logs import JsonFormatter, as_text
 from trainshed_shared.telemetry.traces import current_ids, present_trace, span
@@ -94,13 +91,6 @@ def test_a_backup_leaves_out_the_attempts_that_began_after_it():
     wanted = ["packs/a", "jobs/retried/1/worker-0/log/0", "jobs/retried/2/merged/a", "jobs/deleted/1/worker-0/output/a"]
     others = ["jobs/queued/1/worker-0/log/0", "jobs/retried/3/worker-0/log/0", "jobs/new/1/worker-0/log/0"]
     assert list(filter(known.wants, wanted + others)) == wanted
-
-
-def test_an_older_runners_report_gains_the_fields_that_it_lacks():
-    report = Report(sequence=3, saves=[Save(number=2)])
-    older = report.model_copy(deep=True)
-    del older.__dict__["retained"], older.saves[0].__dict__["order"]
-    assert up_to_date(pickle.loads(pickle.dumps(older))).model_dump() == report.model_dump()
 
 
 @pytest.mark.parametrize(

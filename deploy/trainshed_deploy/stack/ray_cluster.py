@@ -6,7 +6,7 @@ from pathlib import Path
 from trainshed_deploy.stack.child import Child
 from trainshed_deploy.stack.home import Home, StackConfig
 from trainshed_runner.config import NODE_CONFIG_VARIABLE, NodeConfig
-from trainshed_runner.ray_cluster.settings import OWN_WORKER_VARIABLES, head_variables, keep_token, ray_variables
+from trainshed_runner.ray_cluster.settings import head_variables, keep_token, ray_variables
 from trainshed_runner.ray_cluster.tls import certify
 from trainshed_shared.folders import remove_tree, write_private
 
@@ -35,7 +35,7 @@ class RayCluster:
     def worker(self, node: NodeConfig) -> Child:
         name = f"node-{node.capacity.name}"
         write_private(file := self._folder / f"{name}.json", node.model_dump_json())
-        return self._child(name, OWN_WORKER_VARIABLES | {NODE_CONFIG_VARIABLE: str(file)})
+        return self._child(name, {NODE_CONFIG_VARIABLE: str(file)})
 
     def _child(self, name: str, variables: dict[str, str]) -> Child:
         ready = self._folder / f"{name}.ready"

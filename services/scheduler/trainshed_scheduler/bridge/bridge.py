@@ -10,9 +10,9 @@ from trainshed_proto.launch import AttemptId
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.driver import Driver, Orders
 from trainshed_scheduler.bridge.records import Assignment, Records
-from trainshed_scheduler.bridge.retention import Retentions
+from trainshed_scheduler.bridge.retained import RetainedReplicas
 from trainshed_scheduler.bridge.roster import call_roll
-from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_RETENTIONS
+from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_RETAINED
 from trainshed_shared.database import Database
 from trainshed_shared.loops import repeat, wait_for, with_retries
 from trainshed_shared.store import BlobStore
@@ -25,7 +25,7 @@ class Bridge:
     def __init__(self, cluster: Cluster, database: Database, records: Records, store: BlobStore) -> None:
         self._cluster, self._database, self._records, self._store = cluster, database, records, store
         self._orders: dict[AttemptId, Orders] = {}
-        self._retentions = Retentions(database, cluster)
+        self._retained = RetainedReplicas(database, cluster)
         self._tasks = asyncio.TaskGroup()
         self._has_read_attempts = asyncio.Event()
 
@@ -35,8 +35,8 @@ class Bridge:
         async with self._tasks:
             self._tasks.create_task(self._database.listen())
             self._tasks.create_task(self._watch_cluster())
-            self._tasks.create_task(repeat(self._drive_live_attempts, every=10, wake=wake, rest=3))
-            self._tasks.create_task(self._retentions.run(self._database.signal(WAKE_RETENTIONS)))
+            self._tasks.create_task(repeat(self._drive_live_attempts, every=10, wake=wake))
+            self._tasks.create_task(self._retained.run(self._database.signal(WAKE_RETAINED)))
 
     async def _drive_live_attempts(self) -> None:
         live = await self._records.live_attempts()
@@ -70,7 +70,7 @@ class Bridge:
         reservations = await self._cluster.reservations()
         held = [(node, key) for node in nodes for key in await self._cluster.runner(node).keys()]
         live = {f"{job_id}.{number}" for job_id, number in await self._records.live_attempts()}
-        retained = await self._retentions.keys()  # after those, as an attempt ends after its replicas
+        retained = await self._retained.keys()  # read last: a replica is retained before its attempt ends
         for key in reservations:
             if key.rpartition(".")[0] not in live:
                 await self._cluster.release(key)

@@ -1,7 +1,6 @@
 """Ray, as the bridge uses it: membership, one runner on each node, and reservations."""
 
 import asyncio
-import contextlib
 import math
 import time
 from collections import defaultdict
@@ -20,7 +19,6 @@ from trainshed_runner.runner import Runner
 from trainshed_scheduler.bridge.members import Members, capacity_of
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.reservations import Reservations
-from trainshed_shared.loops import resting
 
 _RUNNER_RETRY_SECONDS = 10
 _PREPARED_AT_ONCE = 4  # on each node. Hundreds at once would keep its runner from answering
@@ -60,8 +58,7 @@ class Cluster:
         self.followed: set[str] = set()  # the replicas whose reports are awaited
         self.preparing = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_PREPARED_AT_ONCE))
         self._actors: dict[str, _Actor] = {}
-        self._reservations = Reservations(self.name)
-        self._to_forget: dict[str, list[str]] = {}  # by node
+        self._reservations = Reservations()
         self._answered_at: dict[str, float] = {}
         self._mute_since: dict[str, float] = {}  # live nodes whose runners fail the roll call
         self._killed_at: dict[str, float] = {}
@@ -80,12 +77,12 @@ class Cluster:
         return bool(self.followed)
 
     def answers(self, node: str) -> bool:
-        """Only if it did so lately: no roll is called while the database is down."""
+        """Whether its runner answered a recent roll call. There are none while the database is down."""
         lately = time.monotonic() < self._answered_at.get(node, -math.inf) + _ANSWER_LASTS_SECONDS
         return lately and not self.members.outage and node in self.members.all() and node not in self._mute_since
 
     def is_lost(self, node: str) -> bool:
-        """Once it is, its jobs can start elsewhere without running twice."""
+        """Whether the node's jobs have surely stopped, so that they can start elsewhere without running twice."""
         killed = node in self._killed_at and time.monotonic() > self._killed_at[node] + _DYING_SECONDS
         return self.members.is_lost(node) or (killed and not self.members.outage)
 
@@ -129,23 +126,6 @@ class Cluster:
             await asyncio.to_thread(ray.kill, actor.handle)
         for key in await self.reservations():
             await self.release(key)
-
-    async def forget(self, key: str, node: str) -> None:
-        """Has a replica's files deleted. Those that end while a call is under way share the next.
-
-        The sweep gets those whose call fails, as it does on an older runner, which takes only one key.
-        """
-        is_first = node not in self._to_forget
-        self._to_forget.setdefault(node, []).append(key)
-        if is_first:
-            try:
-                while keys := self._to_forget[node]:
-                    self._to_forget[node] = []
-                    async with resting(10):
-                        with contextlib.suppress(UnavailableError):
-                            await self.runner(node).forget(*keys)
-            finally:
-                del self._to_forget[node]
 
     async def reserve(self, key: str, node: str, allocation: Allocation) -> None:
         """Hold a replica's resources against other users of the cluster."""

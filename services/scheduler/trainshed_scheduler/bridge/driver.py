@@ -9,13 +9,13 @@ from typing import NoReturn, get_args
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.jobs import JobState
-from trainshed_proto.launch import Phase, Report
+from trainshed_proto.launch import Phase
 from trainshed_scheduler.bridge.cluster import Cluster
-from trainshed_scheduler.bridge.collecting import Collector
+from trainshed_scheduler.bridge.collector import Collector
 from trainshed_scheduler.bridge.records import Assignment, Records, Standing
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
-from trainshed_scheduler.bridge.watching import Watcher
+from trainshed_scheduler.bridge.watcher import Watcher
 from trainshed_scheduler.state.attempts.verdict import Member, patience
 from trainshed_scheduler.state.findings import Trouble
 from trainshed_shared.loops import background, wait_for, with_retries
@@ -46,7 +46,7 @@ class Driver:
         self, assignment: Assignment, orders: Orders, cluster: Cluster, records: Records, store: BlobStore
     ) -> None:
         self._attempt, self._orders, self._records = assignment.attempt, orders, records
-        self._links = [ReplicaLink(*each, cluster, records, self._leaves_nothing_to_do) for each in assignment.replicas]
+        self._links = [ReplicaLink(*each, cluster, records) for each in assignment.replicas]
         self._gang = [Member.of(launch, report) for launch, report in assignment.replicas]
         self._collector = Collector(assignment, self._links, records, store)
         self._watcher = Watcher(self._attempt, self._links, records)
@@ -60,14 +60,14 @@ class Driver:
         stacks = self._watcher.serve_stacks(self._orders.stacks_wanted)
         async with background(self._collector.collect(), watching, stacks, self._pass_on_suspensions()), self._tasks:
             for link in self._links:
-                self._tasks.create_task(link.follow(self._note_news, self._may_start_unasked))
+                self._tasks.create_task(link.follow(self._note_news, self._may_start_at_once))
             while any(link.report.phase < Phase.DONE for link in self._links):
-                self._conduct()
+                self._start_or_stop()
                 await wait_for(self._orders.changed, _LOOK_SECONDS if self._ending_since else None)
         await self._conclude()
         await asyncio.gather(*(link.forget() for link in self._links))
 
-    def _may_start_unasked(self) -> bool:
+    def _may_start_at_once(self) -> bool:
         return len(self._links) == 1 and self._orders.standing.state == JobState.STARTING
 
     def _is_running(self) -> bool:
@@ -83,7 +83,7 @@ class Driver:
         self._orders.changed.set()
         self._collector.news.set()
 
-    def _conduct(self) -> None:
+    def _start_or_stop(self) -> None:
         """Starts all once all have prepared, and stops the rest once the outcome is certain."""
         seconds = 0 if self._orders.standing.state == JobState.STOPPING else patience(self._members())
         if seconds is not None:
@@ -101,7 +101,7 @@ class Driver:
         by_a_watch = self._orders.standing.reason_code in get_args(Trouble)
         failing = by_a_watch or any(member.failed for member in self._members())
         for link in self._links:
-            # Before that, its runner may not know it.
+            # A runner does not know a replica that is only placed.
             if Phase.PLACED < link.report.phase < Phase.SAVING and link.name not in self._stopped:
                 self._stopped.add(link.name)
                 self._tell(link, partial(RemoteRunner.stop, key=link.key, failing=failing))
@@ -111,12 +111,6 @@ class Driver:
 
     def _members(self) -> list[Member]:
         return [member._replace(report=link.report) for member, link in zip(self._gang, self._links, strict=True)]
-
-    def _leaves_nothing_to_do(self, report: Report) -> bool:
-        """Whether `_conclude` would go straight to its last step: nothing is to be collected, copied or diagnosed."""
-        has_outputs = report.output or any(save.tree for save in report.saves)
-        has_more_to_do = has_outputs or report.checks or self._links[0].launch.inputs.output or len(self._links) > 1
-        return report.phase == Phase.DONE and not has_more_to_do
 
     async def _conclude(self) -> None:
         output = await self._collector.conclude(self._members())

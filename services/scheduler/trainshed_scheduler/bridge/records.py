@@ -1,10 +1,9 @@
 """Reads what attempts must do, and writes down what their replicas report."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import timedelta
-from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from sqlalchemy import select
@@ -18,26 +17,23 @@ from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Report
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration, parse_duration
-from trainshed_scheduler.bridge.batching import Batcher
 from trainshed_scheduler.state.accounts import close_account
 from trainshed_scheduler.state.attempts.cuts import Cut
 from trainshed_scheduler.state.attempts.verdict import Member
-from trainshed_scheduler.state.checkpoints import listed_saves, note_restored, record_cut
+from trainshed_scheduler.state.checkpoints import listed_saves, record_cut
 from trainshed_scheduler.state.endings import end_attempt
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.findings import Findings
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import note_suspension
 from trainshed_scheduler.state.queries import lock_job, read_jobs
-from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETENTIONS
+from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETAINED
 from trainshed_scheduler.state.secrets import file_with_secrets
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
 from trainshed_scheduler.state.transitions import add_to_timeline, transition
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import Database, notify, now
 from trainshed_shared.vault import Vault
-
-T = TypeVar("T")
 
 _STANDING = (JobRow.state, JobRow.reason_code, AttemptRow.suspension_order, AttemptRow.wants_stacks)
 
@@ -64,7 +60,6 @@ class Records:
 
     def __init__(self, database: Database, vault: Vault, cluster: str) -> None:
         self._database, self._vault, self._cluster = database, vault, cluster
-        self._batcher = Batcher(database)
         self.findings = Findings(database, self._live)
 
     async def live_attempts(self) -> dict[AttemptId, Standing]:
@@ -77,7 +72,7 @@ class Records:
             return {AttemptId._make(row[:2]): Standing._make(row[2:]) for row in rows}
 
     async def assignments(self, attempt_ids: Collection[AttemptId]) -> list[Assignment]:
-        """Of those that are still live. A job that no longer validates is failed instead."""
+        """What these attempts must run, if they are still live. A job that no longer validates is failed instead."""
         if not attempt_ids:
             return []
         async with self._database.transaction() as session:
@@ -86,14 +81,17 @@ class Records:
         assignments = []
         for attempt_id in attempt_ids:
             job = jobs.get(attempt_id.job_id)
-            if job and _is_live(job, attempt_id) and job.attempts[-1].accepted_saves is None:
-                job = await self._change(attempt_id, _complete_placement)
             if job and _is_live(job, attempt_id):
                 try:
                     assignments.append(self._assignment(job, attempt_id, listed.get(job.id, [])))
                 except ValidationError as error:
-                    await self._change(attempt_id, partial(fail_invalid, error=error))
+                    await self._fail_invalid(attempt_id, error)
         return assignments
+
+    async def _fail_invalid(self, attempt_id: AttemptId, error: ValidationError) -> None:
+        async with self._live(attempt_id) as (session, job):
+            if job:
+                fail_invalid(session, job, error)
 
     def _assignment(self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]]) -> Assignment:
         attempt = job.attempts[-1]
@@ -127,12 +125,10 @@ class Records:
 
     async def record(self, replica_id: ReplicaId, report: Report) -> bool:
         """Returns whether a backup is copying the saves that were on record before."""
-
-        def apply(session: AsyncSession, job: JobRow) -> None:
-            [replica] = (each for each in job.attempts[-1].replicas if job.attempts[-1].id_of(each) == replica_id)
-            _apply(session, job, replica, report)
-
-        await self._change(AttemptId(replica_id.job_id, replica_id.attempt), apply)
+        async with self._live(AttemptId(replica_id.job_id, replica_id.attempt)) as (session, job):
+            if job:
+                [replica] = (each for each in job.attempts[-1].replicas if job.attempts[-1].id_of(each) == replica_id)
+                _apply(session, job, replica, report)
         if report.phase != Phase.RUNNING or not any(save.tree for save in report.saves):
             return False
         async with self._database.transaction() as session:
@@ -155,22 +151,9 @@ class Records:
                 job.saved_at = now()
 
     async def finish(self, attempt_id: AttemptId, members: Sequence[Member]) -> None:
-        """It also records the members' last reports, where that has not been done."""
-
-        def end(session: AsyncSession, job: JobRow) -> None:
-            for replica, member in zip(job.attempts[-1].replicas, members, strict=True):
-                _apply(session, job, replica, member.report)
-            end_attempt(session, job, members)
-
-        await self._change(attempt_id, end)
-
-    async def _change(self, attempt_id: AttemptId, change: Callable[[AsyncSession, JobRow], T]) -> T | None:
-        """For the changes that every job goes through."""
-
-        def if_live(session: AsyncSession, job: JobRow | None) -> T | None:
-            return change(session, job) if job and _is_live(job, attempt_id) else None
-
-        return await self._batcher.make(attempt_id.job_id, if_live)
+        async with self._live(attempt_id) as (session, job):
+            if job:
+                end_attempt(session, job, members)
 
     @contextlib.asynccontextmanager
     async def _live(self, attempt_id: AttemptId) -> AsyncIterator[tuple[AsyncSession, JobRow | None]]:
@@ -184,13 +167,6 @@ def _is_live(job: JobRow, attempt_id: AttemptId) -> bool:
     return len(job.attempts) == attempt_id.number and not job.attempts[-1].finished_at
 
 
-def _complete_placement(_: AsyncSession, job: JobRow) -> JobRow:
-    """An older leader left this to the bridge."""
-    if job.attempts[-1].accepted_saves is None:
-        note_restored(job, job.attempts[-1])
-    return job
-
-
 def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Report) -> None:
     attempt, before = job.attempts[-1], replica.report
     if report.sequence <= before.sequence:
@@ -198,7 +174,7 @@ def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Repo
     replica.phase, replica.last_report = report.phase, report.model_dump(mode="json")
     if report.retained and not before.retained:
         replica.retained_until = now() + timedelta(seconds=parse_duration(job.spec["retain"]))
-        notify(session, WAKE_RETENTIONS)
+        notify(session, WAKE_RETAINED)
     if report.started_at and not attempt.started_at:
         attempt.started_at = report.started_at
         job.started_at = job.started_at or report.started_at

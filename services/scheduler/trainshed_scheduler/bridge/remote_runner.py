@@ -3,7 +3,6 @@
 import asyncio
 from typing import Any
 
-from pydantic import BaseModel
 from ray.exceptions import RayError, RayTaskError
 
 from trainshed_proto.errors import UnavailableError
@@ -61,7 +60,8 @@ class RemoteRunner:
         patience = max(_PATIENCE_SECONDS, replicas / _IDLE_REPORTS_PER_SECOND)
         seconds = 1.4 * patience  # a call to a node that has died hangs, and must be over before its lease is
         report: Report | None = await self._call("report", key, after, kept_saves, patience, seconds=seconds)
-        return report
+        # Unpickling fills in no defaults, and a busy node keeps its runner through an upgrade.
+        return Report.model_validate(report.model_dump(warnings=False)) if report else None
 
     async def save(self, key: str, order: str) -> None:
         await self._call("save", key, order)
@@ -73,22 +73,13 @@ class RemoteRunner:
         notice: str | None = await self._call("deliver", launch, output, _PATIENCE_SECONDS)
         return notice
 
-    async def forget(self, key: str, *more: str) -> None:
-        await self._call("forget", key, *more)
+    async def forget(self, key: str) -> None:
+        await self._call("forget", key)
 
     async def _call(self, method: str, *arguments: object, seconds: float = _CALL_SECONDS) -> Any:
         try:
             async with asyncio.timeout(seconds):
-                return up_to_date(await getattr(self._actor, method).remote(*arguments))
+                return await getattr(self._actor, method).remote(*arguments)
         except (RayError, TimeoutError) as error:
             cause = f" {error.cause!r}" if isinstance(error, RayTaskError) else ""
             raise UnavailableError(f"The runner of node {self.node} does not answer.{cause}") from error
-
-
-def up_to_date(answer: Any) -> Any:
-    """A runner may be older than we are, and what it pickled then lacks the fields that were added since."""
-    if isinstance(answer, list):
-        return list(map(up_to_date, answer))
-    if isinstance(answer, BaseModel):
-        return type(answer).model_construct(**{name: up_to_date(value) for name, value in vars(answer).items()})
-    return answer

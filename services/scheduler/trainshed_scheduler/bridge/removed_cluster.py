@@ -29,9 +29,6 @@ class _RemovedCluster(Cluster):
     async def release(self, key: str) -> None:
         pass
 
-    async def forget(self, key: str, node: str) -> None:
-        pass
-
 
 async def abandon_attempts(records: Records, store: BlobStore) -> None:
     async def assignments() -> list[Assignment]:

@@ -1,5 +1,6 @@
-"""The bridge's hold on one replica: it has it prepared, and records its reports until the last."""
+"""The bridge's link to one replica: it asks the runner to prepare it, and records its reports until it is done."""
 
+import contextlib
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -26,13 +27,10 @@ class _NodeLostError(Exception):
 
 
 class ReplicaLink:
-    def __init__(
-        self, launch: Launch, report: Report, cluster: Cluster, records: Records, is_last_word: Callable[[Report], bool]
-    ) -> None:
-        """A report that `is_last_word` is not recorded here, but along with the attempt's end."""
+    def __init__(self, launch: Launch, report: Report, cluster: Cluster, records: Records) -> None:
         self.launch, self.report = launch, report
         self.name, self.key, self.node = launch.replica.name, launch.replica.key, launch.me.node
-        self._cluster, self._records, self._is_last_word = cluster, records, is_last_word
+        self._cluster, self._records = cluster, records
         self.heard_at = 0.0
         self.kept_saves: list[int] = []
         self._backed_up_saves: set[int] = set()
@@ -48,7 +46,7 @@ class ReplicaLink:
             if self.report.phase == Phase.PLACED:
                 await self._on_node(partial(self._prepare, may_start))
             while self.report.phase < Phase.DONE:
-                await self._hear()
+                await self._next_report()
                 on_news()
         except _NodeLostError as error:
             await self._accept(self._as_lost(str(error)))
@@ -57,7 +55,7 @@ class ReplicaLink:
             self._cluster.followed.discard(self.key)
 
     async def tell(self, call: Callable[[RemoteRunner], Awaitable[object]]) -> None:
-        """Repeats the call until it is answered, or the replica is past caring."""
+        """Repeats the call until it is answered, or the replica's processes have ended."""
 
         async def unless_ended() -> None:
             if self.report.phase < Phase.SAVING:
@@ -79,14 +77,15 @@ class ReplicaLink:
         if self.report.suspension.order:  # it may have ended while its resources were reserved anew
             await self._cluster.release(self.key)
         if not self.report.retained:
-            await self._cluster.forget(self.key, self.node)
+            with contextlib.suppress(UnavailableError):  # the bridge's sweep deletes what is left
+                await self.runner.forget(self.key)
 
     async def _prepare(self, may_start: Callable[[], bool]) -> None:
         async with self._cluster.preparing[self.node]:
             await self._cluster.reserve(self.key, self.node, self.launch.allocation)
             await self.runner.prepare(self.launch, may_start())
 
-    async def _hear(self) -> None:
+    async def _next_report(self) -> None:
         def ask() -> Awaitable[Report | None]:
             return self.runner.report(self.key, self.report.sequence, self.saves_in_use, len(self._cluster.followed))
 
@@ -103,16 +102,15 @@ class ReplicaLink:
         return [*self.kept_saves, *self._backed_up_saves]
 
     async def _accept(self, report: Report) -> None:
-        if not self.report.checks and (faults := own_faults(report.checks)):  # before its room is offered to others
+        if not self.report.checks and (faults := own_faults(report.checks)):  # before the node is offered to other jobs
             await with_retries(partial(self._records.findings.cordon, faults))
-        # Ray's hold goes first, or the next job could be placed before Ray has room for it.
+        # Ray's reservation is released first, or the next job could be placed before Ray has room for it.
         order = report.suspension.order
         is_newly_suspended = order > self.report.suspension.order and is_to_suspend(order)
         if is_newly_suspended or self.report.phase < Phase.SAVING <= report.phase:
             await self._cluster.release(self.key)
-        if not self._is_last_word(report) and await with_retries(
-            partial(self._records.record, self.launch.replica, report)
-        ):
+        is_being_backed_up = await with_retries(partial(self._records.record, self.launch.replica, report))
+        if is_being_backed_up:
             self._backed_up_saves |= {*self.kept_saves, *(save.number for save in self.report.saves)}
         else:
             self._backed_up_saves = set()

@@ -10,7 +10,7 @@ from trainshed_proto.shells import ReplicaChoice, ShellTarget, Started
 from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.jobs.queries import find_job, job_to_change
 from trainshed_scheduler.api.jobs.views import show_job
-from trainshed_scheduler.state.schema import WAKE_RETENTIONS
+from trainshed_scheduler.state.schema import WAKE_RETAINED
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
 from trainshed_scheduler.state.transitions import add_to_timeline
 from trainshed_shared.database import notify, now
@@ -28,7 +28,7 @@ async def release_job(job_id: Name, scheduler: Context, caller: SignedCaller) ->
             for replica in retained:
                 replica.retained_until = now()
             add_to_timeline(session, job, f"{caller.name} ended the retention.")
-            notify(session, WAKE_RETENTIONS)
+            notify(session, WAKE_RETAINED)
     return show_job(job, scheduler.vault)
 
 

@@ -1,4 +1,4 @@
-"""Has nodes let go of retained replicas when their time is up, and notices those that a node has lost."""
+"""Has nodes delete retained replicas when their time is up, and notices those that a node has lost."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ class _Retained(NamedTuple):
     until: datetime
 
 
-class Retentions:
+class RetainedReplicas:
     def __init__(self, database: Database, cluster: Cluster) -> None:
         self._database, self._cluster = database, cluster
         self._known: dict[str, _Retained] = {}
