@@ -1,4 +1,8 @@
-"""How often replicas are looked at. On a crowded node they take turns: thousands of busy threads would starve all."""
+"""How often replicas are checked: the more run on a node, the less often each.
+
+A node could not run 1,000 jobs without this. The watchdog's check alone takes 0.3 ms, so ten a second for each job
+would need three cores, and the runner's threads share one.
+"""
 
 import contextlib
 import math
@@ -22,44 +26,45 @@ class _Alarm:
 
 class Pace:
     def __init__(self) -> None:
-        self._alarms: dict[int, _Alarm] = {}  # by the descriptor that rings it
+        self._alarms: dict[int, _Alarm] = {}  # by the write end of its pipe
         self._lock = threading.Lock()
-        self._is_ringing = False
+        self._is_watching = False
 
     def pause(self, usual: float) -> float:
+        """The time between two checks that are `usual` seconds apart on a quiet node."""
         return usual * max(1, len(self._alarms) / _WATCHED_AT_FULL_PACE)
 
     def long_pause(self, usual: float) -> float:
-        """For what guards no limit. Among hundreds of replicas, it would keep the node from answering for its logs."""
+        """For work that enforces no limit. It slows down more, so that a crowded node still serves live logs."""
         return usual * math.pow(self.pause(1), 1.25)
 
     @contextlib.contextmanager
     def running(self, state: Callable[[], object]) -> Iterator[int]:
-        """Counts a replica. For what cannot wait for its turn, the descriptor gets a byte when `state` changes."""
-        bell, rope = os.pipe()
+        """Count a replica as running. The descriptor gets a byte when `state` changes, so a stop need not wait."""
+        reader, writer = os.pipe()
         with self._lock:
-            self._alarms[rope] = _Alarm(state, seen=state())
-            if not self._is_ringing:
-                self._is_ringing = True
-                threading.Thread(target=self._ring, name="alarms", daemon=True).start()
+            self._alarms[writer] = _Alarm(state, seen=state())
+            if not self._is_watching:
+                self._is_watching = True
+                threading.Thread(target=self._watch_alarms, name="alarms", daemon=True).start()
         try:
-            yield bell
+            yield reader
         finally:
             with self._lock:
-                del self._alarms[rope]
-            os.close(rope)
-            os.close(bell)
+                del self._alarms[writer]
+            os.close(writer)
+            os.close(reader)
 
-    def _ring(self) -> None:
+    def _watch_alarms(self) -> None:
         while True:
             time.sleep(_ALARM_SECONDS)
             # Each thread that waits for the interpreter wakes this often, and hundreds of them would do little else.
             sys.setswitchinterval(min(self.pause(_USUAL_SWITCH_SECONDS), _LONGEST_SWITCH_SECONDS))
             with self._lock:
-                for rope, alarm in self._alarms.items():
+                for writer, alarm in self._alarms.items():
                     if (state := alarm.state()) != alarm.seen:
                         alarm.seen = state
-                        os.write(rope, b"!")
+                        os.write(writer, b"!")
                 if not self._alarms:
-                    self._is_ringing = False
+                    self._is_watching = False
                     return
