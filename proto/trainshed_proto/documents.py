@@ -88,7 +88,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
 def _parse_yaml(text: str) -> object:
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
-        return _Converter().convert(root, ()) if root else None
+        return _Converter(text).convert(root, ()) if root else None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f"Line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
@@ -124,14 +124,15 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 class _Converter:
-    def __init__(self) -> None:
-        self._values = 0
+    def __init__(self, text: str) -> None:
+        self._text, self._values = text, 0
 
     def convert(self, node: yaml.Node, path: tuple[str, ...]) -> Any:
         self._values += 1
         if self._values > _MAX_VALUES:
             raise BadInputError(f"The file holds more than {_MAX_VALUES:,} values.")
-        if node.tag.startswith("!"):  # YAML would drop the word without a sign
+        # YAML takes `!word` for a tag, and would drop it without a sign. It keeps no trace of a lone `!`.
+        if node.tag.startswith("!") or self._text.startswith("! ", node.start_mark.index):
             raise BadInputError(f"Line {node.start_mark.line + 1}: put a value that starts with `!` in quotes.")
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)

@@ -79,6 +79,7 @@ def test_an_alias_bomb_is_refused(first, level):
         ("a:\xa01\nb: 2", "Line 1 has a no-break"),
         ("a: 1\nb\uff1a2\nc: 3", "Line 2 has a full-width colon"),
         ("a: 1\nb: !important", "Line 2"),
+        ("a: 1\nb: ! grep -q nan log", "Line 2"),
     ],
     ids=lambda text: text[:20],
 )
