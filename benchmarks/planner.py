@@ -14,10 +14,9 @@ from benchmarks.results import Result
 from trainshed_proto.launch import Allocation, NodeCapacity
 from trainshed_proto.limits import GIB
 from trainshed_scheduler.planner.amounts import Placement
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import gang_of
 from trainshed_scheduler.planner.model import Queue, Running, Snapshot, Waiting
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.planner.request import Request, gang_of
 from trainshed_shared import memory
 
 NOW, HOUR, QUEUES, USERS = 1_000_000, 3600, 10, 100

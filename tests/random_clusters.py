@@ -11,11 +11,10 @@ from functools import cache
 
 from trainshed_proto.launch import NodeCapacity
 from trainshed_proto.limits import GIB
-from trainshed_scheduler.planner.explain import carried_out
-from trainshed_scheduler.planner.fitting import Request, Where, sized_for
-from trainshed_scheduler.planner.gang import gang_of
+from trainshed_scheduler.planner.explanation import carried_out
 from trainshed_scheduler.planner.model import Preempt, Queue, Snapshot, Suspended, Waiting
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.planner.request import Request, Where, gang_of, sized_for
 
 SEEDS = range(int(os.environ.get("PLANNER_SEEDS", "40")))
 SHARES = {"default": 1, "a": 6, "b": 2, "c": 2}  # of the jobs. Queue a has too many, and they are preemptible

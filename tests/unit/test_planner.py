@@ -5,12 +5,11 @@ import pytest
 from trainshed_proto.launch import Allocation, NodeCapacity
 from trainshed_proto.limits import GIB
 from trainshed_scheduler.planner.amounts import Placement
-from trainshed_scheduler.planner.explain import explain
-from trainshed_scheduler.planner.fitting import Request, sized_for
-from trainshed_scheduler.planner.gang import gang_of
+from trainshed_scheduler.planner.explanation import explain
+from trainshed_scheduler.planner.feasibility import why_never
 from trainshed_scheduler.planner.model import Policy, Preempt, Queue, Running, Snapshot, Start, Waiting
-from trainshed_scheduler.planner.never import why_never
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.planner.request import Request, gang_of, sized_for
 
 NOW = 1000
 SMALL = NodeCapacity(name="small", cpu=2, memory=64 * GIB)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.random_clusters import fits, held, of_kind, parts_taken, passes, suits
-from trainshed_scheduler.planner.explain import explain
+from trainshed_scheduler.planner.explanation import explain
 from trainshed_scheduler.planner.model import Preempt, Resume, Start
 from trainshed_scheduler.planner.plan import in_order, plan
 

@@ -6,12 +6,11 @@ from trainshed_proto.launch import Allocation, NodeCapacity
 from trainshed_proto.limits import GIB
 from trainshed_proto.resources import Resources
 from trainshed_scheduler.planner.amounts import Placement
-from trainshed_scheduler.planner.explain import explain
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import gang_of
+from trainshed_scheduler.planner.explanation import explain
+from trainshed_scheduler.planner.feasibility import why_never, why_never_together
 from trainshed_scheduler.planner.model import Preempt, Queue, Running, Snapshot, Start, Waiting
-from trainshed_scheduler.planner.never import why_never, why_never_together
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.planner.request import Request, gang_of
 
 NOW = 1000
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from trainshed_proto.launch import Allocation, NodeCapacity
 from trainshed_proto.limits import GIB
 from trainshed_scheduler.planner.amounts import Placement
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import gang_of
 from trainshed_scheduler.planner.model import Preempt, Queue, Resume, Running, Snapshot, Suspended, Waiting
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.planner.request import Request, gang_of
 
 NOW = 1000
 NODE = NodeCapacity(name="a", cpu=8, memory=8 * GIB, gpu=2)

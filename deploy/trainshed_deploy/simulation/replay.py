@@ -9,10 +9,9 @@ from trainshed_deploy.simulation.trace import TraceJob
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import NodeCapacity
 from trainshed_proto.units import counted
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import gang_of
 from trainshed_scheduler.planner.model import Policy, Preempt, Queue, Running, Snapshot, Start, Waiting, started
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.planner.request import Request, gang_of
 
 GPUS_PER_NODE = 8
 _LOAD = 0.8

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trainshed_proto.launch import Allocation, NodeCapacity
 from trainshed_proto.units import format_size
-from trainshed_scheduler.planner.fitting import Request, sized_for
+from trainshed_scheduler.planner.request import Request, sized_for
 
 Amounts = Mapping[str, float]
 SLACK = 1e-6  # tenths of a CPU or of a device do not add up exactly

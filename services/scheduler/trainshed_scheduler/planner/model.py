@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trainshed_proto.launch import NodeCapacity
 from trainshed_scheduler.planner.amounts import Amounts, Placement
-from trainshed_scheduler.planner.gang import Gang
+from trainshed_scheduler.planner.request import Gang
 
 
 class Policy(StrEnum):

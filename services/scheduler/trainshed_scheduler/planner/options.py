@@ -5,9 +5,9 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from trainshed_scheduler.planner.amounts import Amounts, summed
-from trainshed_scheduler.planner.gang import Gang
+from trainshed_scheduler.planner.node_index import Fit, NodeIndex
 from trainshed_scheduler.planner.packing import pack
-from trainshed_scheduler.planner.shelves import Fit, Shelves
+from trainshed_scheduler.planner.request import Gang
 
 _MOST_COMBINATIONS = 64  # of types, for a gang whose roles ask for different ones
 
@@ -18,27 +18,27 @@ class Option(NamedTuple):
     kinds: frozenset[int]  # of the nodes that suit it
 
 
-def options_for(gang: Gang, shelves: Shelves, *, by_type: bool = False) -> list[Option]:
+def options_for(gang: Gang, index: NodeIndex, *, by_type: bool = False) -> list[Option]:
     """Those that the nodes hold when empty. Types are mixed under a quota by type only if no one type is enough."""
-    in_clusters = one_for_each_cluster(gang, shelves)
-    of_one_type = (each for in_cluster in in_clusters for each in _one_for_each_type(in_cluster, shelves))
-    found = [_option(each, shelves) for each in of_one_type if _is_held(each, shelves)] if by_type else []
-    return found or [_option(each, shelves) for each in in_clusters if _is_held(each, shelves)]
+    in_clusters = one_for_each_cluster(gang, index)
+    of_one_type = (each for in_cluster in in_clusters for each in _one_for_each_type(in_cluster, index))
+    found = [_option(each, index) for each in of_one_type if _is_held(each, index)] if by_type else []
+    return found or [_option(each, index) for each in in_clusters if _is_held(each, index)]
 
 
-def one_for_each_cluster(gang: Gang, shelves: Shelves) -> list[Gang]:
-    clusters = {fit.rooms[0].node.cluster for request, _ in gang.groups for fit in shelves.fits(request).values()}
+def one_for_each_cluster(gang: Gang, index: NodeIndex) -> list[Gang]:
+    clusters = {fit.nodes[0].node.cluster for request, _ in gang.groups for fit in index.fits(request).values()}
     return [gang] if gang.size == 1 or len(clusters) < 2 else [gang.in_clusters(name) for name in sorted(clusters)]
 
 
-def slots_when_empty(gang: Gang, shelves: Shelves) -> list[int]:
+def slots_when_empty(gang: Gang, index: NodeIndex) -> list[int]:
     """For each group, if it were alone."""
-    return [sum(fit.slots for fit in shelves.fits(request).values()) for request, _ in gang.groups]
+    return [sum(fit.slots for fit in index.fits(request).values()) for request, _ in gang.groups]
 
 
-def _one_for_each_type(gang: Gang, shelves: Shelves) -> Iterator[Gang]:
+def _one_for_each_type(gang: Gang, index: NodeIndex) -> Iterator[Gang]:
     types = {
-        (request.device, request.where): {fit.rooms[0].node.device_type for fit in shelves.fits(request).values()}
+        (request.device, request.where): {fit.nodes[0].node.device_type for fit in index.fits(request).values()}
         for request, _ in gang.groups
         if request.devices
     }
@@ -50,15 +50,15 @@ def _on_types(gang: Gang, chosen: dict[object, str]) -> Gang:
     return gang.narrowed(lambda each: each.on_type(chosen[each.device, each.where]) if each.devices else each)
 
 
-def _is_held(gang: Gang, shelves: Shelves) -> bool:
-    if any(slots < replicas for slots, (_, replicas) in zip(slots_when_empty(gang, shelves), gang.groups, strict=True)):
+def _is_held(gang: Gang, index: NodeIndex) -> bool:
+    if any(slots < replicas for slots, (_, replicas) in zip(slots_when_empty(gang, index), gang.groups, strict=True)):
         return False
-    return len(gang.groups) == 1 or bool(pack(gang, shelves.emptied))
+    return len(gang.groups) == 1 or bool(pack(gang, index.emptied))
 
 
-def _option(gang: Gang, shelves: Shelves) -> Option:
-    need = summed((_least(list(shelves.fits(request).values())), replicas) for request, replicas in gang.groups)
-    return Option(gang, need, frozenset(kind for request, _ in gang.groups for kind in shelves.fits(request)))
+def _option(gang: Gang, index: NodeIndex) -> Option:
+    need = summed((_least(list(index.fits(request).values())), replicas) for request, replicas in gang.groups)
+    return Option(gang, need, frozenset(kind for request, _ in gang.groups for kind in index.fits(request)))
 
 
 def _least(fits: list[Fit]) -> Amounts:

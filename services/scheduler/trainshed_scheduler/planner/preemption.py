@@ -8,13 +8,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from trainshed_scheduler.planner.amounts import SLACK, Amounts, total_of
-from trainshed_scheduler.planner.board import Blocked, Board
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import Gang
+from trainshed_scheduler.planner.capacity import FreeCapacity
+from trainshed_scheduler.planner.cluster_state import Blocked, ClusterState
 from trainshed_scheduler.planner.model import Preempt, Running
-from trainshed_scheduler.planner.outlook import Outlook
 from trainshed_scheduler.planner.packing import Spots
-from trainshed_scheduler.planner.room import Room
+from trainshed_scheduler.planner.projection import Projection
+from trainshed_scheduler.planner.request import Gang, Request
 
 _NODES_PER_PASS = 100  # no new search begins once this many were examined; the next pass goes on
 
@@ -22,48 +21,48 @@ Victims = dict[int, Running]  # by identity
 
 
 class Claim(NamedTuple):
-    victims: list[Running]  # none, if those that are leaving already make room
+    victims: list[Running]  # none, if those that are leaving already free enough
     spots: Spots
 
 
 class Borrowers:
     """The preemptible jobs of the queues that are over their quota, and what suspended jobs keep."""
 
-    def __init__(self, board: Board) -> None:
-        self._rooms, self._examined = board.rooms, 0
-        self._left = {name: dict(quota.left) for name, quota in board.quotas.of_queue.items()}
+    def __init__(self, state: ClusterState) -> None:
+        self._allocator, self._examined = state.allocator, 0
+        self._left = {name: dict(quota.left) for name, quota in state.quotas.of_queue.items()}
         self._held: dict[int, Amounts] = {}
-        self._suspended = {each.job.job_id for each in board.suspended}
-        for job in self._rooms.leaving:
+        self._suspended = {each.job.job_id for each in state.suspended}
+        for job in self._allocator.leaving:
             self._refund(job, 1)
         over = {queue for queue, left in self._left.items() if min(left.values()) < -SLACK}
         jobs = [
             job
-            for job in board.running
+            for job in state.running
             if job.preemptible and not job.leaving and (job.queue in over or job.job_id in self._suspended)
         ]
-        sizes = {job.job_id: _size(job) for job in (*jobs, *(each.job for each in board.suspended)) if not job.kept}
-        self._losses = {id(job): max(0, board.now - job.saved_at) * sizes.get(job.job_id, 1) for job in jobs}
+        sizes = {job.job_id: _size(job) for job in (*jobs, *(each.job for each in state.suspended)) if not job.kept}
+        self._losses = {id(job): max(0, state.now - job.saved_at) * sizes.get(job.job_id, 1) for job in jobs}
         self._on: defaultdict[str, list[Running]] = defaultdict(list)  # on each node, those that lose least first
         for job in sorted(jobs, key=self._loss):
             for name in self._nodes_of(job):
                 self._on[name].append(job)
 
     def find_claim(self, gang: Gang, blocked: Sequence[Blocked]) -> Claim | None:
-        """Room for the whole gang, with the evictions that this takes. None, unless it then fits."""
-        rooms, requests = self._rooms, [request for request, _ in gang.groups]
-        names = [name for request in requests for name, room in rooms.freeing.items() if room.slots(request)]
+        """Spots for the whole gang, with the evictions that this takes. None, unless it then fits."""
+        allocator, requests = self._allocator, [request for request, _ in gang.groups]
+        names = [name for request in requests for name, free in allocator.freeing.items() if free.slots(request)]
         if not names and (not self._on or self._examined >= _NODES_PER_PASS):
             return None
-        open_already = [room.node.name for request in requests for room in rooms.shelves.fitting(request)]
+        open_already = [free.node.name for request in requests for free in allocator.index.fitting(request)]
         # A claim may take what borrowers hold on reserved nodes, but it is no way round the reservation.
         closed: set[str] = set()
         for job, _, reservation in blocked:
             closed |= reservation.later.keys() if job.reserved else reservation.later.keys() & open_already
-        trial, victims = Outlook(gang, rooms, names + open_already, closed), Victims()
-        if not trial.holds() and self._examined < _NODES_PER_PASS:
-            self._choose_victims(trial, victims)
-        return Claim(list(victims.values()), trial.spots()) if trial.holds() else None
+        projection, victims = Projection(gang, allocator, names + open_already, closed), Victims()
+        if not projection.holds() and self._examined < _NODES_PER_PASS:
+            self._choose_victims(projection, victims)
+        return Claim(list(victims.values()), projection.spots()) if projection.holds() else None
 
     def evict(self, victims: list[Running], claimant: str) -> list[Preempt]:
         """A job that loses its memory too is stopped. One that loses only the rest is suspended, if it asks to be."""
@@ -71,84 +70,90 @@ class Borrowers:
         rests = (job for kept in victims if kept.kept for job in self._on[kept.placements[0].node])
         parts = {id(job): job for job in (*victims, *(job for job in rests if job.job_id in stopped))}
         for victim in parts.values():
-            self._rooms.evict(victim)
+            self._allocator.evict(victim)
             self._refund(victim, 1)
             for name in self._nodes_of(victim):
                 self._on[name] = [job for job in self._on[name] if job.job_id != victim.job_id]
         job_ids = dict.fromkeys(victim.job_id for victim in victims)
         return [Preempt(job_id, claimant, suspend=job_id not in stopped) for job_id in job_ids]
 
-    def _choose_victims(self, trial: Outlook, victims: Victims) -> None:
-        requests = [request for request, _ in trial.gang.groups]
+    def _choose_victims(self, projection: Projection, victims: Victims) -> None:
+        requests = [request for request, _ in projection.gang.groups]
         for group, request in enumerate(requests):
-            self._evict_until(partial(lambda group: trial.surplus[group] >= 0, group), request, trial, victims)
-        for request in requests if min(trial.surplus) >= 0 else ():  # each role would fit alone
-            self._evict_until(trial.holds, request, trial, victims)
+            self._evict_until(
+                partial(lambda group: projection.surplus[group] >= 0, group), request, projection, victims
+            )
+        for request in requests if min(projection.surplus) >= 0 else ():  # each role would fit alone
+            self._evict_until(projection.holds, request, projection, victims)
         for victim in victims.values():
             self._refund(victim, -1)
-        for victim in sorted(victims.values(), key=self._loss, reverse=True) if trial.holds() else ():
-            trial.shift(victim, -1)
-            if trial.holds():
+        for victim in sorted(victims.values(), key=self._loss, reverse=True) if projection.holds() else ():
+            projection.shift(victim, -1)
+            if projection.holds():
                 del victims[id(victim)]
             else:
-                trial.shift(victim, 1)
+                projection.shift(victim, 1)
 
-    def _evict_until(self, enough: Callable[[], bool], request: Request, trial: Outlook, victims: Victims) -> None:
+    def _evict_until(
+        self, enough: Callable[[], bool], request: Request, projection: Projection, victims: Victims
+    ) -> None:
         if enough():
             return
         # A node's cheapest victim bounds its cost from below, so most nodes need no closer look.
-        nodes = (room.node.name for fit in self._rooms.shelves.fits(request).values() for room in fit.rooms)
-        on, closed = self._on.get, trial.closed
+        nodes = (free.node.name for fit in self._allocator.index.fits(request).values() for free in fit.nodes)
+        on, closed = self._on.get, projection.closed
         costs = [(self._loss(jobs[0]), name) for name in nodes if (jobs := on(name)) and name not in closed]
         heapq.heapify(costs)
         while costs and not enough():
             _, name = heapq.heappop(costs)
-            if chosen := self._for_one_more_slot(trial.room(name), request, victims):
+            if chosen := self._for_one_more_slot(projection.free_on(name), request, victims):
                 cost = self._total_loss(chosen)
                 if not costs or cost <= costs[0][0]:
                     for victim in chosen:
                         victims[id(victim)] = victim
-                        trial.shift(victim, 1)
+                        projection.shift(victim, 1)
                         self._refund(victim, 1)
                 heapq.heappush(costs, (cost, name))
 
-    def _for_one_more_slot(self, room: Room, request: Request, victims: Victims) -> list[Running]:
+    def _for_one_more_slot(self, free: FreeCapacity, request: Request, victims: Victims) -> list[Running]:
         self._examined += 1
-        candidates = [job for job in self._on[room.node.name] if id(job) not in victims]
-        at_best = room.copy()
+        candidates = [job for job in self._on[free.node.name] if id(job) not in victims]
+        at_best = free.copy()
         for job in candidates:
             _shift(at_best, job, 1)
-        if at_best.slots(request) == room.slots(request):
+        if at_best.slots(request) == free.slots(request):
             return []
-        # Small victims can use up what their queue has borrowed without making room, where a large one would.
+        # Small victims can use up what their queue has borrowed without freeing a slot, where a large one would.
         while candidates:
-            if chosen := self._first_enough(candidates, room.copy(), request, victims):
+            if chosen := self._first_enough(candidates, free.copy(), request, victims):
                 # Several cheap victims can lose more than one large one that has saved since.
                 newest = sorted(candidates, key=attrgetter("saved_at"), reverse=True) if len(chosen) > 1 else []
-                others = self._first_enough(newest, room.copy(), request, victims) or chosen
+                others = self._first_enough(newest, free.copy(), request, victims) or chosen
                 return min(chosen, others, key=self._total_loss)
             del candidates[0]
         return []
 
-    def _first_enough(self, candidates: list[Running], room: Room, request: Request, earlier: Victims) -> list[Running]:
-        before, victims = room.slots(request), list[Running]()
+    def _first_enough(
+        self, candidates: list[Running], free: FreeCapacity, request: Request, earlier: Victims
+    ) -> list[Running]:
+        before, victims = free.slots(request), list[Running]()
         for job in candidates:
             if self._is_borrowing(job) or (job.kept and self._has_lost_the_rest(job, (*earlier.values(), *victims))):
                 victims.append(job)
                 self._refund(job, 1)
-                _shift(room, job, 1)
-                if room.slots(request) > before:
+                _shift(free, job, 1)
+                if free.slots(request) > before:
                     break
         for job in victims:
             self._refund(job, -1)
-        if room.slots(request) == before:
+        if free.slots(request) == before:
             return []
         for job in victims[-2::-1]:
-            _shift(room, job, -1)
-            if room.slots(request) > before:
+            _shift(free, job, -1)
+            if free.slots(request) > before:
                 victims.remove(job)
             else:
-                _shift(room, job, 1)
+                _shift(free, job, 1)
         return victims
 
     def _refund(self, job: Running, sign: int) -> None:
@@ -178,7 +183,7 @@ class Borrowers:
         return sum(map(self._loss, jobs))
 
     def _nodes_of(self, job: Running) -> set[str]:
-        return {name for name, _, _ in job.placements if name in self._rooms.free}
+        return {name for name, _, _ in job.placements if name in self._allocator.free}
 
 
 def _size(job: Running) -> int:
@@ -186,7 +191,7 @@ def _size(job: Running) -> int:
     return sum(len(allocation.gpus or allocation.npus) or 1 for _, allocation, _ in job.placements)
 
 
-def _shift(room: Room, job: Running, sign: int) -> None:
+def _shift(free: FreeCapacity, job: Running, sign: int) -> None:
     for name, allocation, _ in job.placements:
-        if name == room.node.name:
-            room.shift(allocation, sign)
+        if name == free.node.name:
+            free.shift(allocation, sign)

@@ -7,12 +7,11 @@ from operator import attrgetter
 
 from trainshed_proto.units import counted
 from trainshed_scheduler.planner.amounts import SLACK, Amounts, amount, number
-from trainshed_scheduler.planner.fitting import Request, Where
-from trainshed_scheduler.planner.gang import Gang
 from trainshed_scheduler.planner.model import Waiting
+from trainshed_scheduler.planner.node_index import NodeIndex
 from trainshed_scheduler.planner.options import Option, one_for_each_cluster, slots_when_empty
 from trainshed_scheduler.planner.quotas import Limit
-from trainshed_scheduler.planner.shelves import Shelves
+from trainshed_scheduler.planner.request import Gang, Request, Where
 
 STARTS = "Nothing is in its way: it starts now."
 BEHIND = "Waits behind jobs of higher priority, or older ones."
@@ -30,10 +29,10 @@ def sweep_is_full(most: int) -> str:
     return f"Its sweep runs {most} at a time."
 
 
-def no_node(job: Waiting, shelves: Shelves) -> str:
-    in_clusters = one_for_each_cluster(job.gang, shelves)
-    slots = max(min(slots_when_empty(gang, shelves)) for gang in in_clusters)
-    if not all(slots_when_empty(job.gang, shelves)):
+def no_node(job: Waiting, index: NodeIndex) -> str:
+    in_clusters = one_for_each_cluster(job.gang, index)
+    slots = max(min(slots_when_empty(gang, index)) for gang in in_clusters)
+    if not all(slots_when_empty(job.gang, index)):
         return f"Needs {_needs(job.gang)}. Waits for a node that can hold it to be ready."
     held = slots if len(job.gang.groups) == 1 else "only some"
     where = " in one cluster" if len(in_clusters) > 1 else ""
@@ -60,11 +59,11 @@ def claimed_by_a_suspended_job(job: Waiting) -> str:
     return f"Needs {_needs(job.gang)}. A suspended job has first claim on the free room."
 
 
-def no_room(job: Waiting, options: Sequence[Option], shelves: Shelves) -> str:
+def no_capacity(job: Waiting, options: Sequence[Option], index: NodeIndex) -> str:
     if job.gang.size == 1:
-        return _no_room_for_one(job, options, shelves)
+        return _no_capacity_for_one(job, options, index)
     slots = [
-        [sum(room.slots(request) for room in shelves.fitting(request)) for request, _ in option.gang.groups]
+        [sum(free.slots(request) for free in index.fitting(request)) for request, _ in option.gang.groups]
         for option in options
     ]
     start = f"Needs {_needs(job.gang)}, all at once{' in one cluster' if _spans_clusters(options) else ''}"
@@ -76,20 +75,20 @@ def no_room(job: Waiting, options: Sequence[Option], shelves: Shelves) -> str:
     return f"{start}; there is room for each role, but not for all together."
 
 
-def _no_room_for_one(job: Waiting, options: Sequence[Option], shelves: Shelves) -> str:
+def _no_capacity_for_one(job: Waiting, options: Sequence[Option], index: NodeIndex) -> str:
     """Names the first resource that no node has, among the nodes that have those before it."""
     [(request, _)] = job.gang.groups
-    groups = [(fit.amounts, fit.rooms) for each in options for fit in shelves.fits(each.gang.groups[0][0]).values()]
+    groups = [(fit.amounts, fit.nodes) for each in options for fit in index.fits(each.gang.groups[0][0]).values()]
     suitable = sum(len(group) for _, group in groups)
     for resource in [request.device] * bool(request.devices) + ["cpu", "memory"] + ["disk"] * bool(request.disk):
-        free = attrgetter("most_devices" if resource == request.device else resource)
-        enough = [(need, [room for room in group if free(room) + SLACK >= need[resource]]) for need, group in groups]
+        left_on = attrgetter("most_devices" if resource == request.device else resource)
+        enough = [(need, [each for each in group if left_on(each) + SLACK >= need[resource]]) for need, group in groups]
         if not any(group for _, group in enough):
             need, best = max(
-                ((need, max(group, key=free)) for need, group in groups if group), key=lambda p: free(p[1])
+                ((need, max(group, key=left_on)) for need, group in groups if group), key=lambda p: left_on(p[1])
             )
             among = " where the rest of it fits" if sum(len(group) for _, group in groups) < suitable else ""
-            most = f"the most free{among} is {number(resource, free(best))}, on node {best.node.name}"
+            most = f"the most free{among} is {number(resource, left_on(best))}, on node {best.node.name}"
             name = _device_name(request) if resource == request.device else resource
             return f"Needs {amount(name, need[resource])} on one node{_where(request)}; {most}."
         groups = enough

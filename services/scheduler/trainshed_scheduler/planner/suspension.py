@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from trainshed_proto.launch import Allocation
+from trainshed_scheduler.planner.allocator import Allocator
+from trainshed_scheduler.planner.backfill import Reservation
 from trainshed_scheduler.planner.model import Running, Snapshot, Suspended
-from trainshed_scheduler.planner.passing import Reservation
-from trainshed_scheduler.planner.rooms import Rooms
 
 
 def in_parts(snapshot: Snapshot) -> list[Running]:
@@ -33,26 +33,29 @@ def kept(job: Running) -> Running:
     return job._replace(placements=[placement._replace(allocation=allocation)], leaving=False, kept=True)
 
 
-def first_claims(suspended: Sequence[Suspended], rooms: Rooms) -> Reservation | None:
+def first_claims(suspended: Sequence[Suspended], allocator: Allocator) -> Reservation | None:
     """What suspended jobs leave of their nodes to those that could not preempt them."""
     claims = Reservation(-math.inf, {})
     for job, node, _ in suspended:
-        if job.leaving or node.name not in rooms.free:
+        if job.leaving or node.name not in allocator.free:
             continue
-        wanted, left = job.placements[0].allocation, claims.later.setdefault(node.name, rooms.free[node.name].copy())
-        devices, claimed = set(wanted.gpus or wanted.npus), rooms.claimed_devices.setdefault(node.name, set())
-        left.cpu -= max(0, wanted.cpu - _cpus_that_come_with(devices, node.name, rooms))
-        left.devices -= len(devices - claimed - set(rooms.busy_devices[node.name]))
+        wanted, left = (
+            job.placements[0].allocation,
+            claims.later.setdefault(node.name, allocator.free[node.name].copy()),
+        )
+        devices, claimed = set(wanted.gpus or wanted.npus), allocator.claimed_devices.setdefault(node.name, set())
+        left.cpu -= max(0, wanted.cpu - _cpus_that_come_with(devices, node.name, allocator))
+        left.devices -= len(devices - claimed - set(allocator.busy_devices[node.name]))
         if devices & left.shares.keys():
             left.close_shared_devices()
         claimed |= devices
     return claims if claims.later else None
 
 
-def _cpus_that_come_with(devices: set[int], node: str, rooms: Rooms) -> float:
+def _cpus_that_come_with(devices: set[int], node: str, allocator: Allocator) -> float:
     return sum(
         allocation.cpu
-        for job in (*rooms.staying.values(), *rooms.leaving)
+        for job in (*allocator.staying.values(), *allocator.leaving)
         for name, allocation, _ in job.placements
         if name == node and not devices.isdisjoint(allocation.gpus or allocation.npus)
     )

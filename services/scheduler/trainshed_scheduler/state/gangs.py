@@ -8,8 +8,7 @@ from trainshed_launch.roles import roles_of
 from trainshed_proto.queues import QueueSettings
 from trainshed_proto.resources import Resources
 from trainshed_proto.spec import JobSpec
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import Gang, gang_of
+from trainshed_scheduler.planner.request import Gang, Request, gang_of
 
 
 def stored_gang(spec: JobSpec) -> dict[str, Any]:

@@ -18,12 +18,11 @@ from trainshed_scheduler.api.context import Scheduler
 from trainshed_scheduler.api.jobs.submission import Submission, prepared
 from trainshed_scheduler.api.jobs.views import job_file
 from trainshed_scheduler.api.queues.explaining import explain_wait
+from trainshed_scheduler.planner.allocator import Allocator
 from trainshed_scheduler.planner.amounts import Placement
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.gang import Gang
 from trainshed_scheduler.planner.options import options_for
 from trainshed_scheduler.planner.packing import pack
-from trainshed_scheduler.planner.rooms import Rooms
+from trainshed_scheduler.planner.request import Gang, Request
 from trainshed_scheduler.state.snapshots import load_situation, waiting_from
 from trainshed_scheduler.state.tables import QueueRow
 
@@ -67,9 +66,9 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
 
 def _peers(spec: JobSpec, gang: Gang, nodes: Sequence[NodeCapacity]) -> list[Peer]:
     """As they would be placed if the nodes were empty. Their addresses and ports are examples."""
-    rooms = Rooms(nodes, (), [gang])
-    if options := options_for(gang, rooms.shelves):
-        placements = rooms.take(options[0].gang, pack(options[0].gang, rooms.shelves.emptied))
+    allocator = Allocator(nodes, (), [gang])
+    if options := options_for(gang, allocator.index):
+        placements = allocator.take(options[0].gang, pack(options[0].gang, allocator.index.emptied))
     else:
         placements = [_on_no_node(request) for request, replicas in gang.roles for _ in range(replicas)]
     names = [(role.name, index) for role in roles_of(spec) for index in range(role.replicas)]

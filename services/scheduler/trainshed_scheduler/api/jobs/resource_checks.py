@@ -9,11 +9,11 @@ from trainshed_proto.inputs import JobInputs
 from trainshed_proto.launch import NodeCapacity
 from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
+from trainshed_scheduler.planner.allocator import Allocator
 from trainshed_scheduler.planner.amounts import Amounts, amount, first_lacking, number, summed
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.never import why_never, why_never_together
+from trainshed_scheduler.planner.feasibility import why_never, why_never_together
 from trainshed_scheduler.planner.options import options_for
-from trainshed_scheduler.planner.rooms import Rooms
+from trainshed_scheduler.planner.request import Request
 from trainshed_scheduler.state.gangs import gang_in
 
 
@@ -42,7 +42,7 @@ def check_nodes_hold(spec: JobSpec, queue: QueueSettings, nodes: Sequence[NodeCa
 
 def check_within_quota(spec: JobSpec, queue: QueueSettings, nodes: Sequence[NodeCapacity]) -> None:
     gang, quota = gang_in(spec, queue), queue.quota_amounts
-    options = options_for(gang, Rooms(nodes, (), [gang]).shelves, by_type=any("." in name for name in quota))
+    options = options_for(gang, Allocator(nodes, (), [gang]).index, by_type=any("." in name for name in quota))
     needs = [option.need for option in options] or [summed((_as_written(each), n) for each, n in gang.groups)]
     if resource := _always_lacking(needs, queue.per_user):
         limit = amount(resource, queue.per_user[resource])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from trainshed_proto.queues import Explanation
 from trainshed_scheduler.api.context import Scheduler
 from trainshed_scheduler.api.jobs.queries import visible_jobs
-from trainshed_scheduler.planner.explain import explain
+from trainshed_scheduler.planner.explanation import explain
 from trainshed_scheduler.planner.model import Snapshot
 from trainshed_scheduler.state.tables import JobRow
 from trainshed_shared.database import now

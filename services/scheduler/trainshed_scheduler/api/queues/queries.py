@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.errors import ForbiddenError, NotFoundError, did_you_mean
 from trainshed_proto.jobs import JobState
 from trainshed_proto.queues import Queue
-from trainshed_scheduler.planner.fitting import is_of_type
+from trainshed_scheduler.planner.request import is_of_type
 from trainshed_scheduler.state.tables import JobRow, QueueRow, UsageRow
 from trainshed_shared.identity import Caller
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from trainshed_proto.launch import NodeCapacity
 from trainshed_proto.units import counted
+from trainshed_scheduler.planner.allocator import Allocator
 from trainshed_scheduler.planner.amounts import amount
-from trainshed_scheduler.planner.fitting import Request, Where, is_of_type
-from trainshed_scheduler.planner.gang import Gang
+from trainshed_scheduler.planner.capacity import FreeCapacity
 from trainshed_scheduler.planner.options import one_for_each_cluster, options_for, slots_when_empty
-from trainshed_scheduler.planner.room import Room
-from trainshed_scheduler.planner.rooms import Rooms
+from trainshed_scheduler.planner.request import Gang, Request, Where, is_of_type
 
 _SEE = "See `trainshed node list`."
 
@@ -28,7 +27,7 @@ class _Condition(NamedTuple):
 
 
 def why_never(request: Request, nodes: Sequence[NodeCapacity]) -> Never | None:
-    if not nodes or any(Room.empty(node).slots(request) for node in nodes):
+    if not nodes or any(FreeCapacity.empty(node).slots(request) for node in nodes):
         return None
     which = "node"
     for condition in _conditions(request):
@@ -53,14 +52,14 @@ def why_never(request: Request, nodes: Sequence[NodeCapacity]) -> Never | None:
 
 def why_never_together(gang: Gang, nodes: Sequence[NodeCapacity]) -> str | None:
     """For a gang each of whose replicas would fit alone."""
-    shelves = Rooms(nodes, (), [gang]).shelves
-    if not nodes or options_for(gang, shelves):
+    index = Allocator(nodes, (), [gang]).index
+    if not nodes or options_for(gang, index):
         return None
-    in_clusters = one_for_each_cluster(gang, shelves)
+    in_clusters = one_for_each_cluster(gang, index)
     where = "The nodes hold" if len(in_clusters) == 1 else "A job stays within one cluster, and the largest holds"
     mend = "Ask for fewer or smaller ones."
     if len(gang.groups) == 1:
-        most = max(slots_when_empty(each, shelves)[0] for each in in_clusters)
+        most = max(slots_when_empty(each, index)[0] for each in in_clusters)
         return f"{where} {most:,} of its {counted(gang.size, 'replica')} even when empty. {mend}"
     if any(request.devices and not (request.cpu and request.memory) for request, _ in gang.groups):
         mend = "Give every role `cpu` and `memory`: without them, a role with devices takes their share of a node."

@@ -1,6 +1,9 @@
-"""What a replica asks for, which nodes suit it, and what it comes to on each."""
+"""What a job asks for: each replica's request, and the gang of replicas that start together or not at all."""
 
 import math
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from trainshed_proto.launch import NodeCapacity
@@ -77,3 +80,39 @@ def sized_for(request: Request, node: NodeCapacity) -> tuple[float, int]:
         cpu = request.cpu or min(1, node.cpu)
         share = cpu / node.cpu
     return cpu, request.memory or int(node.memory * min(1, share))
+
+
+Group = tuple[Request, int]  # so many replicas alike
+
+
+class Gang:
+    """Thousands of waiting jobs have few shapes. `gang_of` makes one object of each, which compares by identity."""
+
+    __slots__ = ("groups", "roles", "size")
+
+    def __init__(self, roles: tuple[Group, ...]) -> None:
+        alike: Counter[Request] = Counter()
+        for request, replicas in roles:
+            alike[request] += replicas
+        self.roles = roles  # in the order of their ranks
+        self.groups = tuple(sorted(alike.items(), key=_bulk, reverse=True))  # the hardest to place first
+        self.size = alike.total()
+
+    def narrowed(self, change: Callable[[Request], Request]) -> "Gang":
+        return gang_of(*((change(request), replicas) for request, replicas in self.roles))
+
+    def in_clusters(self, *clusters: str) -> "Gang":
+        return self.narrowed(lambda request: request.in_clusters(frozenset(clusters)))
+
+    def __repr__(self) -> str:
+        return f"gang_of{self.roles}"
+
+
+@lru_cache(maxsize=8192)
+def gang_of(*roles: Group) -> Gang:
+    return Gang(roles)
+
+
+def _bulk(group: Group) -> tuple[float, float, int]:
+    request = group[0]
+    return request.devices, request.cpu or 1, request.memory or 0

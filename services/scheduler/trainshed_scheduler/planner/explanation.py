@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainshed_scheduler.planner import reasons
-from trainshed_scheduler.planner.board import Board, Wait
+from trainshed_scheduler.planner.cluster_state import ClusterState, Wait
 from trainshed_scheduler.planner.model import (
     Decision,
     Explanation,
@@ -26,12 +26,12 @@ _MOST_WORK = 200_000  # jobs and nodes, over all the passes of one estimate
 def explain(snapshot: Snapshot, now: float, job_id: str) -> Explanation:
     job = next(job for job in snapshot.waiting if job.job_id == job_id)
     position = [other.job_id for other in in_order(snapshot) if other.queue == job.queue].index(job_id) + 1
-    done = run_pass(snapshot, now, focus=job_id)
-    if (wait := done.waits.get(job_id)) is None:
+    state = run_pass(snapshot, now, focus=job_id)
+    if (wait := state.waits.get(job_id)) is None:
         return Explanation(position, reasons.STARTS, [], now, None)
     if wait.stuck:
         return Explanation(position, wait.reason, [], None, "It cannot start until its queue or the nodes change.")
-    return Explanation(position, wait.reason, _waits_for(job, wait, done), *_estimate(snapshot, now, job_id))
+    return Explanation(position, wait.reason, _waits_for(job, wait, state), *_estimate(snapshot, now, job_id))
 
 
 def carried_out(snapshot: Snapshot, decisions: Sequence[Decision], now: float) -> Snapshot:
@@ -52,27 +52,29 @@ def carried_out(snapshot: Snapshot, decisions: Sequence[Decision], now: float) -
     )
 
 
-def _waits_for(job: Waiting, wait: Wait, done: Board) -> list[str]:
+def _waits_for(job: Waiting, wait: Wait, state: ClusterState) -> list[str]:
     if wait.held_by is not None:
         return list(wait.held_by)
     if wait.limit and not wait.wants:
         holders = wait.limit.holders
     elif wait.claimed:
-        holders = _on({room.node.name for room, _, _ in wait.claimed}, done.rooms.leaving)
+        holders = _on({free.node.name for free, _, _ in wait.claimed}, state.allocator.leaving)
     else:
-        holders = _on(_nodes_in_the_way(job, done), [*done.rooms.leaving, *done.rooms.staying.values()])
+        holders = _on(_nodes_in_the_way(job, state), [*state.allocator.leaving, *state.allocator.staying.values()])
     ahead = [wait.behind] if wait.behind else []
     return list(dict.fromkeys([*ahead, *(holder.job_id for holder in holders)]))
 
 
-def _nodes_in_the_way(job: Waiting, done: Board) -> set[str]:
-    own = next((blocked.reservation for blocked in done.blocked if blocked.job is job), None)
-    mine, free = own or reserve(done.options(job), done.rooms, done.now)[1], done.rooms.free
-    claimed = mine.later.keys() & done.rooms.claimed_devices.keys()
+def _nodes_in_the_way(job: Waiting, state: ClusterState) -> set[str]:
+    own = next((blocked.reservation for blocked in state.blocked if blocked.job is job), None)
+    mine, at_present = own or reserve(state.options(job), state.allocator, state.now)[1], state.allocator.free
+    claimed = mine.later.keys() & state.allocator.claimed_devices.keys()
     if not (request := mine.loose):
         return set(mine.later)
     # Where it fits already, nothing that runs is in its way.
-    return claimed | {name for name, room in mine.later.items() if room.slots(request) > free[name].slots(request)}
+    return claimed | {
+        name for name, then in mine.later.items() if then.slots(request) > at_present[name].slots(request)
+    }
 
 
 def _on(nodes: set[str], jobs: list[Running]) -> list[Running]:

@@ -1,31 +1,35 @@
-"""The room that is kept for a blocked job, and what may pass it."""
+"""Backfill: capacity is reserved for a blocked job, and others may pass it only if they cannot delay it."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from trainshed_scheduler.planner.amounts import Placement
-from trainshed_scheduler.planner.fitting import Request
-from trainshed_scheduler.planner.room import Room
+from trainshed_scheduler.planner.capacity import FreeCapacity
+from trainshed_scheduler.planner.request import Request
 
 
 @dataclass(eq=False)
 class Reservation:
-    """Either any slots for `loose` will do, so long as enough remain, or its room is taken out of `later` already."""
+    """Capacity that is kept for a job, in one of two ways.
+
+    With `loose`, the job's replicas are alike and may go on any of the nodes, so long as enough slots remain.
+    Without it, their nodes are chosen, and what they need is taken out of `later` already.
+    """
 
     until: float  # a job that ends by then cannot delay it
-    later: dict[str, Room]  # the nodes that it counts on, as they will be then
+    later: dict[str, FreeCapacity]  # the nodes that it counts on, as they will be then
     loose: Request | None = None
     spare: float = 0  # the slots there that it does not need
 
-    def cost(self, before: Room, after: Room) -> float:
+    def cost(self, before: FreeCapacity, after: FreeCapacity) -> float:
         """How many of its slots are lost when one of its nodes shrinks."""
         if self.loose:
             return before.slots(self.loose) - after.slots(self.loose)
         return math.inf if after.is_overdrawn_since(before) else 0
 
     def admit(self, placements: Iterable[Placement]) -> None:
-        """These stay past its start."""
+        """Count in placements that will still be there when the reservation is due."""
         for name, allocation, _ in placements:
             if before := self.later.get(name):
                 after = self.later[name] = before.copy()
@@ -34,21 +38,21 @@ class Reservation:
                     self.spare -= self.cost(before, after)
 
 
-class Passage:
-    """One job's try at getting past reservations. It changes none of them."""
+class Backfill:
+    """One job's try at passing the reservations. It changes none of them."""
 
     def __init__(self, reservations: Sequence[Reservation]) -> None:
         self._reservations = reservations
-        self._later: dict[tuple[Reservation, str], Room] = {}
+        self._later: dict[tuple[Reservation, str], FreeCapacity] = {}
         self._spent: dict[Reservation, float] = {}
 
-    def admit(self, room: Room, request: Request, replicas: int) -> bool:
+    def admit(self, free: FreeCapacity, request: Request, replicas: int) -> bool:
         """Counts the replicas in, unless they would delay one."""
-        name, changes = room.node.name, []
+        name, changes = free.node.name, []
         for reservation in self._reservations:
             if before := reservation.later.get(name):
                 before = self._later.get((reservation, name), before)
-                after = before.without(request, replicas, room.devices_to_share(request, replicas))
+                after = before.without(request, replicas, free.devices_to_share(request, replicas))
                 spent = self._spent.get(reservation, 0) + reservation.cost(before, after)
                 if spent > reservation.spare:
                     return False

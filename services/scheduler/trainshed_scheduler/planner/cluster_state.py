@@ -1,82 +1,84 @@
-"""The state of one pass. Room and quota only shrink in it, so what was refused once need not be tried again."""
+"""The cluster during one pass. Free capacity and quota only shrink, so what was refused need not be tried again."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from trainshed_scheduler.planner import reasons
+from trainshed_scheduler.planner.allocator import Allocator
 from trainshed_scheduler.planner.amounts import Amounts
-from trainshed_scheduler.planner.gang import Gang
+from trainshed_scheduler.planner.backfill import Reservation
 from trainshed_scheduler.planner.model import Decision, Policy, Running, Snapshot, Start, Waiting, started
 from trainshed_scheduler.planner.options import Option, options_for
 from trainshed_scheduler.planner.packing import Spots, pack
-from trainshed_scheduler.planner.passing import Reservation
 from trainshed_scheduler.planner.quotas import Limit, Quotas
-from trainshed_scheduler.planner.rooms import Rooms
+from trainshed_scheduler.planner.request import Gang
 from trainshed_scheduler.planner.suspension import first_claims, in_parts
 
 
 class Wait(NamedTuple):
+    """Why a job goes on waiting."""
+
     reason: str
     behind: str | None = None  # the waiting job that it must not delay
     limit: Limit | None = None  # the quota or cap that holds it back
     stuck: bool = False  # the end of no job would let it start
-    claimed: Spots | None = None  # the room that is being freed for it
-    wants: Amounts | None = None  # the quota that it has, while it lacks only room
+    claimed: Spots | None = None  # the capacity that is being freed for it
+    wants: Amounts | None = None  # the quota that it has, while it lacks only capacity
     held_by: Sequence[str] | None = None  # if it takes no part in the pass: the jobs that it waits for
 
 
 class Blocked(NamedTuple):
-    """The first job that lacks room on some kinds of node."""
+    """The first job that lacks capacity on some kinds of node."""
 
     job: Waiting
     option: Option
     reservation: Reservation
 
 
-class Board:
+class ClusterState:
     def __init__(self, snapshot: Snapshot, now: float, policy: Policy) -> None:
         self.snapshot, self.now, self.policy = snapshot, now, policy
         self.running = in_parts(snapshot)
-        self.rooms = Rooms(snapshot.nodes, self.running, {job.gang for job in snapshot.waiting})
+        self.allocator = Allocator(snapshot.nodes, self.running, {job.gang for job in snapshot.waiting})
         self.quotas = Quotas(snapshot.queues, self.running)
         self.decisions: list[Decision] = []
         self.waits: dict[str, Wait] = {}
         self.blocked: list[Blocked] = []
         self.suspended = sorted(snapshot.suspended, key=lambda each: (-each.job.priority, each.job.position))
-        self.first_claims = first_claims(self.suspended, self.rooms)
+        self.first_claims = first_claims(self.suspended, self.allocator)
         self._options: dict[tuple[Gang, bool], list[Option]] = {}
         self._no_spots: set[tuple[Gang, tuple[Reservation, ...]]] = set()
 
     def options(self, job: Waiting) -> list[Option]:
         key = job.gang, job.queue in self.quotas.by_type
         if (options := self._options.get(key)) is None:
-            options = self._options[key] = options_for(job.gang, self.rooms.shelves, by_type=key[1])
+            options = self._options[key] = options_for(job.gang, self.allocator.index, by_type=key[1])
         return options
 
     def find(self, job: Waiting, gang: Gang, within: Amounts | None = None, *, entitled: bool = False) -> Spots:
-        """Room that delays nobody. Only a job that could preempt a suspended one may take what that one claims."""
+        """Spots that delay no blocked job. Only an `entitled` job may take what a suspended one has first claim on."""
         if self.blocked and self.policy is Policy.FIFO:
             return []
-        passing = self._passing(self.end(job)) if self.blocked else ()
+        reservations = self._due_before(self.end(job)) if self.blocked else ()
         if self.first_claims:
-            spots = self._find(gang, (*passing, self.first_claims), within)
+            spots = self._find(gang, (*reservations, self.first_claims), within)
             if spots or not entitled:
                 return spots
-        return self._find(gang, passing, within)
+        return self._find(gang, reservations, within)
 
     def start(self, job: Waiting, gang: Gang, spots: Spots, *, borrowed: bool = False) -> None:
-        start = Start(job.job_id, self.rooms.take(gang, spots), borrowed)
+        start = Start(job.job_id, self.allocator.take(gang, spots), borrowed)
         self.decisions.append(start)
         self.count_in(started(job, start, self.now))
 
     def count_in(self, job: Running) -> None:
-        """A job that has just been given its room."""
-        for reservation in self._passing(math.inf if job.ends_by is None else job.ends_by) if self.blocked else ():
+        """Charge a job that has just been placed to the reservations and the quotas."""
+        for reservation in self._due_before(math.inf if job.ends_by is None else job.ends_by) if self.blocked else ():
             reservation.admit(job.placements)
         if self.first_claims:
             self.first_claims.admit(job.placements)
-        self.rooms.staying[id(job)] = job
+        self.allocator.staying[id(job)] = job
         self.quotas.charge(job)
 
     def ahead_of(self, option: Option) -> str | None:
@@ -86,25 +88,25 @@ class Board:
                 return blocked.job.job_id
         return None
 
-    def why_no_room(self, job: Waiting, options: list[Option]) -> str:
-        fitting = self.rooms.shelves.fitting
+    def why_no_capacity(self, job: Waiting, options: list[Option]) -> str:
+        fitting = self.allocator.index.fitting
         if any(self.find(job, option.gang, entitled=True) for option in options if self.first_claims):
             return reasons.claimed_by_a_suspended_job(job)
         if self.blocked and any(pack(option.gang, fitting) for option in options):
             return reasons.reserved_for_another(job)
-        return reasons.no_room(job, options, self.rooms.shelves)
+        return reasons.no_capacity(job, options, self.allocator.index)
 
     def end(self, job: Waiting) -> float:
         return math.inf if job.time_limit is None else self.now + job.time_limit
 
-    def _passing(self, end: float) -> tuple[Reservation, ...]:
+    def _due_before(self, end: float) -> tuple[Reservation, ...]:
         """The reservations that fall due before then."""
         return tuple([each.reservation for each in self.blocked if end > each.reservation.until])
 
-    def _find(self, gang: Gang, passing: tuple[Reservation, ...], within: Amounts | None) -> Spots:
-        if (gang, passing) in self._no_spots:
+    def _find(self, gang: Gang, reservations: tuple[Reservation, ...], within: Amounts | None) -> Spots:
+        if (gang, reservations) in self._no_spots:
             return []
-        spots = pack(gang, self.rooms.shelves.fitting, passing, within)
+        spots = pack(gang, self.allocator.index.fitting, reservations, within)
         if not spots and within is None:
-            self._no_spots.add((gang, passing))
+            self._no_spots.add((gang, reservations))
         return spots

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trainshed_proto.launch import Allocation, NodeCapacity
 from trainshed_scheduler.planner.amounts import SLACK
-from trainshed_scheduler.planner.fitting import Request, sized_for
+from trainshed_scheduler.planner.request import Request, sized_for
 
 WHOLE = 100  # a device is shared out in hundredths, which add up exactly
 
@@ -15,7 +15,7 @@ def hundredths(share: float) -> int:
 
 
 @dataclass(slots=True)
-class Room:
+class FreeCapacity:
     node: NodeCapacity
     cpu: float
     memory: int
@@ -24,11 +24,11 @@ class Room:
     shares: Mapping[Hashable, int]  # what is taken of each shared device. Copies share it, so it is never changed
 
     @classmethod
-    def empty(cls, node: NodeCapacity) -> "Room":
+    def empty(cls, node: NodeCapacity) -> "FreeCapacity":
         return cls(node, node.cpu, node.memory, node.disk, node.gpu or node.npu, {})
 
-    def copy(self) -> "Room":
-        return Room(self.node, self.cpu, self.memory, self.disk, self.devices, self.shares)
+    def copy(self) -> "FreeCapacity":
+        return FreeCapacity(self.node, self.cpu, self.memory, self.disk, self.devices, self.shares)
 
     @property
     def most_devices(self) -> float:
@@ -55,7 +55,7 @@ class Room:
         return count
 
     def shared_device_for(self, request: Request) -> Hashable | None:
-        """The fullest that has room for a part, so that whole devices stay free."""
+        """The fullest device on which the part fits, so that whole devices stay free."""
         most = WHOLE - hundredths(request.devices)
         return max((d for d, used in self.shares.items() if used <= most), key=self.shares.__getitem__, default=None)
 
@@ -63,17 +63,17 @@ class Room:
         """Where the replicas' parts would go. A device that is still idle is a new object, as any will do."""
         if not 0 < request.devices < 1:
             return ()
-        room, chosen = self.copy(), []
+        free, chosen = self.copy(), []
         for _ in range(replicas):
-            device = room.shared_device_for(request)
+            device = free.shared_device_for(request)
             chosen.append(object() if device is None else device)
-            room._share(chosen[-1], hundredths(request.devices))
+            free._share(chosen[-1], hundredths(request.devices))
         return chosen
 
-    def without(self, request: Request, replicas: int, shared: Sequence[Hashable] | None = None) -> "Room":
+    def without(self, request: Request, replicas: int, shared: Sequence[Hashable] | None = None) -> "FreeCapacity":
         """What would be left, which may be less than nothing."""
         cpu, memory = sized_for(request, self.node)
-        left = Room(
+        left = FreeCapacity(
             self.node,
             self.cpu - cpu * replicas,
             self.memory - memory * replicas,
@@ -101,7 +101,7 @@ class Room:
         """Let nobody join them, so that they drain."""
         self.shares = dict.fromkeys(self.shares, WHOLE)
 
-    def is_overdrawn_since(self, before: "Room") -> bool:
+    def is_overdrawn_since(self, before: "FreeCapacity") -> bool:
         return (
             self.devices < min(0, before.devices)
             or self.cpu < min(-SLACK, before.cpu)
