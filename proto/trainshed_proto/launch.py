@@ -173,6 +173,9 @@ class Save(BaseModel):
     generation: int = Field(0, description="How many checkpoints the replica has written in this attempt.")
     rank: int = Field(0, description="How much its files look like a checkpoint's.")
     paths: list[str] = []
+    is_preamble: bool = Field(
+        False, description="Its files are written once, and are no weights: a configuration, say."
+    )
     step: str | None = Field(None, description="The number in its shards' names.")
     began_at: float = 0
     written_at: float = 0

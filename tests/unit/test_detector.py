@@ -165,7 +165,9 @@ def test_a_checkpoint_that_is_deleted_to_make_room_stays_until_the_next_is_compl
     ],
 )
 def test_a_kill_right_after_a_round(folder, last_file, step):
-    folder.save(1, "a.pt", "b.pt")
+    folder.write("a.pt", 1)
+    folder.write("b.pt", 1, verdict=Verdict.COMPLETE if "verdict" in (last_file or {}) else Verdict.BINARY)
+    folder.wait(QUIET_SECONDS + 1)
     folder.write("a.pt", 2)
     if last_file is not None:
         folder.write("b.pt", 2, **last_file)
@@ -271,3 +273,30 @@ def test_a_file_that_is_written_twice_or_has_its_time_set_back_puts_no_round_out
                 saved = folder.wait(0.1)
             assert len(set(saved.values())) <= 1
         assert set(folder.wait(6).values()) == {step}
+
+
+def test_an_optimizer_as_large_as_its_model_is_still_waited_for(folder):
+    for step in (1, 2, 3):
+        folder.save(step, "model_last.pt", "optimizer.pt")
+    folder.save(4, "model_last.pt", rest=2)
+    assert folder.end() == {"model_last.pt": 3, "optimizer.pt": 3}
+
+
+def test_the_files_of_a_steps_folder_are_waited_for_in_any_order(folder):
+    for step in (1, 2, 3):
+        folder.save(step, f"checkpoint-{step}/model.safetensors", f"checkpoint-{step}/rng_state_1.pth")
+    assert 4 not in folder.save(4, "checkpoint-4/rng_state_1.pth").values()
+
+
+@pytest.mark.parametrize(("note", "evaluating"), [("metrics.json", 1), ("report.json", 50)])
+def test_weights_do_not_wait_for_the_result_of_their_evaluation(folder, note, evaluating):
+    for step in (1, 2, 3):
+        assert folder.save(step, "last.pt", rest=evaluating).get("last.pt", 1) == step
+        folder.save(step, note, rest=100)
+
+
+def test_the_epochs_of_several_folds_are_not_taken_for_shards(folder):
+    for step, (fold, epoch) in enumerate(itertools.product(range(3), range(3)), 1):
+        half = folder.save(step, f"fold{fold}/model_{epoch}.pt", rest=0.3)
+        assert step not in half.values()
+        assert list(folder.save(step, f"fold{fold}/optim_{epoch}.pt").values()).count(step) == 2

@@ -154,7 +154,7 @@ class Detector:
         in_order = sorted(restored.items(), key=lambda item: item[1].stamp.modified_ns)
         for place, (path, state) in enumerate(in_order):
             if state.kind > (Kind.ARRAYS if place < len(in_order) - _FOLLOWED_AT_ONCE else Kind.LOOSE):
-                at, series = state.stamp.modified_ns / 1e9, self._history.series_of(path, state.kind)
+                series = self._history.series_of(path, state.kind, at := state.stamp.modified_ns / 1e9)
                 write = Write(path, state, series, (), False, at, at, 0, is_complete=True, is_restored=True)
                 if not shared:
                     self._make_way(series, path, at)
@@ -202,7 +202,7 @@ class Detector:
             self._begin_write(path, state, at)
 
     def _begin_write(self, path: str, state: FileState, at: float) -> None:
-        series = self._history.series_of(path, state.kind) if state.kind > Kind.LOOSE else None
+        series = self._history.series_of(path, state.kind, at) if state.kind > Kind.LOOSE else None
         if series and series in self._first:
             # The script has gone on, and the round that now begins is modelled on these.
             for first in [each for each in self._first.values() if not (each.is_complete or each.state.is_open)]:
@@ -214,6 +214,7 @@ class Detector:
         sizes = [each.size for each in series.versions] if series else []
         sizes = sizes or ([stood.stamp.size] if stood else [])
         write = Write(path, state, series, sizes, bool(stood), at, at, self._clock, was_seen_open=state.is_open)
+        write.follows_opaque = stood is not None and stood.verdict == Verdict.BINARY and stood.stamp.inode != 0
         self._pending[path] = write
         if series:
             self._place(write, series)

@@ -78,6 +78,7 @@ class Generations:
             self._least_rank = max(self._least_rank, min(rank, bar))
         facts = Save(
             rank=rank,
+            is_preamble=not is_regular and commit.kind <= Kind.OTHER,
             began_at=commit.began_at,
             written_at=commit.written_at,
             round_before_at=commit.began_before_at,

@@ -24,11 +24,13 @@ _PLAIN_TEXT = re.compile(r"\.(json|txt|ya?ml|toml|md|py)\Z")
 _LOG = re.compile(r"\.(log|out|err)(\.\d+)?\Z|tfevents|(\A|/)(\.aim|wandb|mlruns)/|log[^/]*\.txt\Z")
 _LOOSE = re.compile(r"\.(csv|tsv|jsonl|png|jpe?g|gif|webp|bmp|tiff?|svg|pdf|html|wav|mp3|flac|mp4|avi|webm)\Z")
 _TEMPORARY = re.compile(
-    r"([._-]te?mp([.-]\w+)?|\.(part|partial|incomplete|new)|~|(\A|/)\.?(tmp\w{6,8}(\.\w+)?|te?mp[._-][^/]+))\Z"
+    r"([._-]tmp([.-]\w+)?|\.temp|\.(part|partial|incomplete|new)|~|(\A|/)\.?(tmp\w{6,8}(\.\w+)?|tmp[._-][^/]+|temp[._-][a-z][^/]*))\Z"
     rf"|(\A|/)\.?te?mp[._-]{_STEP_WORD}\d+/|(\d|{_STEP_WORD})[._-]te?mp(-\d+)?/"
 )
 _BEST = re.compile(r"(?<![a-z])best")
 _LAST = re.compile(r"(?<![a-z])(last|latest)[^/]*\Z")
+_TRAINING_STATE = re.compile(r"(?<![a-z])(opt|ema|adam|sched|disc|momentum|critic|target)[^/]*\Z")
+_SCORES = re.compile(r"(metric|score|result|eval|history|acc|loss)[^/]*\Z")
 _STEP_FOLDER = re.compile(rf"\A.*(?:{_STEP_WORD}|(?<![^/]))\d+(?=/)")
 _NUMBER = re.compile(
     r"(?P<label>\d+(?:[-_:t]\d+){2,}|\d+\.\d+|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,})|\d+", re.IGNORECASE
@@ -56,6 +58,15 @@ def is_best(path: str) -> bool:
 
 def is_last(path: str) -> bool:
     return _LAST.search(path.lower()) is not None
+
+
+def is_training_state(path: str) -> bool:
+    """It may be just as large as the model beside it, but is no copy of that."""
+    return _TRAINING_STATE.search(path.lower()) is not None
+
+
+def is_a_score(path: str) -> bool:
+    return _SCORES.search(path.lower()) is not None
 
 
 def step_folder(path: str) -> str | None:

@@ -3,16 +3,27 @@
 Series that are written in step with each other, such as a model and its optimizer, make up one checkpoint.
 """
 
+import itertools
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from trainshed_runner.outputs.names import Kind, Number, is_best, is_last, numbers_in, shape_of
+from trainshed_runner.outputs.names import (
+    Kind,
+    Number,
+    is_a_score,
+    is_best,
+    is_last,
+    is_training_state,
+    numbers_in,
+    shape_of,
+    step_folder,
+)
 
 _REMEMBERED_WRITES, _REMEMBERED_SHARDS, _MOST_SERIES = 4, 256, 20_000
 _CYCLES_IN_STEP = 3
 # The longest pause within one checkpoint that needs no other evidence.
-_GAP_SECONDS = 0.5
+_GAP_SECONDS, _NOTE_GAP_SECONDS = 0.5, 3
 # Of a restored file only its end is known, so these include the time that it took to write.
 _RESTORED_GAP_SECONDS, _RESTORED_WEIGHTS_GAP_SECONDS = 2, 300
 
@@ -47,12 +58,16 @@ class Series:
         return self.round_starts[-1] - self.round_starts[-2] if len(self.round_starts) > 1 else 1
 
     def can_do_without(self, other: "Series") -> bool:
-        """Weights that are saved only when the score improves keep step with the last ones for a while."""
+        """Weights that are saved only when the score improves keep step with the last ones, but are no part."""
         if other.shape == self.shape or not (other.versions and self.versions):
             return False
-        is_a_copy = abs(other.last.size - self.last.size) <= 0.01 * self.last.size
-        was_skipped = other in (self.predecessors or ())
-        return was_skipped or (is_a_copy and is_last(self.shape) and not is_last(other.shape))
+        own, others = self.last.path, other.last.path
+        if step_folder(own) and step_folder(others):
+            return False
+        if other in (self.predecessors or ()) and self.last.size * 10 >= other.last.size and not self.is_shard:
+            return True
+        is_a_copy = abs(other.last.size - self.last.size) <= 0.01 * self.last.size and not is_training_state(others)
+        return is_a_copy and is_last(own) and not is_last(others)
 
 
 @dataclass
@@ -63,17 +78,31 @@ class _Shape:
     versions: deque[tuple[list[Number], Version]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_SHARDS))
     values: dict[int, OrderedDict[str, None]] = field(default_factory=dict)
 
-    def learn(self, numbers: list[Number]) -> bool:
+    def learn(self, numbers: list[Number], now: float) -> bool:
         known = len(self.indexes)
         for place, number in enumerate(numbers):
             if number.role == "unknown" and place not in self.indexes:
                 values = self.values.setdefault(place, OrderedDict())
-                if number.text in values and number.text != next(reversed(values)):
+                if (
+                    number.text in values
+                    and number.text != next(reversed(values))
+                    and self._came_at_once(place, number, now)
+                ):
                     self.indexes.add(place)
                 values[number.text] = None
                 if len(values) > _REMEMBERED_SHARDS:
                     values.popitem(last=False)
         return len(self.indexes) > known
+
+    def _came_at_once(self, place: int, number: Number, now: float) -> bool:
+        """Shards follow each other closely. The epochs of a fold, which come back too, are evenly spaced."""
+        since = list[Version]()
+        for numbers, version in reversed(self.versions):
+            since.insert(0, version)
+            if numbers[place] == number:
+                break
+        gaps = [later.began_at - earlier.written_at for earlier, later in itertools.pairwise(since)]
+        return not gaps or max(gaps) <= max(_GAP_SECONDS, (now - since[-1].written_at) / 3)
 
     def indexes_in(self, numbers: list[Number]) -> tuple[str, ...]:
         return tuple(each.text for place, each in enumerate(numbers) if each.role == "index" or place in self.indexes)
@@ -84,11 +113,11 @@ class History:
         self._series: OrderedDict[tuple[str, ...], Series] = OrderedDict()  # the last to be written comes last
         self._shapes: dict[str, _Shape] = {}
 
-    def series_of(self, path: str, kind: Kind) -> Series:
+    def series_of(self, path: str, kind: Kind, now: float) -> Series:
         """Call it for each write, in their order."""
         name, numbers = shape_of(path), numbers_in(path)
         shape = self._shapes.setdefault(name, _Shape()) if numbers else _Shape()
-        if shape.learn(numbers):
+        if shape.learn(numbers, now):
             self._split(name, shape, kind)
         return self._find(name, shape.indexes_in(numbers), kind)
 
@@ -158,7 +187,14 @@ def _written_at(series: Series) -> float:
 
 def _could_belong(other: Series, series: Series) -> bool:
     """A file that a resumed job writes at its start has not followed the restored checkpoint."""
-    return other.last.is_restored == series.last.is_restored and is_best(other.shape) == is_best(series.shape)
+    if other.last.is_restored != series.last.is_restored or is_best(other.shape) != is_best(series.shape):
+        return False
+    is_only_scores = any(_is_beside_checkpoints(each) and is_a_score(each.shape) for each in (other, series))
+    return not is_only_scores or max(other.kind, series.kind) <= Kind.OTHER
+
+
+def _is_beside_checkpoints(series: Series) -> bool:
+    return series.kind <= Kind.OTHER and not step_folder(series.last.path)
 
 
 def _keeps_step(other: Series, starts: list[float]) -> bool:
@@ -175,4 +211,7 @@ def _longest_gap(other: Series, series: Series, rest: float) -> float:
         return _RESTORED_WEIGHTS_GAP_SECONDS if are_weights else _RESTORED_GAP_SECONDS
     if other.writes == series.writes + 1:  # it is more likely to lead the next round than to end the last
         return rest / 2
-    return max(_GAP_SECONDS, rest * (0.5 if other.shape == series.shape else 1.5))
+    longest = max(_GAP_SECONDS, rest * (0.5 if other.shape == series.shape else 1.5))
+    # What follows the weights after a long evaluation is its result.
+    is_a_note = _is_beside_checkpoints(other) and series.kind > Kind.OTHER
+    return min(longest, _NOTE_GAP_SECONDS) if is_a_note else longest

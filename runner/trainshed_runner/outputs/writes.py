@@ -43,6 +43,7 @@ class Write:
     since: float  # when it was first seen open, or closed
     was_seen_open: bool = False
     keeps_its_size: bool = False  # it is filled at full size, which then tells nothing
+    follows_opaque: bool = False  # it may then be only the first part, as one of two pickles is
     has_grown: bool = False
     is_complete: bool = False
     is_restored: bool = False
@@ -116,7 +117,7 @@ class Write:
         state, sizes = self.state, self.earlier_sizes
         if state.verdict == Verdict.FRAGMENT:  # or a file that only looks like one
             return None if sizes or state.kind > Kind.OTHER else _SHRUNK_SECONDS
-        if state.verdict == Verdict.COMPLETE and not self.keeps_its_size:
+        if state.verdict == Verdict.COMPLETE and not (self.keeps_its_size or self.follows_opaque):
             return 0
         if not sizes or self.keeps_its_size:
             return _OUTLIVED_SECONDS

@@ -62,17 +62,17 @@ async def record_cut(session: AsyncSession, job: JobRow, tree: StoredTree, cut: 
     written_at = max((save.written_at for save in parts.values()), default=None)
     is_regular = any(save.round_before_at is not None for save in parts.values())
     # What a script writes once at its start, such as its arguments, displaces no checkpoint of an earlier attempt.
-    is_preamble = not is_regular and rows and rank < rows[-1].rank and rows[-1].attempt < attempt.number
-    if written_at and written_at != point.written_at and not (is_preamble and attempt.restored):
+    is_lesser = not is_regular and bool(rows) and rank < rows[-1].rank and rows[-1].attempt < attempt.number
+    is_preamble = is_lesser or all(save.is_preamble for save in parts.values())
+    is_new = written_at is not None and written_at != point.written_at and not (is_lesser and attempt.restored)
+    if written_at and is_new:
         point.written_at, point.number = written_at, None
         point.rank, point.writers = (rank, list(parts)) if is_regular else (point.rank, point.writers)
         goodput.note_checkpoint(job, written_at)
-        if not is_preamble:
-            point.number = rows[-1].number + 1 if rows else 1
-            paths = list(dict.fromkeys(path for save in parts.values() for path in save.paths))[:_NAMED_PATHS]
-            rows.append(
-                CheckpointRow(job_id=job.id, number=point.number, attempt=attempt.number, rank=rank, paths=paths)
-            )
+    if parts and not point.number and ((is_new and not is_preamble) or any(save.order for save in cut.values())):
+        point.number = rows[-1].number + 1 if rows else 1
+        paths = list(dict.fromkeys(path for save in parts.values() for path in save.paths))[:_NAMED_PATHS]
+        rows.append(CheckpointRow(job_id=job.id, number=point.number, attempt=attempt.number, rank=rank, paths=paths))
     if rows and (rows[-1].number, rows[-1].attempt) == (point.number, attempt.number):
         rows[-1].point, rows[-1].saves = point.model_dump(mode="json"), numbers  # with the files that followed it
         session.add(rows[-1])
