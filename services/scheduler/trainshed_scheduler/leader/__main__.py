@@ -1,5 +1,6 @@
 """The process that runs the planner and records its decisions: `python -m trainshed_scheduler.leader`"""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,12 +24,13 @@ from trainshed_scheduler.state.snapshots import Situation, load_situation
 from trainshed_scheduler.state.tables import JobRow, LastPassRow
 from trainshed_shared import memory
 from trainshed_shared.database import Database, now
-from trainshed_shared.loops import background, resting, wait_for, with_retries
+from trainshed_shared.loops import background, wait_for, with_retries
 from trainshed_shared.settings import DatabaseSettings
 from trainshed_shared.telemetry import start_telemetry
 
 _SWEEP_SECONDS = 5
-_LONGEST_REST_SECONDS = 1.5  # long passes that followed closely would slow the API down
+# Every submission wakes the leader. With a long queue, passes with no back-off between them would take a whole core.
+_BACKOFF_FACTOR, _LONGEST_BACKOFF_SECONDS = 4, 1.5
 
 
 async def schedule(database: Database) -> float:
@@ -98,9 +100,11 @@ async def main() -> None:
     wake = database.signal(WAKE_LEADER)
     async with background(database.listen()):
         while True:
-            async with resting(4, _LONGEST_REST_SECONDS):
-                due_at = time.monotonic() + await with_retries(partial(schedule, database))
-            await wait_for(wake, due_at - time.monotonic())
+            began = time.monotonic()
+            due_in = await with_retries(partial(schedule, database))
+            ended = time.monotonic()
+            await asyncio.sleep(min(_BACKOFF_FACTOR * (ended - began), _LONGEST_BACKOFF_SECONDS))
+            await wait_for(wake, ended + due_in - time.monotonic())
 
 
 if __name__ == "__main__":
