@@ -91,7 +91,7 @@ class Records:
     async def _fail_invalid(self, attempt_id: AttemptId, error: ValidationError) -> None:
         async with self._live(attempt_id) as (session, job):
             if job:
-                fail_invalid(session, job, error)
+                await fail_invalid(session, job, error)
 
     def _assignment(self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]]) -> Assignment:
         attempt = job.attempts[-1]
@@ -128,7 +128,7 @@ class Records:
         async with self._live(AttemptId(replica_id.job_id, replica_id.attempt)) as (session, job):
             if job:
                 [replica] = (each for each in job.attempts[-1].replicas if job.attempts[-1].id_of(each) == replica_id)
-                _apply(session, job, replica, report)
+                await _apply(session, job, replica, report)
         if report.phase != Phase.RUNNING or not any(save.tree for save in report.saves):
             return False
         async with self._database.transaction() as session:
@@ -167,7 +167,7 @@ def _is_live(job: JobRow, attempt_id: AttemptId) -> bool:
     return len(job.attempts) == attempt_id.number and not job.attempts[-1].finished_at
 
 
-def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Report) -> None:
+async def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Report) -> None:
     attempt, before = job.attempts[-1], replica.report
     if report.sequence <= before.sequence:
         return
@@ -181,7 +181,7 @@ def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Repo
         emit_attempt(session, job, "started")
         if job.state == JobState.STARTING:
             transition(session, job, JobState.RUNNING, "The inputs are in place, and the command has started.")
-    note_suspension(session, job, report.suspension)
+    await note_suspension(session, job, report.suspension)
     speaker = f"{attempt.id_of(replica).name}: " if len(attempt.replicas) > 1 else ""
     for notice in report.notices[len(before.notices) :]:
         add_to_timeline(session, job, speaker + notice)
@@ -190,6 +190,6 @@ def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report: Repo
         if speaker and report.outcome and report.outcome.reason_code not in (None, "stopped"):
             add_to_timeline(session, job, f"{speaker}{report.outcome.reason}")
         if all(each.phase >= Phase.SAVING for each in attempt.replicas):
-            close_account(session, job)
+            await close_account(session, job)
             if job.state == JobState.RUNNING:
                 job.reason = "The command has ended. Its log and outputs are being saved."

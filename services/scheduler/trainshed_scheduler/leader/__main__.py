@@ -59,7 +59,7 @@ async def schedule(database: Database) -> float:
 async def _fail_invalid_jobs(session: AsyncSession, situation: Situation) -> None:
     for job in (await lock_jobs(session, situation.invalid)).values():
         if job.state == JobState.QUEUED:
-            fail_invalid(session, job, situation.invalid[job.id])
+            await fail_invalid(session, job, situation.invalid[job.id])
 
 
 async def _carry_out(session: AsyncSession, decisions: Sequence[Decision], situation: Situation) -> None:
@@ -70,7 +70,7 @@ async def _carry_out(session: AsyncSession, decisions: Sequence[Decision], situa
     for decision in decisions:
         job, claimant = jobs.get(decision.job_id), isinstance(decision, Preempt) and jobs.get(decision.claimant)
         if isinstance(decision, Start) and job and job.state == JobState.QUEUED:
-            place(session, job, decision, situation.queues[job.queue], clusters[decision.placements[0].node])
+            await place(session, job, decision, situation.queues[job.queue], clusters[decision.placements[0].node])
         elif isinstance(decision, Resume) and job:
             await let_go_on(session, job, borrowed=decision.borrowed)
         elif isinstance(decision, Preempt) and claimant and claimant.state == JobState.QUEUED:

@@ -25,12 +25,12 @@ from trainshed_scheduler.state.transitions import transition
 _NODES_NAMED = 8
 
 
-def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSettings, cluster: str) -> None:
+async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSettings, cluster: str) -> None:
     """The caller holds the job's row lock."""
     try:
         roles = roles_of(JobSpec.model_validate(job.spec))
     except ValidationError as error:
-        fail_invalid(session, job, error)
+        await fail_invalid(session, job, error)
         return
     names = [(role.name, index) for role in roles for index in range(role.replicas)]
     replicas = [

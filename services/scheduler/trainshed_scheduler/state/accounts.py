@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_scheduler.planner.amounts import Amounts, Placement, summed, total_of
 from trainshed_scheduler.state.tables import JobRow, UsageRow
-from trainshed_shared.database import at_commit, now
-
-_OPEN = (UsageRow.job_id == bindparam("job"), UsageRow.ended_at.is_(None))
-_CLOSE = update(UsageRow).where(*_OPEN).values(ended_at=bindparam("moment"))
+from trainshed_shared.database import now
 
 
 def open_account(session: AsyncSession, job: JobRow, placements: Sequence[Placement]) -> None:
@@ -19,8 +16,8 @@ def open_account(session: AsyncSession, job: JobRow, placements: Sequence[Placem
     session.add(UsageRow(job_id=job.id, attempt=len(job.attempts), **payer, held=held, started_at=now()))
 
 
-def close_account(session: AsyncSession, job: JobRow) -> None:
-    at_commit(session, _CLOSE, job=job.id, moment=now())
+async def close_account(session: AsyncSession, job: JobRow) -> None:
+    await session.execute(update(UsageRow).filter_by(job_id=job.id, ended_at=None).values(ended_at=now()))
 
 
 def _held(placement: Placement) -> Amounts:

@@ -19,7 +19,7 @@ from trainshed_shared.database import now
 log = logging.getLogger(__name__)
 
 
-def fail_invalid(session: AsyncSession, job: JobRow, error: ValidationError) -> None:
+async def fail_invalid(session: AsyncSession, job: JobRow, error: ValidationError) -> None:
     """The caller holds the job's row lock. The bridge's sweep stops any replica that still runs."""
     outcome = Outcome(reason_code="bad_input", reason=(reason := _reason(error)))
     log.warning("Job %s has failed. %s", job.id, reason)
@@ -27,7 +27,7 @@ def fail_invalid(session: AsyncSession, job: JobRow, error: ValidationError) -> 
         attempt.finished_at, attempt.reason, attempt.reason_code = now(), reason, outcome.reason_code
         for replica in attempt.replicas:
             replica.phase = Phase.DONE
-        close_account(session, job)
+        await close_account(session, job)
         emit_attempts_end(session, job)
     transition(session, job, JobState.FAILED, reason, outcome)
 

@@ -54,7 +54,7 @@ def end_long_suspension(session: AsyncSession, job: JobRow, bound: str) -> None:
         _evict(session, job, f"Preempted, and requeued after the {bound} of suspension that its queue permits.")
 
 
-def note_suspension(session: AsyncSession, job: JobRow, reported: Suspension) -> None:
+async def note_suspension(session: AsyncSession, job: JobRow, reported: Suspension) -> None:
     """What the runner has made of its orders."""
     attempt = job.attempts[-1]
     if reported == Suspension.model_validate(attempt.suspension or {}):
@@ -65,7 +65,7 @@ def note_suspension(session: AsyncSession, job: JobRow, reported: Suspension) ->
         if job.state in ACTIVE:
             _evict(session, job, as_message(f"Preempted, and requeued. {reported.failure}"))
     elif is_to_suspend(reported.order):
-        _note_frozen(session, job, reported)
+        await _note_frozen(session, job, reported)
     elif attempt.suspended_at:
         attempt.suspended_seconds += (now() - attempt.suspended_at).total_seconds()
         attempt.suspended_at = None
@@ -73,10 +73,10 @@ def note_suspension(session: AsyncSession, job: JobRow, reported: Suspension) ->
             transition(session, job, JobState.RUNNING, "It goes on where it was suspended.")
 
 
-def _note_frozen(session: AsyncSession, job: JobRow, reported: Suspension) -> None:
+async def _note_frozen(session: AsyncSession, job: JobRow, reported: Suspension) -> None:
     attempt = job.attempts[-1]
     attempt.suspended_at = attempt.suspended_at or now()
-    close_account(session, job)
+    await close_account(session, job)
     reason = f"It is frozen on node {attempt.replicas[0].node}, until it can have its resources and the quota again."
     if job.state == JobState.RUNNING:
         moved = f" {format_size(reported.moved_memory)} moved from its GPUs." if reported.moved_memory else ""
