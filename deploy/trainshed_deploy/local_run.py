@@ -29,7 +29,7 @@ from trainshed_proto.jobs import new_job_id
 from trainshed_proto.launch import Allocation, Launch, Outcome, Peer, ReplicaId
 from trainshed_proto.resources import Resources
 from trainshed_proto.sources import PathSource
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JOB_KEYS, JobSpec
 from trainshed_proto.units import parse_duration
 from trainshed_runner.core.host import Host, network_variables
 from trainshed_runner.core.workspace import Workspace
@@ -93,13 +93,9 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
 
 
 def _refuse_what_needs_a_server(spec: JobSpec) -> None:
-    needs = [
-        ("model", spec.model, "Give the job its own `code` and `command`, and remove this key."),
-        ("code", spec.code and not isinstance(spec.code, str), "Fetch it yourself, and add --set code=DIR."),
-        ("pretrained", spec.pretrained, "Download the weights, and give them under `datasets` as {path: DIR}."),
-        ("mounts", spec.mounts, "Give the folder under `datasets` as {path: DIR}, and remove this key."),
-        ("output", spec.output, "Remove this key, and choose a folder with --output DIR."),
-    ]
+    needs = [(name, getattr(spec, name), key.refused_locally) for name, key in JOB_KEYS.items() if key.refused_locally]
+    # Code and datasets need a server unless they are local paths.
+    needs.append(("code", spec.code and not isinstance(spec.code, str), "Fetch it yourself, and add --set code=DIR."))
     for channel, source in spec.datasets.items():
         # --set merges by key, so it cannot turn one kind of mapping into another.
         mend = f"add --set datasets.{channel}.path=DIR" if isinstance(source, str) else "write {path: DIR} instead"

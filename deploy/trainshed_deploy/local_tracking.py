@@ -6,7 +6,7 @@ from pathlib import Path
 from trainshed import Client, TrainshedError
 from trainshed._runs.finding import tracked_files
 from trainshed.cli.output import say
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JobSpec, keys_where
 
 
 def keep_repo(volume: Path, output: Path, run_id: str) -> None:
@@ -23,7 +23,7 @@ def record_run(spec: JobSpec, run_id: str, state: str, output: Path) -> str | No
     """Returns the id of the debug job that has its runs. Only what was tracked is sent, and no code or weights."""
     if not tracked_files(output):
         return None
-    shown = spec.model_dump(include={"tags", "queue", "visibility", "hyperparameters"})
+    shown = spec.model_dump(include=set(keys_where(lambda key: key.recorded_from_local_run)))
     shown["description"] = f"The local run {run_id}, which {state}."
     try:
         with Client(patience=2) as client:

@@ -30,6 +30,7 @@ from trainshed_proto.fields import (
     not_masked,
     text_of,
 )
+from trainshed_proto.job_keys import Key
 from trainshed_proto.limits import REPLICAS
 from trainshed_proto.resources import Resources
 from trainshed_proto.retries import RetryPolicy
@@ -107,52 +108,110 @@ class Arguments(Strict):
 
 
 class JobSpec(Strict):
-    name: Annotated[Line, text_of(at_least=1, at_most=200)] | None = None
-    description: Description = ""
-    tags: Tags = []
-    kind: JobKind = "training"
-    project: Name = "default"
-    queue: Name = "default"
-    priority: int = Field(4, ge=1, le=9, description="Higher starts first. The queue may set another default.")
-    model: ModelReference | None = Field(None, description="A model version, which fills in the other keys.")
-    code: CodeSource | None = None
-    command: Command = Field("", description="Required, unless the model gives it.")
-    hyperparameters: dict[ParameterName, Value | None] = Field(
-        {}, max_length=1000, description="Passed as `--name=value`, as typed. Null gives a bare `--name`."
+    # `Key` says how the platform treats a key. See job_keys.py for the properties.
+    name: Annotated[Annotated[Line, text_of(at_least=1, at_most=200)] | None, Key(column=True, compared="never")] = None
+    description: Annotated[Description, Key(column=True, compared="never")] = ""
+    tags: Annotated[Tags, Key(column=True, compared="never", recorded_from_local_run=True)] = []
+    kind: Annotated[JobKind, Key(column=True)] = "training"
+    project: Annotated[Name, Key(kept_by_evaluation=True, column=True, compared="never")] = "default"
+    queue: Annotated[
+        Name, Key(kept_by_evaluation=True, column=True, compared="never", recorded_from_local_run=True)
+    ] = "default"
+    priority: Annotated[int, Key(changes_at_resume=True, column=True, compared="never")] = Field(
+        4, ge=1, le=9, description="Higher starts first. The queue may set another default."
     )
-    datasets: dict[Channel, DataSource] = Field({}, max_length=50)
-    pretrained: Annotated[list[PretrainedSource], BeforeValidator(_one_or_many)] = Field([], max_length=20)
-    arguments: Arguments = Arguments()
-    mounts: dict[MountPoint, StorageMount] = Field({}, max_length=20)
-    output: StorageSource | None = Field(None, description="Also receives the code, log and outputs as plain files.")
-    environment: EnvironmentSource | None = None
-    env: dict[VariableName, VariableValue] = Field({}, max_length=500)
-    secret_env: dict[VariableName, Annotated[VariableValue, AfterValidator(not_masked)]] = Field(
-        {}, max_length=100, repr=False
+    model: Annotated[
+        ModelReference | None,
+        Key(
+            in_registry=True,
+            kept_by_evaluation=True,
+            refused_locally="Give the job its own `code` and `command`, and remove this key.",
+        ),
+    ] = Field(None, description="A model version, which fills in the other keys.")
+    code: Annotated[CodeSource | None, Key(in_registry=True, kept_by_evaluation=True)] = None
+    command: Annotated[Command, Key(from_model=True, in_lineage=True)] = Field(
+        "", description="Required, unless the model gives it."
     )
-    plain_env: list[VariableName] = Field(
+    hyperparameters: Annotated[
+        dict[ParameterName, Value | None], Key(in_lineage=True, compared="never", recorded_from_local_run=True)
+    ] = Field({}, max_length=1000, description="Passed as `--name=value`, as typed. Null gives a bare `--name`.")
+    datasets: Annotated[dict[Channel, DataSource], Key(in_registry=True, in_lineage=True, compared="by_key")] = Field(
+        {}, max_length=50
+    )
+    pretrained: Annotated[
+        list[PretrainedSource],
+        BeforeValidator(_one_or_many),
+        Key(
+            in_registry=True,
+            in_lineage=True,
+            refused_locally="Download the weights, and give them under `datasets` as {path: DIR}.",
+        ),
+    ] = Field([], max_length=20)
+    arguments: Annotated[Arguments, Key(from_model=True, compared="by_leaf")] = Arguments()
+    mounts: Annotated[
+        dict[MountPoint, StorageMount],
+        Key(
+            in_registry=True,
+            compared="by_key",
+            refused_locally="Give the folder under `datasets` as {path: DIR}, and remove this key.",
+        ),
+    ] = Field({}, max_length=20)
+    output: Annotated[
+        StorageSource | None,
+        Key(
+            in_registry=True,
+            compared="never",
+            refused_locally="Remove this key, and choose a folder with --output DIR.",
+        ),
+    ] = Field(None, description="Also receives the code, log and outputs as plain files.")
+    environment: Annotated[EnvironmentSource | None, Key(in_registry=True, kept_by_evaluation=True)] = None
+    env: Annotated[dict[VariableName, VariableValue], Key(kept_by_evaluation=True, compared="by_leaf")] = Field(
+        {}, max_length=500
+    )
+    secret_env: Annotated[
+        dict[VariableName, Annotated[VariableValue, AfterValidator(not_masked)]], Key(secret=True)
+    ] = Field({}, max_length=100, repr=False)
+    plain_env: Annotated[list[VariableName], Key(kept_by_evaluation=True, compared="never")] = Field(
         [], max_length=500, description="Variables under `env` that only look like credentials, and may be shown."
     )
-    layout: Layout = Field("native", description="The platform whose folders, variables and arguments the job gets.")
-    code_name: FolderName | None = Field(None, description="The code's folder, where the layout names it.")
-    code_mount: MountPoint | None = Field(None, description="Where `volcengine` puts the code. Else /root/code.")
-    framework: Framework = "single"
-    resources: Resources = Resources()
+    layout: Annotated[Layout, Key(from_model=True, kept_by_evaluation=True)] = Field(
+        "native", description="The platform whose folders, variables and arguments the job gets."
+    )
+    code_name: Annotated[FolderName | None, Key(from_model=True, kept_by_evaluation=True)] = Field(
+        None, description="The code's folder, where the layout names it."
+    )
+    code_mount: Annotated[MountPoint | None, Key(from_model=True, kept_by_evaluation=True)] = Field(
+        None, description="Where `volcengine` puts the code. Else /root/code."
+    )
+    framework: Annotated[Framework, Key(from_model=True)] = "single"
+    resources: Annotated[Resources, Key(changes_at_resume=True, compared="by_leaf")] = Resources()
     replicas: Annotated[int, Field(ge=1, le=REPLICAS)] | None = Field(None, description="Short for that many workers.")
-    roles: Annotated[dict[RoleName, RoleSpec], BeforeValidator(_role_shorthands)] = Field({}, max_length=20)
+    roles: Annotated[dict[RoleName, RoleSpec], BeforeValidator(_role_shorthands), Key(compared="by_leaf")] = Field(
+        {}, max_length=20
+    )
     processes_per_replica: int = Field(1, ge=1, le=256, description="With more, the platform starts the ranks.")
     save_workdir: bool | Annotated[list[Glob], Field(max_length=200)] = Field(
         True, description="Whether what the job changes beside its code is saved, under `workdir/`. Globs narrow it."
     )
-    resumable: bool = Field(False, description="The script continues from what it finds in its output folder.")
-    preemptible: bool = Field(False, description="It may borrow other queues' idle quota, and be evicted.")
-    on_preempt: Literal["requeue", "suspend", "stop"] = "requeue"
-    max_runtime: Duration | None = Field(None, description="Zero or null means no limit.")
-    stop_grace: Duration = "30s"
-    retain: Delay | None = Field(None, description="How long a replica stays after its end, for a shell.")
-    retry: RetryPolicy = None
-    watch: Watch | None = None
-    visibility: Visibility = Field("queue", description="If left out, only those who can also see all that it reads.")
+    resumable: Annotated[bool, Key(from_model=True)] = Field(
+        False, description="The script continues from what it finds in its output folder."
+    )
+    preemptible: Annotated[bool, Key(column=True, compared="never")] = Field(
+        False, description="It may borrow other queues' idle quota, and be evicted."
+    )
+    on_preempt: Annotated[Literal["requeue", "suspend", "stop"], Key(compared="never")] = "requeue"
+    max_runtime: Annotated[Duration | None, Key(changes_at_resume=True)] = Field(
+        None, description="Zero or null means no limit."
+    )
+    stop_grace: Annotated[Duration, Key(changes_at_resume=True, compared="never")] = "30s"
+    retain: Annotated[Delay | None, Key(compared="never")] = Field(
+        None, description="How long a replica stays after its end, for a shell."
+    )
+    retry: Annotated[RetryPolicy, Key(changes_at_resume=True, compared="never")] = None
+    watch: Annotated[Watch | None, Key(compared="never")] = None
+    visibility: Annotated[Visibility, Key(kept_by_evaluation=True, compared="never", recorded_from_local_run=True)] = (
+        Field("queue", description="If left out, only those who can also see all that it reads.")
+    )
     max_visibility: Visibility | None = Field(
         None, description="Takes the place of `queue` when `visibility` is left out. The job's inputs still narrow it."
     )
@@ -215,6 +274,21 @@ class JobSpec(Strict):
     def as_written(self) -> dict[str, Any]:
         """Without the defaults, so that a model's can take their place."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+    def without_secrets(self) -> Self:
+        blank = {name: type(self).model_fields[name].default for name in keys_where(lambda key: key.secret)}
+        return self.model_copy(update=blank)
+
+
+JOB_KEYS = {
+    name: next((each for each in field.metadata if isinstance(each, Key)), Key())
+    for name, field in JobSpec.model_fields.items()
+}
+
+
+def keys_where(has_property: Callable[[Key], object]) -> list[str]:
+    """The names of the job keys that have a property, in the order of their fields."""
+    return [name for name, key in JOB_KEYS.items() if has_property(key)]
 
 
 def channel_variable(channel: str) -> str:

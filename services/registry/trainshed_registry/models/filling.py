@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from trainshed_proto.configurations import Configuration
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError, FieldError, did_you_mean
 from trainshed_proto.models import ModelVersion
 from trainshed_proto.sources import ModelWeights
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.validation import validate
 
 
@@ -46,18 +45,14 @@ def _of_version(version: ModelVersion) -> Document:
 
 
 def _of_configuration(configuration: Configuration, written: JobSpec) -> Document:
-    arguments: dict[str, Any] = configuration.arguments.model_dump()
+    defaults = configuration.model_dump(include=set(keys_where(lambda key: key.from_model)))
     if written.kind != "evaluation" and not configuration.incremental:
-        arguments["pretrained"] = None
+        defaults["arguments"]["pretrained"] = None
+    # For these two a configuration holds rules, and the defaults are among them.
     declared = configuration.hyperparameters
-    return {
-        "command": configuration.command,
+    return defaults | {
         "hyperparameters": {name: each.default for name, each in declared.items() if each.default is not None},
-        "arguments": arguments,
         "resources": configuration.resources.starting_point,
-        "framework": configuration.framework,
-        **configuration.model_dump(include={"layout", "code_name", "code_mount"}),
-        "resumable": configuration.resumable,
     }
 
 

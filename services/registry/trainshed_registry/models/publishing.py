@@ -17,7 +17,7 @@ from trainshed_proto.models import ModelVersion
 from trainshed_proto.pins import PublicationRequest, PublishedVersion
 from trainshed_proto.resources import Resources
 from trainshed_proto.sources import ModelWeights, split_reference
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.visibility import Audience, common_audience, describe_only
 from trainshed_registry.context import Context
 from trainshed_registry.models.changes import add_version, check_audience, check_may_add, earlier_result
@@ -136,7 +136,7 @@ async def _inherited_configurations(session: AsyncSession, then: ModelVersion) -
 
 
 def _facts_of(job: Origin) -> dict[str, Any]:
-    facts = job.spec.model_dump(mode="json", include={"command", "hyperparameters", "datasets", "pretrained"})
+    facts = job.spec.model_dump(mode="json", include=set(keys_where(lambda key: key.in_lineage)))
     if job.inputs.environment:
         facts["resolved_environment"] = job.inputs.environment.model_dump(exclude_none=True)
     return {"job_id": job.job_id, "job_is_open": job.is_open, "creator": job.owner, "facts": facts}
