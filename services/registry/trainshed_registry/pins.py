@@ -107,8 +107,8 @@ class _Pinner:
         version = None if await self._is_hidden(session, reference) else self._request.known_model
         if not (version and self._request.is_clone):
             with blaming("model"), contextlib.suppress(NotFoundError) if version else contextlib.nullcontext():
-                model, row = await models.find_version(session, self._caller, *split_reference(reference))
-                version = models.show_version(model, row)
+                found = await models.find_version(session, self._caller, *split_reference(reference))
+                version, row = models.show_version(found), found.version
         assert version is not None
         pinned.spec, pinned.inputs.model = fill_in(pinned.spec, version), version
         if row and row.code and pinned.spec.code == UploadSource(upload=row.code.id):
@@ -136,7 +136,7 @@ class _Pinner:
         if derived_from and digest and (upload := await pinned_upload(session, derived_from, digest)):
             return TreePart(tree=await self._keep(session, upload), path=source.path)
         with blaming("pretrained"):
-            _, version = await models.find_version(session, self._caller, *split_reference(source.model))
+            version = (await models.find_version(session, self._caller, *split_reference(source.model))).version
         if version.weights is None:
             raise BadInputError.at("pretrained", f"{version.reference} has no weights.")
         source.model = version.reference

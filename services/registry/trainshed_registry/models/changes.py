@@ -84,7 +84,7 @@ async def model_to_change(session: AsyncSession, caller: Caller, name: str, vers
 
 async def delete_versions(session: AsyncSession, caller: Caller, name: str, version: str | None) -> None:
     """Delete one version, or all. Jobs that use them keep their files."""
-    model, named = await model_to_change(session, caller, name, version or "latest")
+    model, named, _ = await model_to_change(session, caller, name, version or "latest")
     for row in [named] if version else list(await session.scalars(select(ModelVersionRow).filter_by(model=name))):
         model.aliases = {alias: number for alias, number in model.aliases.items() if number != row.version}
         for upload in filter(None, (row.code, row.weights)):

@@ -10,7 +10,7 @@ from trainshed_proto.models import Lineage
 from trainshed_proto.pins import RegisteredLineage
 from trainshed_proto.retention import ModelOrigins
 from trainshed_registry.context import Context
-from trainshed_registry.models.queries import find_version
+from trainshed_registry.models.queries import Found, find_version, visible_versions
 from trainshed_registry.tables import DatasetRow, ModelRow, ModelVersionRow
 from trainshed_registry.visibility import hidden_among
 from trainshed_shared.identity import Caller
@@ -22,10 +22,10 @@ router = APIRouter(include_in_schema=False)
 @router.get("/internal/lineage/{name}/{version}")
 async def registered_lineage(name: str, version: str, registry: Context, caller: InternalCaller) -> RegisteredLineage:
     async with registry.database.transaction() as session:
-        _model, row = await find_version(session, caller, name, version)
-        children = select(ModelVersionRow).filter_by(parent=row.reference).order_by(ModelVersionRow.created_at)
-        references = [child.reference for child in await session.scalars(children)]
-        hidden = await hidden_among(session, caller, ModelRow, filter(None, [row.parent, *references]))
+        _model, row, parent = await find_version(session, caller, name, version)
+        offspring = visible_versions(caller).where(ModelVersionRow.parent == row.reference)
+        rows = await session.execute(offspring.order_by(ModelVersionRow.created_at))
+        children = [Found(*child).version.reference for child in rows]
         origin = row.origin or {}
         facts = await _without_hidden_inputs(session, caller, origin.get("facts", {}))
     return RegisteredLineage(
@@ -34,8 +34,8 @@ async def registered_lineage(name: str, version: str, registry: Context, caller:
             code_digest=row.code.digest if row.code else None,
             git=row.git,
             environment=row.environment,
-            parent=None if row.parent in hidden else row.parent,
-            children=[child for child in references if child not in hidden],
+            parent=parent,
+            children=children,
         ),
         job_id=origin.get("job_id"),
         job_is_open=origin.get("job_is_open", False),

@@ -67,7 +67,7 @@ def _published(found: Found, request: PublicationRequest, notices: list[str]) ->
     if not request.publication.visibility and (visibility := visibility_of(found.model)) != "everyone":
         narrowed = f"Model `{found.model.name}` is visible {describe_only(visibility, found.model.owner)}."
         notices = [f"{narrowed} `trainshed model set-visibility` changes that.", *notices]
-    return PublishedVersion(**dict(show_version(*found)), notices=notices)
+    return PublishedVersion(**dict(show_version(found)), notices=notices)
 
 
 async def _audience_of_weights(session: AsyncSession, request: PublicationRequest) -> Audience:

@@ -2,20 +2,33 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Select, case, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import aliased
 
 from trainshed_proto.errors import NotFoundError, did_you_mean
 from trainshed_proto.models import Model, ModelVersion
 from trainshed_registry.tables import ModelRow, ModelVersionRow
 from trainshed_registry.uploads.queries import show_upload
-from trainshed_registry.visibility import hidden_among, visibility_of, visible_to
+from trainshed_registry.visibility import visibility_of, visible_to
 from trainshed_shared.identity import Caller
 
 
 class Found(NamedTuple):
     model: ModelRow
     version: ModelVersionRow
+    parent: str | None = None  # only `visible_versions` fills it in, so nothing else can show a hidden one
+
+
+def visible_versions(caller: Caller) -> Select[ModelRow, ModelVersionRow, str | None]:
+    """The versions that the caller sees, as rows like `Found`. A parent that they may not see is null."""
+    other = aliased(ModelRow)
+    is_hidden = exists().where(
+        other.name == func.split_part(ModelVersionRow.parent, "@", 1), ~visible_to(caller, other)
+    )
+    parent = case((is_hidden, None), else_=ModelVersionRow.parent)
+    query = select(ModelRow, ModelVersionRow, parent).join_from(ModelRow, ModelVersionRow)
+    return query.where(visible_to(caller, ModelRow))
 
 
 async def latest_version(session: AsyncSession, name: str) -> ModelVersionRow | None:
@@ -37,32 +50,15 @@ async def find_version(
         hint = did_you_mean(name, names) or " `trainshed model list` shows the library."
         raise NotFoundError(f"There is no model `{name}`.{hint}")
     number = int(version) if version.isdecimal() and len(version) < 10 else model.aliases.get(version, 0)
-    if row := latest if version == "latest" else await session.get(ModelVersionRow, (name, number)):
-        return Found(model, row)
+    wanted = ModelVersionRow.version == (latest.version if version == "latest" else number)
+    if row := (await session.execute(visible_versions(caller).where(ModelRow.name == name, wanted))).first():
+        return Found(*row)
     aliases = f", and its aliases are: {', '.join(model.aliases)}" if model.aliases else ""
     raise NotFoundError(f"Model `{name}` has no version `{version}`. Its latest is {latest.version}{aliases}.")
 
 
-async def hide_parents(session: AsyncSession, caller: Caller, *versions: ModelVersion) -> None:
-    hidden = await hidden_among(session, caller, ModelRow, [each.parent for each in versions if each.parent])
-    for version in versions:
-        if version.parent in hidden:
-            version.parent = None
-
-
-async def version_for(session: AsyncSession, caller: Caller, model: ModelRow, row: ModelVersionRow) -> ModelVersion:
-    shown = show_version(model, row)
-    await hide_parents(session, caller, shown)
-    return shown
-
-
-async def model_for(session: AsyncSession, caller: Caller, model: ModelRow, latest: ModelVersionRow) -> Model:
-    shown = show_model(model, latest)
-    await hide_parents(session, caller, shown.latest)
-    return shown
-
-
-def show_version(model: ModelRow, row: ModelVersionRow) -> ModelVersion:
+def show_version(found: Found) -> ModelVersion:
+    model, row, parent = found
     return ModelVersion(
         model=row.model,
         version=row.version,
@@ -79,11 +75,12 @@ def show_version(model: ModelRow, row: ModelVersionRow) -> ModelVersion:
         training=row.configurations.get("training"),
         evaluation=row.configurations.get("evaluation"),
         inference=row.configurations.get("inference"),
-        parent=row.parent,
+        parent=parent,
     )
 
 
-def show_model(model: ModelRow, latest: ModelVersionRow) -> Model:
+def show_model(latest: Found) -> Model:
+    model = latest.model
     return Model(
         name=model.name,
         description=model.description,
@@ -92,5 +89,5 @@ def show_model(model: ModelRow, latest: ModelVersionRow) -> Model:
         visibility=visibility_of(model),
         created_at=model.created_at,
         aliases=model.aliases,
-        latest=show_version(model, latest),
+        latest=show_version(latest),
     )

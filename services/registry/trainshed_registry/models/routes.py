@@ -1,6 +1,5 @@
 """`/models`"""
 
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
@@ -16,19 +15,12 @@ from trainshed_proto.visibility import LibraryVisibilityChange
 from trainshed_registry.context import Context
 from trainshed_registry.models.changes import delete_versions, model_to_change
 from trainshed_registry.models.forms import form_schema
-from trainshed_registry.models.queries import (
-    find_version,
-    hide_parents,
-    model_for,
-    show_model,
-    show_version,
-    version_for,
-)
+from trainshed_registry.models.queries import Found, find_version, show_model, show_version, visible_versions
 from trainshed_registry.models.registering import register
 from trainshed_registry.tables import ModelRow, ModelVersionRow
 from trainshed_registry.uploads.queries import stored_tree
 from trainshed_registry.uploads.withholding import upload_without_credentials
-from trainshed_registry.visibility import set_visibility, visible_to
+from trainshed_registry.visibility import set_visibility
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of
 from trainshed_shared.trees.routes import OpenTree, tree_routes
 from trainshed_shared.web.bodies import WrittenBody, written_body
@@ -47,7 +39,7 @@ async def register_model(
     caller: SignedCaller, document: WrittenBody, registry: Context, idempotency_key: IdempotencyKey = None
 ) -> ModelVersion:
     """The body is a model file, in JSON or YAML. A new name makes a model; an existing one, its next version."""
-    return show_version(*await register(registry, caller, validate(ModelFile, document), idempotency_key))
+    return show_version(await register(registry, caller, validate(ModelFile, document), idempotency_key))
 
 
 @router.get("")
@@ -62,34 +54,31 @@ async def list_models(
     sibling = aliased(ModelVersionRow)
     latest = select(func.max(sibling.version)).where(sibling.model == ModelRow.name).scalar_subquery()
     query = (
-        select(ModelRow, ModelVersionRow)
-        .join(ModelVersionRow, (ModelVersionRow.model == ModelRow.name) & (ModelVersionRow.version == latest))
+        visible_versions(caller)
+        .where(ModelVersionRow.version == latest)
         .where(
             ModelRow.name.icontains(search, autoescape=True) | ModelRow.description.icontains(search, autoescape=True)
         )
         .where(ModelRow.tags.contains(tag or []), ModelRow.name > decode_cursor(cursor or ""))
-        .where(visible_to(caller, ModelRow))
     )
     async with registry.database.transaction() as session:
         rows = (await session.execute(query.order_by(ModelRow.name).limit(limit + 1))).all()
-        page = page_of(rows, limit, lambda row: show_model(*row), lambda row: row[0].name)
-        await hide_parents(session, caller, *(model.latest for model in page.items))
-    return page
+    return page_of([Found(*row) for row in rows], limit, show_model, lambda found: found.model.name)
 
 
 @router.get("/{name}")
 async def get_model(name: Name, registry: Context, caller: SignedCaller) -> Model:
     async with registry.database.transaction() as session:
-        return await model_for(session, caller, *await find_version(session, caller, name))
+        return show_model(await find_version(session, caller, name))
 
 
 @router.patch("/{name}")
 async def change_model(name: Name, change: ModelChange, registry: Context, caller: SignedCaller) -> Model:
     async with registry.database.transaction() as session:
-        model, latest = await model_to_change(session, caller, name)
+        latest = await model_to_change(session, caller, name)
         for field, value in change.model_dump(exclude_none=True).items():
-            setattr(model, field, value)
-        return await model_for(session, caller, model, latest)
+            setattr(latest.model, field, value)
+        return show_model(latest)
 
 
 @router.put("/{name}/visibility")
@@ -99,9 +88,9 @@ async def set_model_visibility(
 ) -> Model:
     """Of all its versions. Jobs that use it already keep their files."""
     async with registry.database.transaction() as session:
-        model, latest = await model_to_change(session, caller, name)
-        set_visibility(model, change.visibility)
-        return await model_for(session, caller, model, latest)
+        latest = await model_to_change(session, caller, name)
+        set_visibility(latest.model, change.visibility)
+        return show_model(latest)
 
 
 @router.delete("/{name}", status_code=204)
@@ -116,15 +105,15 @@ async def set_model_alias(
 ) -> ModelVersion:
     """Create the alias, or move it."""
     async with registry.database.transaction() as session:
-        model, row = await model_to_change(session, caller, name, str(target.version))
-        model.aliases = model.aliases | {alias: row.version}
-        return await version_for(session, caller, model, row)
+        found = await model_to_change(session, caller, name, str(target.version))
+        found.model.aliases = found.model.aliases | {alias: found.version.version}
+        return show_version(found)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)
 async def delete_model_alias(name: Name, alias: Alias, registry: Context, caller: SignedCaller) -> None:
     async with registry.database.transaction() as session:
-        model, _ = await model_to_change(session, caller, name, alias)
+        model = (await model_to_change(session, caller, name, alias)).model
         model.aliases = {other: number for other, number in model.aliases.items() if other != alias}
 
 
@@ -133,21 +122,19 @@ async def list_model_versions(
     name: Name, registry: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100
 ) -> Page[ModelVersion]:
     """Newest first."""
-    query = select(ModelVersionRow).filter_by(model=name).order_by(ModelVersionRow.version.desc())
+    query = visible_versions(caller).where(ModelRow.name == name).order_by(ModelVersionRow.version.desc())
     if cursor:
         query = query.where(ModelVersionRow.version < min(decode_number(cursor), 2**31 - 1))
     async with registry.database.transaction() as session:
-        model, _latest = await find_version(session, caller, name)
-        rows = (await session.scalars(query.limit(limit + 1))).all()
-        page = page_of(rows, limit, partial(show_version, model), lambda row: row.version)
-        await hide_parents(session, caller, *page.items)
-    return page
+        await find_version(session, caller, name)
+        rows = (await session.execute(query.limit(limit + 1))).all()
+    return page_of([Found(*row) for row in rows], limit, show_version, lambda found: found.version.version)
 
 
 @router.get(_VERSION)
 async def get_model_version(name: Name, version: Version, registry: Context, caller: SignedCaller) -> ModelVersion:
     async with registry.database.transaction() as session:
-        return await version_for(session, caller, *await find_version(session, caller, name, version))
+        return show_version(await find_version(session, caller, name, version))
 
 
 @router.delete(_VERSION, status_code=204)
@@ -161,7 +148,7 @@ async def get_model_configuration(
     name: Name, version: Version, kind: ConfigurationKind, registry: Context, caller: SignedCaller
 ) -> dict[str, Any]:
     async with registry.database.transaction() as session:
-        _model, row = await find_version(session, caller, name, version)
+        row = (await find_version(session, caller, name, version)).version
     if kind not in row.configurations:
         raise NotFoundError(f"{row.reference} has no {kind} configuration.")
     return dict(row.configurations[kind])
@@ -179,9 +166,9 @@ async def set_model_configuration(
     """Replace a configuration. Jobs that exist already do not change."""
     configuration = validate(Configuration, document)
     async with registry.database.transaction() as session:
-        model, row = await model_to_change(session, caller, name, version)
-        row.configurations = row.configurations | {kind: configuration.to_document()}
-        return await version_for(session, caller, model, row)
+        found = await model_to_change(session, caller, name, version)
+        found.version.configurations = found.version.configurations | {kind: configuration.to_document()}
+        return show_version(found)
 
 
 @router.get(_VERSION + "/configurations/{kind}/schema")
@@ -196,7 +183,7 @@ async def get_model_form(
 def _add_file_routes(part: str) -> None:
     async def open_part(name: Name, version: Version, registry: Context, caller: SignedCaller) -> OpenTree:
         async with registry.database.transaction() as session:
-            _model, row = await find_version(session, caller, name, version)
+            row = (await find_version(session, caller, name, version)).version
         upload = getattr(row, part)
         is_own = upload is None or caller.secrets_reader == upload.owner
         if part == "code" and not is_own and upload.archive:
