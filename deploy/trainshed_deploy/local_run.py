@@ -19,9 +19,8 @@ from trainshed_deploy.local_workdir import keep_workdirs
 from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_deploy.programs.sandboxing import find_sandbox
 from trainshed_deploy.stack.options import this_machine
-from trainshed_launch.hyperparameters import check_hyperparameters_arrive
-from trainshed_launch.layouts.checking import check_layout
-from trainshed_launch.roles import check_roles, roles_of
+from trainshed_launch.resolution import resolve
+from trainshed_launch.roles import roles_of
 from trainshed_launch.tracking.recipe import AIM_VOLUME
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.inputs import JobInputs
@@ -46,9 +45,7 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
     _refuse_what_needs_a_server(spec)
     if isinstance(spec.code, str):
         spec = spec.model_copy(update=named_code(written.document, written.local_path("code", spec.code)))
-    check_roles(spec)
-    check_layout(spec)
-    check_hyperparameters_arrive(spec)
+    spec = resolve(spec)
     host = Host(_sandbox() if sandboxed else None, network_variables=network_variables())
     peers = _peers(spec)
     environment, credentials = resolve_locally(written, host, gpu=any(peer.allocation.gpus for peer in peers))

@@ -147,3 +147,7 @@ class Project(BaseModel):
 def new_job_id() -> str:
     suffix = "".join(secrets.choice("bcdfghjklmnpqrstvwxz2456789") for _ in range(5))
     return f"t-{datetime.now(UTC):%Y%m%d%H%M%S}-{suffix}"
+
+
+def time_of_job_id(job_id: str) -> datetime:
+    return datetime.strptime(job_id.split("-")[1], "%Y%m%d%H%M%S").replace(tzinfo=UTC)

@@ -4,35 +4,83 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from trainshed_proto.environments import ImageSource
 from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.git import GitSource
 from trainshed_proto.inputs import Credential, JobInputs, Origin
 from trainshed_proto.jobs import NewPublication
 from trainshed_proto.models import Lineage, ModelVersion
 from trainshed_proto.spec import JobSpec
+from trainshed_proto.storages import ResolvedStorage
+
+
+class ModelQuery(BaseModel):
+    """Find the model version that a job names."""
+
+    reference: str
+    known: ModelVersion | None = None  # the same version, as the job that is cloned or evaluated found it
+    is_clone: bool = False
+
+
+class FoundModel(BaseModel):
+    version: ModelVersion
+    is_current: bool  # it is the library's, and not the `known` one
+
+
+class EarlierJob(BaseModel):
+    """The job that a new one clones or evaluates. The caller sees it, and so may reuse its inputs."""
+
+    id: str
+    same_code: str | None = None  # the digest of its code, if the new job names the same
+    git_hosts: list[str] = []  # those whose token that code needed
+    code_of_model: str | None = None  # the name of the model that gave it its code
+    own_uploads: list[str] = []  # the ids that its file names, unlike those behind its datasets and weights
+    weights: dict[str, str] = {}  # the digests of its pretrained model versions, by reference
 
 
 class PinRequest(BaseModel):
-    """Resolve a job's inputs, and keep them."""
+    """Find a job's inputs, and keep them."""
 
-    document: dict[str, Any]  # the job file as it was written, without its secret variables
+    spec: JobSpec  # resolved, and without its secrets
+    other_jobs: list[str] = []  # the rest of its sweep, which keep the same inputs
+    model_is_current: bool = False  # as in FoundModel
     job_outputs: dict[str, StoredTree] = {}  # of the jobs that it takes pretrained weights from
     foreign_jobs: list[str] = []  # those of them that are somebody else's
-    derived_from: str | None = None  # a job that the caller may see, and whose inputs they may so reuse
-    same_code: str | None = None  # the digest of that job's code, if this one names the same
-    git_hosts: list[str] = []  # those whose token that code needed
-    code_of_model: str | None = None  # the name of the model that gave that job its code
-    own_uploads: list[str] = []  # the ids that that job's file names, unlike those behind its datasets and weights
-    known_model: ModelVersion | None = None  # that job's model, as it was, if this one names the same
-    known_weights: dict[str, str] = {}  # the digests of that job's pretrained model versions
-    is_clone: bool = False
-    skip_environment: bool = False  # a sweep's later jobs take the first one's
+    earlier: EarlierJob | None = None
+
+
+class Versions(BaseModel):
+    """What a job's names stood for when they were pinned."""
+
+    datasets: dict[str, str] = {}  # `NAME@NUMBER`, by channel
+    models: dict[str, str] = {}  # `NAME@NUMBER` of pretrained weights, by the reference as it was written
+    commit: GitSource | None = None
+    image: ImageSource | None = None  # with its digest, and without its password
 
 
 class Pinned(BaseModel):
-    spec: JobSpec  # filled in from its model, with everything at a fixed version
     inputs: JobInputs = JobInputs()
+    versions: Versions = Versions()
     credentials: dict[str, Credential] = {}
     audiences: dict[str, list[str]] = {}  # of the inputs that not everyone sees, by a phrase like "dataset `x`"
+
+
+class PinnedJobs(BaseModel):
+    ids: list[str]  # one page, in order
+
+
+class StorageAccess(BaseModel):
+    """Where a job's storages are, and their keys."""
+
+    datasets: dict[str, ResolvedStorage] = {}
+    mounts: dict[str, ResolvedStorage] = {}
+    output: ResolvedStorage | None = None
+    credentials: dict[str, Credential] = {}
+
+    def added_to(self, inputs: JobInputs) -> JobInputs:
+        return inputs.model_copy(
+            update={"storage_datasets": self.datasets, "mounts": self.mounts, "output": self.output}
+        )
 
 
 class PublicationRequest(BaseModel):

@@ -1,26 +1,25 @@
-"""Resolves a job's inputs for the scheduler, and keeps them for as long as the job exists."""
+"""Finds a job's inputs for the scheduler, and keeps them for as long as the job exists. It never changes a job."""
 
 import asyncio
-import contextlib
 from typing import Any
 
 from fastapi import APIRouter
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.credentials import withheld_files_notice
+from trainshed_proto.environments import ImageSource
 from trainshed_proto.errors import BadInputError, NotFoundError, blaming
 from trainshed_proto.files import StoredTree, TreePart
 from trainshed_proto.git import GitSource
 from trainshed_proto.launch import IMAGE_CREDENTIAL
 from trainshed_proto.limits import CODE_BYTES, CODE_FILES
 from trainshed_proto.paths import is_within
-from trainshed_proto.pins import Pinned, PinRequest
+from trainshed_proto.pins import EarlierJob, FoundModel, ModelQuery, Pinned, PinnedJobs, PinRequest, StorageAccess
 from trainshed_proto.sources import JobWeights, ModelWeights, UploadSource, split_reference
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.storages import StorageSource
-from trainshed_proto.validation import validate
 from trainshed_registry import janitor
 from trainshed_registry.audiences import limited_audiences
 from trainshed_registry.context import Context, Registry
@@ -30,8 +29,7 @@ from trainshed_registry.git.fetching import fetch_code
 from trainshed_registry.git.tokens import Tokens, is_token_withheld, users_of_tokens
 from trainshed_registry.input_names import note_names
 from trainshed_registry.models import queries as models
-from trainshed_registry.models.filling import fill_in
-from trainshed_registry.storages.pinning import pin_storages
+from trainshed_registry.storages.pinning import storage_access
 from trainshed_registry.tables import ModelRow, PinRow, UploadRow
 from trainshed_registry.uploads.queries import check_code_size, named_upload, pinned_upload, stored_tree
 from trainshed_registry.uploads.withholding import upload_without_credentials
@@ -45,10 +43,37 @@ from trainshed_shared.web.service import InternalCaller
 router = APIRouter(prefix="/internal", include_in_schema=False)
 
 
+_JOBS_IN_A_PAGE = 1000
+
+
+@router.post("/job-models")
+async def find_job_model(query: ModelQuery, registry: Context, caller: InternalCaller) -> FoundModel:
+    """A clone takes the version as it was. An evaluation takes it as it is, unless it has been deleted."""
+    async with registry.database.transaction() as session:
+        known = None if await _is_hidden(session, caller, query.reference) else query.known
+        if known and query.is_clone:
+            return FoundModel(version=known, is_current=False)
+        with blaming("model"):
+            try:
+                found = await models.find_version(session, caller, *split_reference(query.reference))
+            except NotFoundError:
+                if known:
+                    return FoundModel(version=known, is_current=False)
+                raise
+    return FoundModel(version=models.show_version(found), is_current=True)
+
+
+@router.get("/pins")
+async def list_pinned_jobs(registry: Context, _: InternalCaller, after: str = "") -> PinnedJobs:
+    query = select(PinRow.job_id).distinct().where(PinRow.job_id > after).order_by(PinRow.job_id)
+    async with registry.database.transaction() as session:
+        return PinnedJobs(ids=list(await session.scalars(query.limit(_JOBS_IN_A_PAGE))))
+
+
 @router.put("/pins/{job_id}")
 async def pin(job_id: str, request: PinRequest, registry: Context, caller: InternalCaller) -> Pinned:
     """If it fails, the scheduler unpins."""
-    return await _Pinner(registry, caller, job_id, request).pin()
+    return await _Pinner(registry, caller, [job_id, *request.other_jobs], request).pin()
 
 
 @router.delete("/pins/{job_id}", status_code=204)
@@ -57,10 +82,9 @@ async def unpin(job_id: str, registry: Context, _: InternalCaller) -> None:
 
 
 @router.post("/storage-access")
-async def renew_storage_access(pinned: Pinned, registry: Context, caller: InternalCaller) -> Pinned:
+async def renew_storage_access(spec: JobSpec, registry: Context, caller: InternalCaller) -> StorageAccess:
     """For a job that resumes: may the caller use its storages, and with which keys?"""
-    await pin_storages(registry, caller, pinned)
-    return pinned
+    return await storage_access(registry, caller, spec)
 
 
 async def release(database: Database, job: dict[str, Any]) -> None:
@@ -69,61 +93,65 @@ async def release(database: Database, job: dict[str, Any]) -> None:
         notify(session, janitor.CHANNEL)
 
 
+async def _is_hidden(session: AsyncSession, caller: Caller, model: str) -> bool:
+    """Seeing a job lets one reuse its inputs, but not those that are hidden themselves."""
+    return bool(await hidden_among(session, caller, ModelRow, [model]))
+
+
 class _Pinner:
-    def __init__(self, registry: Registry, caller: Caller, job_id: str, request: PinRequest) -> None:
-        self._registry, self._caller, self._job_id, self._request = registry, caller, job_id, request
-        self._pinned = Pinned(spec=validate(JobSpec, request.document))
+    """Builds the answer to one request."""
+
+    def __init__(self, registry: Registry, caller: Caller, job_ids: list[str], request: PinRequest) -> None:
+        self._registry, self._caller, self._job_ids, self._request = registry, caller, job_ids, request
+        self._spec, self._earlier = request.spec, request.earlier
+        self._own_uploads = request.earlier.own_uploads if request.earlier else []
+        self._pinned = Pinned()
         self._foreign: dict[str, UploadRow] = {}  # the inputs that somebody else uploaded, by manifest
 
     async def pin(self) -> Pinned:
         """What is quick and likely to be wrong comes first, and what needs other servers last."""
-        pinned = self._pinned
+        spec, pinned, earlier = self._spec, self._pinned, self._earlier
         async with self._registry.database.transaction() as session:
-            if pinned.spec.model:
-                await self._model(session, pinned.spec.model)
+            if spec.model and self._request.model_is_current:
+                await self._code_of_model(session, spec.model)
             await self._datasets(session)
-            pinned.inputs.pretrained = [await self._weights(session, source) for source in pinned.spec.pretrained]
+            pinned.inputs.pretrained = [await self._weights(session, source) for source in spec.pretrained]
         await self._withhold_credentials_from_weights()
         with blaming("pretrained"):
             await asyncio.to_thread(select_parts, self._registry.store, pinned.inputs.pretrained)
-        await pin_storages(self._registry, self._caller, pinned)
-        if (source := pinned.spec.environment) and not self._request.skip_environment:
-            found = await pin_environment(self._registry, source, pinned.spec.resources)
-            pinned.spec.environment, pinned.inputs.environment = found.source, found.resolved
+        access = await storage_access(self._registry, self._caller, spec)
+        pinned.inputs, pinned.credentials = access.added_to(pinned.inputs), access.credentials
+        if spec.environment:
+            found = await pin_environment(self._registry, spec.environment, spec.resources)
+            pinned.inputs.environment = found.resolved
+            pinned.versions.image = found.source if isinstance(found.source, ImageSource) else None
             pinned.credentials |= {IMAGE_CREDENTIAL: found.credential} if found.credential else {}
-        if pinned.spec.code and not pinned.inputs.code:
+        if spec.code and not pinned.inputs.code:
             await self._code()
         await self._withhold_credentials()
-        if pinned.spec.layout != "native":
+        if spec.layout != "native":
             await asyncio.to_thread(note_names, self._registry.store, pinned.inputs)
         async with self._registry.database.transaction() as session:
-            code_of_model = self._request.code_of_model if self._request.same_code else None
-            pinned.audiences = await limited_audiences(session, pinned, code_of_model)
+            code_of_model = earlier.code_of_model if earlier and earlier.same_code else None
+            pinned.audiences = await limited_audiences(session, spec, pinned.inputs.git_hosts, code_of_model)
         return pinned
 
-    async def _model(self, session: AsyncSession, reference: str) -> None:
-        """A clone takes the version as it was. An evaluation takes it as it is, unless it has been deleted."""
-        pinned, row = self._pinned, None
-        version = None if await self._is_hidden(session, reference) else self._request.known_model
-        if not (version and self._request.is_clone):
-            with blaming("model"), contextlib.suppress(NotFoundError) if version else contextlib.nullcontext():
-                found = await models.find_version(session, self._caller, *split_reference(reference))
-                version, row = models.show_version(found), found.version
-        assert version is not None
-        pinned.spec, pinned.inputs.model = fill_in(pinned.spec, version), version
-        if row and row.code and pinned.spec.code == UploadSource(upload=row.code.id):
-            pinned.inputs.code = await self._keep(session, row.code)
+    async def _code_of_model(self, session: AsyncSession, reference: str) -> None:
+        """Whoever sees a model may run its code, though the upload is somebody else's."""
+        with blaming("model"):
+            code = (await models.find_version(session, self._caller, *split_reference(reference))).version.code
+        if code and self._spec.code == UploadSource(upload=code.id):
+            self._pinned.inputs.code = await self._keep(session, code)
 
     async def _datasets(self, session: AsyncSession) -> None:
-        sources = self._pinned.spec.datasets
-        for channel, source in sources.items():
+        for channel, source in self._spec.datasets.items():
             if isinstance(source, StorageSource):
                 continue
             if isinstance(source, str):
                 name, _, number = source.partition("@")
                 with blaming(f"datasets.{channel}"):
                     version = await datasets.find_version(session, self._caller, name, int(number) if number else None)
-                sources[channel], upload = f"{name}@{version.version}", version.upload
+                self._pinned.versions.datasets[channel], upload = f"{name}@{version.version}", version.upload
             else:
                 upload = await self._upload(session, f"datasets.{channel}", source)
             self._pinned.inputs.datasets[channel] = await self._keep(session, upload)
@@ -131,47 +159,47 @@ class _Pinner:
     async def _weights(self, session: AsyncSession, source: JobWeights | ModelWeights) -> TreePart:
         if isinstance(source, JobWeights):
             return TreePart(tree=self._request.job_outputs[source.job], path=source.path)
-        derived_from, digest = self._request.derived_from, self._request.known_weights.get(source.model)
-        digest = None if await self._is_hidden(session, source.model) else digest
-        if derived_from and digest and (upload := await pinned_upload(session, derived_from, digest)):
+        earlier = None if await _is_hidden(session, self._caller, source.model) else self._earlier
+        digest = earlier.weights.get(source.model) if earlier else None
+        if earlier and digest and (upload := await pinned_upload(session, earlier.id, digest)):
             return TreePart(tree=await self._keep(session, upload), path=source.path)
         with blaming("pretrained"):
             version = (await models.find_version(session, self._caller, *split_reference(source.model))).version
         if version.weights is None:
             raise BadInputError.at("pretrained", f"{version.reference} has no weights.")
-        source.model = version.reference
+        self._pinned.versions.models[source.model] = version.reference
         return TreePart(tree=await self._keep(session, version.weights), path=source.path)
 
     async def _code(self) -> None:
-        pinned, request, source = self._pinned, self._request, self._pinned.spec.code
-        if request.derived_from and request.same_code:  # which spares a git host that may have lost the commit
+        pinned, earlier, source = self._pinned, self._earlier, self._spec.code
+        if earlier and earlier.same_code:  # which spares a git host that may have lost the commit
             async with self._registry.database.transaction() as session:
-                if request.code_of_model and await self._is_hidden(session, request.code_of_model):
+                if earlier.code_of_model and await _is_hidden(session, self._caller, earlier.code_of_model):
                     raise BadInputError.at("code", "That job's code is a model's that you cannot see. Give your own.")
-                upload = await pinned_upload(session, request.derived_from, request.same_code)
-                if upload and (upload.owner == self._caller.name or await self._may_use_tokens(session)):
-                    pinned.inputs.code, pinned.inputs.git_hosts = await self._keep(session, upload), request.git_hosts
+                upload = await pinned_upload(session, earlier.id, earlier.same_code)
+                if upload and (upload.owner == self._caller.name or await self._may_use_tokens(session, earlier)):
+                    pinned.inputs.code, pinned.inputs.git_hosts = await self._keep(session, upload), earlier.git_hosts
                     return
         if isinstance(source, GitSource):
             tokens = Tokens(self._registry, self._caller)
-            pinned.spec.code, upload_id = await fetch_code(
+            pinned.versions.commit, upload_id = await fetch_code(
                 self._registry, self._caller, source, tokens, pinned.inputs.notices
             )
             source, pinned.inputs.git_hosts = UploadSource(upload=upload_id), sorted(tokens.used)
         async with self._registry.database.transaction() as session:
             pinned.inputs.code = await self._keep(session, check_code_size(await self._upload(session, "code", source)))
 
-    async def _may_use_tokens(self, session: AsyncSession) -> bool:
-        """Those that fetched the earlier job's code. If not, it is fetched anew, which works if it is public."""
-        caller, source = self._caller, self._pinned.spec.code
+    async def _may_use_tokens(self, session: AsyncSession, earlier: EarlierJob) -> bool:
+        """Whether the caller may use the tokens that fetched its code. If not, only public code can be fetched anew."""
+        caller, source = self._caller, self._spec.code
         if isinstance(source, GitSource) and await is_token_withheld(session, caller, source.git):
             return False
-        users = await users_of_tokens(session, self._request.git_hosts)
+        users = await users_of_tokens(session, earlier.git_hosts)
         return caller.admin or users is None or caller.name in users
 
     async def _withhold_credentials_from_weights(self) -> None:
         inputs = self._pinned.inputs
-        for place, (source, part) in enumerate(zip(self._pinned.spec.pretrained, inputs.pretrained, strict=True)):
+        for place, (source, part) in enumerate(zip(self._spec.pretrained, inputs.pretrained, strict=True)):
             is_foreign_job = isinstance(source, JobWeights) and source.job in self._request.foreign_jobs
             if is_foreign_job or part.tree.manifest in self._foreign:
                 part = inputs.pretrained[place] = await asyncio.to_thread(
@@ -196,7 +224,7 @@ class _Pinner:
             return tree
         # A clone could name the original's code as a dataset. Larger archives are data, and too slow to open here.
         fits_code = upload.unpacked_files <= CODE_FILES and upload.unpacked_size <= CODE_BYTES
-        opens_archive = field == "code" or (upload.id in self._request.own_uploads and fits_code)
+        opens_archive = field == "code" or (upload.id in self._own_uploads and fits_code)
         with blaming(field):
             copy, withheld = await upload_without_credentials(self._registry, upload, opens_archive=opens_archive)
         if not withheld:
@@ -206,16 +234,13 @@ class _Pinner:
             return await self._keep(session, copy) if copy else None
 
     async def _upload(self, session: AsyncSession, field: str, source: object) -> UploadRow:
-        is_shared = isinstance(source, UploadSource) and source.upload in self._request.own_uploads
-        job = self._request.derived_from if is_shared else None
+        is_shared = isinstance(source, UploadSource) and source.upload in self._own_uploads
+        job = self._earlier.id if self._earlier and is_shared else None
         return await named_upload(session, self._caller, field, source, shared_by_job=job)
 
-    async def _is_hidden(self, session: AsyncSession, model: str) -> bool:
-        """Seeing a job lets one reuse its inputs, but not those that are hidden themselves."""
-        return bool(await hidden_among(session, self._caller, ModelRow, [model]))
-
     async def _keep(self, session: AsyncSession, upload: UploadRow) -> StoredTree:
-        await session.execute(insert(PinRow).values(job_id=self._job_id, upload=upload.id).on_conflict_do_nothing())
+        rows = [{"job_id": job_id, "upload": upload.id} for job_id in self._job_ids]
+        await session.execute(insert(PinRow).values(rows).on_conflict_do_nothing())
         if upload.owner != self._caller.name:
             self._foreign[upload.manifest] = upload
         return stored_tree(upload)

@@ -13,7 +13,7 @@ from trainshed_scheduler.api.clusters import routes as clusters
 from trainshed_scheduler.api.context import Scheduler, SchedulerSettings
 from trainshed_scheduler.api.flavors import routes as flavors
 from trainshed_scheduler.api.gauges import read_gauges
-from trainshed_scheduler.api.jobs import briefs, diagnoses, differences, outputs, resuming, shells, viewing
+from trainshed_scheduler.api.jobs import briefs, diagnoses, differences, outputs, pins, resuming, shells, viewing
 from trainshed_scheduler.api.jobs import routes as jobs
 from trainshed_scheduler.api.library import lineage, publishing
 from trainshed_scheduler.api.library.publisher import Publisher
@@ -77,6 +77,7 @@ def create_app() -> FastAPI:
             bus.connect(),
             outbox.relay(database, bus),
             repeat(partial(deletion.free_space, database, store), every=600, wake=database.signal(WAKE_JANITOR)),
+            repeat(partial(pins.reconcile, database, registry), every=3600),
             Publisher(scheduler).run(database.signal(WAKE_PUBLISHER)),
             database.listen(),
         ):

@@ -2,20 +2,9 @@
 
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.queues import Priorities, QueueChange, QueueSettings
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.queues import QueueChange, QueueSettings
 from trainshed_proto.units import parse_duration
 from trainshed_proto.validation import validate
-
-
-def priority_in(queue: QueueSettings, spec: JobSpec, *, is_admin: bool) -> int:
-    rule = queue.priorities.get(spec.kind, Priorities())
-    if "priority" not in spec.model_fields_set:
-        return rule.default
-    if spec.priority not in rule.permitted and not is_admin:
-        permitted = ", ".join(map(str, sorted(rule.permitted)))
-        raise BadInputError.at("priority", f"In queue `{spec.queue}`, give {spec.kind} jobs one of: {permitted}.")
-    return spec.priority
 
 
 def changed(settings: Document, changes: Document) -> Document:

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.flavors import Flavor, FlavorSettings
 from trainshed_scheduler.api.context import Context
-from trainshed_scheduler.api.flavors.resolving import find_flavor, look_up
+from trainshed_scheduler.api.flavors.queries import find_flavor, look_up
 from trainshed_scheduler.state.tables import FlavorRow
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.service import API, SignedCaller

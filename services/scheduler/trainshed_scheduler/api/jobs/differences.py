@@ -13,6 +13,7 @@ from trainshed_proto.fields import Name, Page
 from trainshed_proto.files import StoredTree
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.runs import Difference
+from trainshed_proto.spec import JOB_KEYS
 from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.api.jobs.queries import find_job
 from trainshed_scheduler.state.tables import JobRow
@@ -24,13 +25,6 @@ from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(tags=["runs"])
 
-# What cannot change a result. Secrets are left out too: that two are equal would tell something of them.
-_IGNORED = {
-    *("name", "description", "tags", "project", "queue", "priority", "visibility", "hyperparameters", "secret_env"),
-    *("preemptible", "on_preempt", "stop_grace", "retain", "retry", "watch", "output", "plain_env"),
-}
-_BY_KEY = ("mounts", "datasets")
-_BY_LEAF = ("env", "resources", "roles", "arguments")
 _SHORT = 12
 
 
@@ -76,12 +70,7 @@ def _between(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[Di
 
 
 def _facts(job: JobRow, inputs: JobInputs) -> dict[str, Any]:
-    spec = with_credentials_secret(job.spec)
-    facts = {key: value for key, value in spec.items() if key not in _IGNORED and value not in ("", [], {})}
-    for key in _BY_KEY:
-        facts |= {f"{key}.{inner}": value for inner, value in facts.pop(key, {}).items()}
-    for key in _BY_LEAF:
-        facts |= _leaves(key, facts.pop(key, {}))
+    facts = compared_keys(with_credentials_secret(job.spec))
     # Each upload has an id of its own, whatever it holds.
     for key, tree in [("code", inputs.code), *((f"datasets.{name}", tree) for name, tree in inputs.datasets.items())]:
         if tree and isinstance(facts.get(key), dict) and "upload" in facts[key]:
@@ -90,6 +79,22 @@ def _facts(job: JobRow, inputs: JobInputs) -> dict[str, Any]:
         if not isinstance(facts.get("environment"), str):
             facts.pop("environment", None)
         facts |= {f"environment.{key}": value for key, value in inputs.environment if value}
+    return facts
+
+
+def compared_keys(job_file: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that count, by their dotted paths. Secrets never do: that two are equal would tell of them."""
+    facts: dict[str, Any] = {}
+    for name, key in JOB_KEYS.items():
+        if key.secret or name not in job_file or (value := job_file[name]) in ("", [], {}):
+            continue
+        match key.compared:
+            case "whole":
+                facts[name] = value
+            case "by_key":
+                facts |= {f"{name}.{inner}": item for inner, item in value.items()}
+            case "by_leaf":
+                facts |= _leaves(name, value)
     return facts
 
 

@@ -15,7 +15,8 @@ from trainshed_proto.launch import Allocation, Endpoint, Launch, NodeCapacity, P
 from trainshed_proto.queues import DryRun
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.api.context import Scheduler
-from trainshed_scheduler.api.jobs.submission import Submission, prepared
+from trainshed_scheduler.api.jobs import pins
+from trainshed_scheduler.api.jobs.submission import Submission, prepare
 from trainshed_scheduler.api.jobs.views import job_file
 from trainshed_scheduler.api.queues.explaining import explain_wait
 from trainshed_scheduler.planner.allocator import Allocator
@@ -31,8 +32,9 @@ _EXAMPLE_PORT = 20000
 
 
 async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
-    async with prepared(scheduler, [submission]) as batch:
-        [job] = batch.jobs
+    prepared = await prepare(scheduler, submission)
+    await pins.release(scheduler.registry, prepared.pinned_ids)
+    [job] = prepared.jobs
     async with scheduler.database.transaction() as session:
         snapshot, queue = (await load_situation(session)).snapshot, await session.get_one(QueueRow, job.queue)
     job.position = _LAST_IN_LINE

@@ -5,17 +5,12 @@ from typing import Any
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.fields import SECRET_MASK
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.validation import validate
 from trainshed_proto.visibility import with_visibility_as_limit
 from trainshed_scheduler.api.jobs.output_uses import final_outputs
 from trainshed_scheduler.state.secrets import with_room_for
 from trainshed_scheduler.state.tables import JobRow
-
-_INHERITED = (
-    *("model", "code", "code_name", "code_mount", "layout", "environment", "env", "plain_env"),
-    *("project", "queue", "visibility"),
-)
 
 
 def evaluation_of(job: JobRow, job_file: dict[str, Any], overrides: Document) -> JobSpec:
@@ -24,7 +19,8 @@ def evaluation_of(job: JobRow, job_file: dict[str, Any], overrides: Document) ->
         raise ConflictError(f"Job {job.id} is an evaluation itself. Evaluate {job.evaluates or 'a training job'}.")
     final_outputs(job)
     job_file = with_room_for(overrides, job_file)
-    inherited = with_visibility_as_limit({key: job_file[key] for key in _INHERITED if key in job_file})
+    kept = keys_where(lambda key: key.kept_by_evaluation)
+    inherited = with_visibility_as_limit({name: job_file[name] for name in kept if name in job_file})
     if inherited["layout"] == "native":  # which leaves the choice to the model's evaluation
         del inherited["layout"]
     inherited["secret_env"] = {name: value for name, value in job_file["secret_env"].items() if value != SECRET_MASK}

@@ -5,25 +5,29 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from trainshed_launch.flavors import overridden, with_flavors
+from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.model_defaults import check_model_permits
+from trainshed_launch.roles import check_roles
 from trainshed_proto.documents import Document
 from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.fields import Name
-from trainshed_proto.inputs import JobInputs
+from trainshed_proto.inputs import Credential, JobInputs
 from trainshed_proto.jobs import Job, JobState
-from trainshed_proto.pins import Pinned
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.pins import StorageAccess
+from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.units import format_duration
 from trainshed_proto.validation import validate
 from trainshed_scheduler.api.context import Context, Scheduler
-from trainshed_scheduler.api.flavors.resolving import overridden, resolve_flavors
-from trainshed_scheduler.api.jobs.admission import admit
+from trainshed_scheduler.api.flavors.queries import load_flavors
+from trainshed_scheduler.api.jobs.admission import admit, queue_terms
 from trainshed_scheduler.api.jobs.queries import job_to_change
-from trainshed_scheduler.api.jobs.resource_checks import check_model_permits
-from trainshed_scheduler.api.jobs.submission import store_pinned
+from trainshed_scheduler.api.jobs.submission import write_spec
 from trainshed_scheduler.api.jobs.views import show_job
 from trainshed_scheduler.state.checkpoints import find_checkpoint
 from trainshed_scheduler.state.endings import starting_point
 from trainshed_scheduler.state.queue_rules import time_limit
+from trainshed_scheduler.state.snapshots import load_capacities
 from trainshed_scheduler.state.tables import JobRow
 from trainshed_scheduler.state.transitions import transition
 from trainshed_shared.identity import Caller
@@ -32,33 +36,33 @@ from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(prefix=f"{API}/jobs", tags=["jobs"])
 
-_MAY_CHANGE = ("resources", "max_runtime", "stop_grace", "priority", "retry")
-
 
 async def resume(
     scheduler: Scheduler, caller: Caller, job_id: str, overrides: Document, checkpoint: int | None
 ) -> JobRow:
-    if fixed := [key for key in overrides if key not in _MAY_CHANGE]:
-        raise BadInputError.at(fixed[0], f"A resume may change only {', '.join(_MAY_CHANGE)}. Clone the job instead.")
+    check_may_change(overrides)
     async with scheduler.database.transaction() as session:
         job = await _resumable_job(session, caller, job_id)
-        spec = validate(JobSpec, overridden(job.spec, overrides))
-        await resolve_flavors(session, spec, is_derived=True)
+        spec, flavors = validate(JobSpec, overridden(job.spec, overrides)), await load_flavors(session)
+    # The job was resolved when it was submitted, and is not held to the checks that newer jobs meet.
+    spec, inputs = with_flavors(spec, flavors, is_derived=True), JobInputs.model_validate(job.inputs)
     if "resources" in overrides:
-        check_model_permits(spec, JobInputs.model_validate(job.inputs))
-    pinned = Pinned.model_validate(
-        {"spec": spec, "inputs": job.inputs, "credentials": scheduler.vault.open(job.credentials)}
-    )
-    if pinned.inputs.storage_datasets or pinned.inputs.mounts or pinned.inputs.output:
-        pinned = Pinned.model_validate_json(
-            await scheduler.registry.call(caller, "POST", "/internal/storage-access", pinned)
-        )
+        check_model_permits(spec, inputs.model)
+    credentials = {name: Credential(**each) for name, each in scheduler.vault.open(job.credentials).items()}
+    if inputs.storage_datasets or inputs.mounts or inputs.output:
+        answer = await scheduler.registry.call(caller, "POST", "/internal/storage-access", spec)
+        access = StorageAccess.model_validate_json(answer)
+        inputs, credentials = access.added_to(inputs), credentials | access.credentials
     async with scheduler.database.transaction() as session:
         job = await _resumable_job(session, caller, job_id)
-        queue = await admit(session, caller, spec)
-        pinned.spec.visibility = JobSpec.model_validate(job.spec).visibility  # it may have changed meanwhile
-        store_pinned(job, pinned, scheduler.vault)
-        if (limit := time_limit(queue, job.max_runtime)) and job.time_used >= limit:
+        queue = await queue_terms(session, caller, spec)
+        spec.priority = queue.priority_of(spec)
+        check_layout(spec)
+        check_roles(spec)
+        admit(spec, queue.settings, await load_capacities(session))
+        spec.visibility = JobSpec.model_validate(job.spec).visibility  # it may have changed meanwhile
+        write_spec(job, spec, inputs, credentials, scheduler.vault)
+        if (limit := time_limit(queue.settings, job.max_runtime)) and job.time_used >= limit:
             used = f"The job has run for {format_duration(job.time_used)} in all."
             raise BadInputError.at("max_runtime", f"{used} Resume it with a higher limit, if its queue permits one.")
         job.retries, job.retry_at = 0, None
@@ -67,6 +71,12 @@ async def resume(
         start = starting_point(job) if job.checkpoint else "from the start, as it has saved nothing"
         transition(session, job, JobState.QUEUED, f"{caller.name} resumed the job, {start}.")
     return job
+
+
+def check_may_change(overrides: Document) -> None:
+    permitted = keys_where(lambda key: key.changes_at_resume)
+    if fixed := [name for name in overrides if name not in permitted]:
+        raise BadInputError.at(fixed[0], f"A resume may change only {', '.join(permitted)}. Clone the job instead.")
 
 
 async def _resumable_job(session: AsyncSession, caller: Caller, job_id: str) -> JobRow:

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import select
 
+from trainshed_launch.flavors import overridden
 from trainshed_proto.documents import dump_document
 from trainshed_proto.fields import SECRET_MASK, Name, Page
 from trainshed_proto.jobs import Job, TimelineEntry
@@ -15,7 +16,6 @@ from trainshed_proto.units import listed
 from trainshed_proto.validation import validate
 from trainshed_proto.visibility import JOB_USER_FIELDS, JobVisibilityChange, as_columns, with_visibility_as_limit
 from trainshed_scheduler.api.context import Context
-from trainshed_scheduler.api.flavors.resolving import overridden
 from trainshed_scheduler.api.jobs.dry_run import dry_run
 from trainshed_scheduler.api.jobs.evaluation import evaluation_of
 from trainshed_scheduler.api.jobs.queries import JobFilter, find_job, job_to_change, matching_jobs
@@ -39,7 +39,7 @@ async def submit_job(
     caller: SignedCaller, document: WrittenBody, scheduler: Context, idempotency_key: IdempotencyKey = None
 ) -> Job:
     """The body is a job file, in JSON or YAML."""
-    job = await submit(scheduler, Submission(caller, validate(JobSpec, document), idempotency_key))
+    job = await submit(scheduler, Submission(caller, [validate(JobSpec, document)], idempotency_key))
     return show_job(job, scheduler.vault)
 
 
@@ -47,7 +47,7 @@ async def submit_job(
 @policy(effect=Effect.PREPARES, user_fields=JOB_USER_FIELDS)
 async def dry_run_job(caller: SignedCaller, document: WrittenBody, scheduler: Context) -> DryRun:
     """Check and resolve a job file, and say how it would wait. Nothing is queued."""
-    return await dry_run(scheduler, Submission(caller, validate(JobSpec, document), None))
+    return await dry_run(scheduler, Submission(caller, [validate(JobSpec, document)]))
 
 
 @router.get("")
@@ -110,7 +110,7 @@ async def clone_job(
     if overrides.get("queue", original.queue) != original.queue:
         del document["priority"]  # it was the other queue's to give
     spec = validate(JobSpec, overridden(document, overrides))
-    return show_job(await submit(scheduler, Submission(caller, spec, idempotency_key, original)), scheduler.vault)
+    return show_job(await submit(scheduler, Submission(caller, [spec], idempotency_key, original)), scheduler.vault)
 
 
 @router.post("/{job_id}/evaluate", status_code=201, openapi_extra=written_body(None))
@@ -133,7 +133,7 @@ async def evaluate_job(
     masked = [name for name, value in document["secret_env"].items() if value == SECRET_MASK]
     withheld = [name for name in masked if name not in spec.secret_env and name not in spec.env]
     notices = [f"Withheld, as secrets of {trained.owner}: {listed(withheld, 50)}. Give your own."] if withheld else []
-    job = await submit(scheduler, Submission(caller, spec, idempotency_key, trained, notices))
+    job = await submit(scheduler, Submission(caller, [spec], idempotency_key, trained, notices))
     return show_job(job, scheduler.vault)
 
 

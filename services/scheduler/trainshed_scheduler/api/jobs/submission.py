@@ -1,164 +1,197 @@
-"""Accepting a job: check it, pin its inputs, and queue it once."""
+"""Accepting jobs: look up, resolve, admit, pin, store."""
 
-import contextlib
 import re
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from trainshed_launch.hyperparameters import check_hyperparameters_arrive
+from trainshed_launch.flavors import Flavors
+from trainshed_launch.resolution import QueueTerms, resolve
 from trainshed_proto.errors import ConflictError, TrainshedError, UnavailableError
 from trainshed_proto.files import StoredTree
-from trainshed_proto.inputs import JobInputs
+from trainshed_proto.inputs import Credential, JobInputs
 from trainshed_proto.jobs import JobState, new_job_id
+from trainshed_proto.launch import NodeCapacity
+from trainshed_proto.models import ModelVersion
 from trainshed_proto.pins import Pinned, PinRequest
 from trainshed_proto.sources import JobWeights, ModelWeights, split_reference
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.units import parse_duration
-from trainshed_proto.visibility import as_columns
+from trainshed_proto.visibility import Visibility, as_columns
 from trainshed_scheduler.api.context import Scheduler
-from trainshed_scheduler.api.flavors.resolving import resolve_flavors, resolve_models_flavor
-from trainshed_scheduler.api.jobs.admission import admit
+from trainshed_scheduler.api.flavors.queries import load_flavors
+from trainshed_scheduler.api.jobs import pins
+from trainshed_scheduler.api.jobs.admission import admit, queue_terms
 from trainshed_scheduler.api.jobs.audience import default_visibility, jobs_read_by
 from trainshed_scheduler.api.jobs.output_uses import hold_outputs, outputs_named_by
-from trainshed_scheduler.api.jobs.resource_checks import check_model_permits
 from trainshed_scheduler.api.jobs.searching import trigrams_of
 from trainshed_scheduler.state.gangs import stored_gang
 from trainshed_scheduler.state.secrets import secure_variables
+from trainshed_scheduler.state.snapshots import load_capacities
 from trainshed_scheduler.state.tables import JobRow, SweepRow
 from trainshed_scheduler.state.transitions import add_to_timeline, announce
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
 from trainshed_shared.vault import Vault
 
-_SAME_THROUGHOUT = ("model", "code", "datasets", "pretrained", "resources", "roles")  # a sweep
-
 
 @dataclass(frozen=True)
 class Submission:
+    """One job, or the jobs of one sweep. Those differ only in their hyperparameters and variables."""
+
     caller: Caller
-    spec: JobSpec
-    idempotency_key: str | None
+    specs: Sequence[JobSpec]
+    idempotency_key: str | None = None
     derived_from: JobRow | None = None  # the job that it clones or evaluates
     notices: Sequence[str] = ()
+    sweep: SweepRow | None = None
 
 
-@dataclass
-class Batch:
+@dataclass(frozen=True)
+class Prepared:
     """Jobs whose inputs are pinned, and which are not stored yet."""
 
-    jobs: list[JobRow] = field(default_factory=list)
-    outputs_used: dict[str, StoredTree] = field(default_factory=dict)
-    may_be_stored: bool = False
+    jobs: list[JobRow]
+    outputs: dict[str, StoredTree]  # of the jobs that they take weights from, by id
+    pinned_ids: list[str]  # to release if they will not be stored
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """What the names in a job file stand for."""
+
+    queue: QueueTerms
+    flavors: Flavors
+    nodes: list[NodeCapacity]
+    outputs: dict[str, StoredTree]
+    jobs_read: list[JobRow]
+    model: ModelVersion | None
+    model_is_current: bool
 
 
 async def submit(scheduler: Scheduler, submission: Submission) -> JobRow:
-    return await submit_together(scheduler, [submission], None)
-
-
-async def submit_together(scheduler: Scheduler, submissions: Sequence[Submission], sweep: SweepRow | None) -> JobRow:
-    """All or none. They differ in their hyperparameters alone; the first has the Idempotency-Key, and is returned."""
-    written = [each.spec.model_dump_json(exclude_defaults=True) for each in submissions]
-    fingerprint = scheduler.vault.fingerprint(repr((written, sweep and [sweep.max_parallel])))
-    # Pinning may be slow. With nothing to pin, a repeat is found by failing.
-    if _has_inputs(submissions[0].spec) and (
-        earlier := await _earlier_submission(scheduler, submissions[0], fingerprint)
-    ):
+    """Queue all of the jobs or none, and return the first. A repeated request gets the job that it made before."""
+    if earlier := await _made_earlier(scheduler, submission):
         return earlier
     try:
-        async with prepared(scheduler, submissions) as batch, scheduler.database.transaction() as session:
-            session.add_all(filter(None, [sweep]))
+        return await _store(scheduler, submission, await prepare(scheduler, submission))
+    except TrainshedError:
+        if earlier := await _made_earlier(scheduler, submission):  # a repeat overtook this request
+            return earlier
+        raise
+
+
+async def prepare(scheduler: Scheduler, submission: Submission) -> Prepared:
+    """Every step but storing, so a dry run ends here. The first job stands for all where they cannot differ."""
+    secured = [secure_variables(spec) for spec in submission.specs]
+    written, secrecy_notices = secured[0]
+    is_derived = submission.derived_from is not None
+
+    facts = await _look_up(scheduler, submission, written)
+    specs = [resolve(spec, facts.model, facts.queue, facts.flavors, is_derived=is_derived) for spec, _ in secured]
+    admit(specs[0], facts.queue.settings, facts.nodes)
+    job_ids = [new_job_id() for _ in specs]
+    pinned = await pins.pin(scheduler.registry, submission.caller, job_ids, _pin_request(submission, specs[0], facts))
+
+    visibility, audience_notices = await _visibility(scheduler, submission.caller, written, facts, pinned)
+    notices = list(dict.fromkeys([*audience_notices, *pinned.inputs.notices, *submission.notices, *secrecy_notices]))
+    inputs = pinned.inputs.model_copy(update={"model": facts.model, "notices": notices})
+    jobs = []
+    for job_id, spec in zip(job_ids, specs, strict=True):
+        decided = {"name": spec.name or _invent_name(spec, job_id), "visibility": visibility, "max_visibility": None}
+        job = _new_row(job_id, submission.caller, scheduler.vault.seal(spec.secret_env))
+        fixed = pins.at_versions(spec, pinned.versions).model_copy(update=decided)
+        write_spec(job, fixed, inputs, pinned.credentials, scheduler.vault)
+        jobs.append(job)
+    return Prepared(jobs, facts.outputs, job_ids if pins.has_inputs(specs[0]) else [])
+
+
+async def _look_up(scheduler: Scheduler, submission: Submission, written: JobSpec) -> _Facts:
+    caller, original = submission.caller, submission.derived_from
+    async with scheduler.database.transaction() as session:
+        queue = await queue_terms(session, caller, written)
+        flavors, nodes = await load_flavors(session), await load_capacities(session)
+        outputs = await outputs_named_by(session, caller, written)
+        jobs_read = await jobs_read_by(session, written, caller.name, original)
+    found = await pins.find_model(scheduler.registry, caller, written, original)
+    model, is_current = (found.version, found.is_current) if found else (None, False)
+    return _Facts(queue, flavors, nodes, outputs, jobs_read, model, is_current)
+
+
+def _pin_request(submission: Submission, spec: JobSpec, facts: _Facts) -> PinRequest:
+    return PinRequest(
+        spec=spec,
+        model_is_current=facts.model_is_current,
+        job_outputs=facts.outputs,
+        foreign_jobs=[job.id for job in facts.jobs_read if job.owner != submission.caller.name],
+        earlier=pins.as_earlier_job(submission.derived_from, spec) if submission.derived_from else None,
+    )
+
+
+async def _visibility(
+    scheduler: Scheduler, caller: Caller, written: JobSpec, facts: _Facts, pinned: Pinned
+) -> tuple[Visibility, list[str]]:
+    """Who sees the jobs, and a notice if their inputs narrowed that."""
+    if "visibility" in written.model_fields_set:
+        return written.visibility, []
+    async with scheduler.database.transaction() as session:
+        return await default_visibility(session, written, caller.name, facts.jobs_read, pinned.audiences)
+
+
+async def _store(scheduler: Scheduler, submission: Submission, prepared: Prepared) -> JobRow:
+    first, sweep, fingerprint = prepared.jobs[0], submission.sweep, _fingerprint(scheduler.vault, submission)
+    first.idempotency_key = submission.idempotency_key
+    try:
+        async with scheduler.database.transaction() as session:
+            session.add_all([sweep] if sweep else [])
             await session.flush()
-            for job in batch.jobs:
+            for job in prepared.jobs:
                 job.fingerprint, job.sweep = fingerprint, sweep.id if sweep else None
                 session.add(job)
                 await session.flush()
-                await hold_outputs(session, job, batch.outputs_used)
+                await hold_outputs(session, job, prepared.outputs)
                 announce(session, job, f"{job.owner} submitted the job, with priority {job.priority}.")
                 for notice in job.inputs["notices"]:
                     add_to_timeline(session, job, notice)
-            batch.may_be_stored = True  # even if the commit's answer is lost
+            pins.check_still_pinned(first.id)
+    except UnavailableError:
+        raise  # only the commit's answer may have been lost, so the pins stay until they are reconciled
     except (IntegrityError, TrainshedError) as error:
-        if earlier := await _earlier_submission(scheduler, submissions[0], fingerprint):
-            return earlier
-        if isinstance(error, TrainshedError):
-            raise
-        raise ConflictError("The job's project or queue has just been deleted.") from None
-    return batch.jobs[0]
+        await pins.release(scheduler.registry, prepared.pinned_ids)
+        if isinstance(error, IntegrityError):
+            raise ConflictError("The job's project or queue has just been deleted.") from None
+        raise
+    return first
 
 
-@contextlib.asynccontextmanager
-async def prepared(scheduler: Scheduler, submissions: Sequence[Submission]) -> AsyncIterator[Batch]:
-    """Checks the jobs and pins their inputs. Afterwards it unpins them, unless they may have been stored."""
-    submissions = [_secured(submission) for submission in submissions]
-    caller, first, batch, job_ids = submissions[0].caller, submissions[0].spec, Batch(), []
+async def _made_earlier(scheduler: Scheduler, submission: Submission) -> JobRow | None:
+    if submission.idempotency_key is None:
+        return None
+    query = select(JobRow).filter_by(owner=submission.caller.name, idempotency_key=submission.idempotency_key)
     async with scheduler.database.transaction() as session:
-        written = first.resources
-        await resolve_flavors(session, first, is_derived=submissions[0].derived_from is not None)
-        await admit(session, caller, first, awaits_model=bool(first.model))
-        batch.outputs_used = await outputs_named_by(session, caller, first)
-        jobs_read = await jobs_read_by(session, first, caller.name, submissions[0].derived_from)
-    leading: Pinned | None = None
-    try:
-        for submission in submissions:
-            job_ids.append(new_job_id())
-            submission.spec.priority = first.priority
-            if batch.jobs:  # the same versions and commit as the first, whatever has moved since
-                submission = _following(submission, batch.jobs[0])
-            request = _pin_request(submission)
-            request.job_outputs, request.skip_environment = batch.outputs_used, bool(batch.jobs)
-            request.foreign_jobs = [job.id for job in jobs_read if job.owner != caller.name]
-            pinned = await _pin_inputs(scheduler, caller, job_ids[-1], submission.spec, request)
-            leading = leading or pinned
-            pinned.spec.environment, pinned.inputs.environment = leading.spec.environment, leading.inputs.environment
-            pinned.credentials = leading.credentials
-            if pinned is leading and first.model:  # which may have filled in the resources
-                async with scheduler.database.transaction() as session:
-                    await resolve_models_flavor(session, pinned.spec, written)
-                    check_model_permits(pinned.spec, pinned.inputs)
-                    await admit(session, caller, pinned.spec)
-            if pinned is leading:
-                check_hyperparameters_arrive(pinned.spec)
-                if "visibility" not in first.model_fields_set:
-                    await _narrow(scheduler, pinned, caller, jobs_read)
-            pinned.spec.visibility, pinned.spec.max_visibility = leading.spec.visibility, None
-            pinned.inputs.notices = leading.inputs.notices
-            batch.jobs.append(_new_job(scheduler.vault, job_ids[-1], submission, pinned))
-        yield batch
-    finally:
-        with contextlib.suppress(UnavailableError):
-            for job_id in job_ids if _has_inputs(first) and not batch.may_be_stored else ():
-                await scheduler.registry.call(caller, "DELETE", f"/internal/pins/{job_id}")
-
-
-def _secured(submission: Submission) -> Submission:
-    spec, notices = secure_variables(submission.spec)
-    return replace(submission, spec=spec, notices=[*submission.notices, *notices])
-
-
-async def _narrow(scheduler: Scheduler, pinned: Pinned, caller: Caller, jobs_read: Sequence[JobRow]) -> None:
-    if not (jobs_read or pinned.audiences or pinned.spec.max_visibility):
-        return
-    async with scheduler.database.transaction() as session:
-        pinned.spec.visibility, notices = await default_visibility(
-            session, pinned.spec, caller.name, jobs_read, pinned.audiences
+        job = (await session.scalars(query)).unique().first()
+    if job and job.fingerprint != _fingerprint(scheduler.vault, submission):
+        raise ConflictError(
+            f"This Idempotency-Key made job {job.id}, from a different request. Use a new key.",
+            code="idempotency_key_reused",
         )
-    pinned.inputs.notices = notices + pinned.inputs.notices
+    return job
 
 
-def _following(submission: Submission, first: JobRow) -> Submission:
-    fixed = {key: first.spec[key] for key in _SAME_THROUGHOUT if key in first.spec}
-    return replace(submission, spec=JobSpec.model_validate(submission.spec.as_written() | fixed), derived_from=first)
+def _fingerprint(vault: Vault, submission: Submission) -> str:
+    written = [spec.model_dump_json(exclude_defaults=True) for spec in submission.specs]
+    return vault.fingerprint(repr((written, submission.sweep and [submission.sweep.max_parallel])))
 
 
-def store_pinned(job: JobRow, pinned: Pinned, vault: Vault) -> None:
-    """Write the spec, and the columns that repeat parts of it for queries and the planner."""
-    spec = pinned.spec
-    job.spec, job.inputs = spec.to_document(), pinned.inputs.model_dump(mode="json")
-    job.credentials = vault.seal(pinned.model_dump()["credentials"])
-    for column in ("name", "description", "tags", "kind", "project", "queue", "priority", "preemptible"):
+def write_spec(
+    job: JobRow, spec: JobSpec, inputs: JobInputs, credentials: Mapping[str, Credential], vault: Vault
+) -> None:
+    """Write the spec to the job's row, with the columns that repeat parts of it for queries and the planner."""
+    job.spec, job.inputs = spec.without_secrets().to_document(), inputs.model_dump(mode="json")
+    job.credentials = vault.seal({name: credential.model_dump() for name, credential in credentials.items()})
+    for column in keys_where(lambda key: key.column):
         setattr(job, column, getattr(spec, column))
     job.trigrams = trigrams_of(job.id, job.name, job.description)
     job.visibility, job.viewers = as_columns(spec.visibility)
@@ -170,57 +203,11 @@ def store_pinned(job: JobRow, pinned: Pinned, vault: Vault) -> None:
     job.model_versions = sorted(set(filter(None, models)))
 
 
-async def _earlier_submission(scheduler: Scheduler, submission: Submission, fingerprint: str) -> JobRow | None:
-    if submission.idempotency_key is None:
-        return None
-    query = select(JobRow).filter_by(owner=submission.caller.name, idempotency_key=submission.idempotency_key)
-    async with scheduler.database.transaction() as session:
-        job = (await session.scalars(query)).unique().first()
-    if job and job.fingerprint != fingerprint:
-        raise ConflictError(
-            f"This Idempotency-Key made job {job.id}, from a different request. Use a new key.",
-            code="idempotency_key_reused",
-        )
-    return job
-
-
-def _pin_request(submission: Submission) -> PinRequest:
-    request = PinRequest(document=submission.spec.as_written() | {"secret_env": {}})
-    if original := submission.derived_from:
-        inputs, spec = JobInputs.model_validate(original.inputs), submission.spec
-        request.derived_from, request.is_clone = original.id, original.kind == spec.kind
-        if inputs.code and original.spec["code"] == spec.to_document().get("code"):
-            request.same_code, request.git_hosts = inputs.code.digest, inputs.git_hosts
-        own = list(original.spec["datasets"].values())
-        if inputs.model and inputs.model.code and original.spec.get("code") == {"upload": inputs.model.code.id}:
-            request.code_of_model = inputs.model.model
-        else:
-            own.append(original.spec.get("code"))
-        request.own_uploads = [each["upload"] for each in own if isinstance(each, dict) and "upload" in each]
-        if inputs.model and inputs.model.reference == spec.model:
-            request.known_model = inputs.model
-        for source, part in zip(original.spec["pretrained"], inputs.pretrained, strict=True):
-            request.known_weights |= {source["model"]: part.tree.digest} if "model" in source else {}
-    return request
-
-
-def _has_inputs(spec: JobSpec) -> bool:
-    return any((spec.model, spec.code, spec.datasets, spec.pretrained, spec.mounts, spec.output, spec.environment))
-
-
-async def _pin_inputs(scheduler: Scheduler, caller: Caller, job_id: str, spec: JobSpec, request: PinRequest) -> Pinned:
-    if not _has_inputs(spec):
-        return Pinned(spec=spec.model_copy(update={"secret_env": {}}))
-    answer = await scheduler.registry.call(caller, "PUT", f"/internal/pins/{job_id}", request, slow=True)
-    return Pinned.model_validate_json(answer)
-
-
-def _new_job(vault: Vault, job_id: str, submission: Submission, pinned: Pinned) -> JobRow:
-    job = JobRow(
+def _new_row(job_id: str, owner: Caller, sealed_secrets: str | None) -> JobRow:
+    return JobRow(
         id=job_id,
-        owner=submission.caller.name,
-        idempotency_key=submission.idempotency_key,
-        secrets=vault.seal(submission.spec.secret_env),
+        owner=owner.name,
+        secrets=sealed_secrets,
         reserved=False,
         claiming=False,
         time_used=0,
@@ -229,10 +216,6 @@ def _new_job(vault: Vault, job_id: str, submission: Submission, pinned: Pinned) 
         attempts=[],
         publications=[],
     )
-    pinned.spec.name = pinned.spec.name or _invent_name(pinned.spec, job_id)
-    pinned.inputs.notices = list(dict.fromkeys([*pinned.inputs.notices, *submission.notices]))
-    store_pinned(job, pinned, vault)
-    return job
 
 
 def _invent_name(spec: JobSpec, job_id: str) -> str:

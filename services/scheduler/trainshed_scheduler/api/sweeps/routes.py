@@ -15,7 +15,7 @@ from trainshed_proto.validation import validate
 from trainshed_proto.visibility import JOB_USER_FIELDS
 from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.api.jobs.queries import visible_jobs
-from trainshed_scheduler.api.jobs.submission import Submission, submit_together
+from trainshed_scheduler.api.jobs.submission import Submission, submit
 from trainshed_scheduler.api.jobs.views import show_job
 from trainshed_scheduler.api.sweeps.variables import VARIABLE, swept_variables
 from trainshed_scheduler.state.queries import lock_jobs
@@ -47,8 +47,7 @@ async def submit_sweep(
         max_parallel=new.max_parallel,
         created_at=now(),
     )
-    submissions = [Submission(caller, spec, None if number else idempotency_key) for number, spec in enumerate(specs)]
-    first = await submit_together(scheduler, submissions, row)
+    first = await submit(scheduler, Submission(caller, specs, idempotency_key, sweep=row))
     async with scheduler.database.transaction() as session:
         return await _show(session, scheduler, caller, first.sweep or "")
 

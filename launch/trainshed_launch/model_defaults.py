@@ -1,8 +1,9 @@
-"""Fills a job in from a model version, and checks it against the version's configuration. Pure."""
+"""Fills a job in from a model version, and checks it against the version's configuration."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from trainshed_launch.roles import roles_of
 from trainshed_proto.configurations import Configuration
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError, FieldError, did_you_mean
@@ -12,7 +13,7 @@ from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.validation import validate
 
 
-def fill_in(written: JobSpec, version: ModelVersion) -> JobSpec:
+def with_model_defaults(written: JobSpec, version: ModelVersion) -> JobSpec:
     configuration = _configuration_for(written, version)
     defaults = _of_version(version) | (_of_configuration(configuration, written) if configuration else {})
     if version.arch:
@@ -22,6 +23,18 @@ def fill_in(written: JobSpec, version: ModelVersion) -> JobSpec:
     if configuration and (errors := list(_Check(spec, configuration, version.reference).objections())):
         raise BadInputError.of(errors)
     return spec
+
+
+def check_model_permits(spec: JobSpec, version: ModelVersion | None) -> None:
+    """The model's minimum holds for the workers. A parameter server or a scheduler may have less."""
+    stored = version and (version.evaluation if spec.kind == "evaluation" else version.training)
+    if not stored or (spec.kind == "evaluation" and spec.command != stored["command"]):
+        return
+    rules = Configuration.model_validate(stored).resources
+    for role in roles_of(spec):
+        trains = role.name == "worker" or role.field == "resources"
+        for name, objection in rules.objections(role.resources, may_have_less=not trains).items():
+            raise BadInputError.at(f"{role.field}.{name}", objection)
 
 
 def _configuration_for(written: JobSpec, version: ModelVersion) -> Configuration | None:

@@ -1,0 +1,56 @@
+"""Turns a job as it was written into the job that runs. Every way to start a job goes through `resolve`."""
+
+from dataclasses import dataclass
+
+from trainshed_launch.flavors import Flavors, with_flavors, with_models_flavor
+from trainshed_launch.hyperparameters import check_hyperparameters_arrive
+from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.model_defaults import check_model_permits, with_model_defaults
+from trainshed_launch.roles import check_roles
+from trainshed_proto.errors import BadInputError
+from trainshed_proto.models import ModelVersion
+from trainshed_proto.queues import Priorities, QueueSettings
+from trainshed_proto.spec import JobSpec
+
+
+@dataclass(frozen=True)
+class QueueTerms:
+    """A queue, as it applies to one submitter."""
+
+    settings: QueueSettings
+    is_admin: bool = False  # its administrators may give any priority
+
+    def priority_of(self, spec: JobSpec) -> int:
+        rule = self.settings.priorities.get(spec.kind, Priorities())
+        if "priority" not in spec.model_fields_set:
+            return rule.default
+        if spec.priority not in rule.permitted and not self.is_admin:
+            permitted = ", ".join(map(str, sorted(rule.permitted)))
+            raise BadInputError.at("priority", f"In queue `{spec.queue}`, give {spec.kind} jobs one of: {permitted}.")
+        return spec.priority
+
+
+def resolve(
+    written: JobSpec,
+    model: ModelVersion | None = None,
+    queue: QueueTerms | None = None,
+    flavors: Flavors | None = None,
+    *,
+    is_derived: bool = False,
+) -> JobSpec:
+    """Fill in what the job leaves to its flavors, its queue and its model, and refuse a job that could not run.
+
+    A local run has none of the three. `is_derived` says that the job was copied from a stored one.
+    """
+    spec = written
+    if flavors is not None:
+        spec = with_flavors(spec, flavors, is_derived=is_derived)
+    if queue:
+        spec = spec.model_copy(update={"priority": queue.priority_of(spec)})
+    if model:
+        spec = with_models_flavor(with_model_defaults(spec, model), written.resources, flavors or {})
+        check_model_permits(spec, model)
+    check_layout(spec)
+    check_roles(spec)
+    check_hyperparameters_arrive(spec)
+    return spec
