@@ -30,6 +30,7 @@ from trainshed_proto.fields import (
     not_masked,
     text_of,
 )
+from trainshed_proto.globs import AllNoneOrGlobs
 from trainshed_proto.job_keys import Key
 from trainshed_proto.limits import REPLICAS
 from trainshed_proto.resources import Resources
@@ -74,7 +75,6 @@ ParameterName = Annotated[
 Channel = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "A channel is named with letters, digits, `_` and `-`.")
 ]
-Glob = Annotated[Line, text_of(at_least=1, at_most=1024)]
 FolderName = Annotated[
     Line, matching(r"(?!\.\.?\Z)[^/:]{1,80}", "Give a folder's name of up to 80 characters, without `/` or `:`.")
 ]
@@ -108,7 +108,9 @@ class Arguments(Strict):
 
 
 class JobSpec(Strict):
-    # `Key` says how the platform treats a key. See job_keys.py for the properties.
+    # A field's `Key` says how the platform treats it: see job_keys.py.
+
+    # What it is called, and where it waits
     name: Annotated[Annotated[Line, text_of(at_least=1, at_most=200)] | None, Key(column=True, compared="never")] = None
     description: Annotated[Description, Key(column=True, compared="never")] = ""
     tags: Annotated[Tags, Key(column=True, compared="never", recorded_from_local_run=True)] = []
@@ -120,6 +122,8 @@ class JobSpec(Strict):
     priority: Annotated[int, Key(changes_at_resume=True, column=True, compared="never")] = Field(
         4, ge=1, le=9, description="Higher starts first. The queue may set another default."
     )
+
+    # What it runs, and on which files
     model: Annotated[
         ModelReference | None,
         Key(
@@ -164,6 +168,8 @@ class JobSpec(Strict):
             refused_locally="Remove this key, and choose a folder with --output DIR.",
         ),
     ] = Field(None, description="Also receives the code, log and outputs as plain files.")
+
+    # What the script finds around it
     environment: Annotated[EnvironmentSource | None, Key(in_registry=True, kept_by_evaluation=True)] = None
     env: Annotated[dict[VariableName, VariableValue], Key(kept_by_evaluation=True, compared="by_leaf")] = Field(
         {}, max_length=500
@@ -183,6 +189,8 @@ class JobSpec(Strict):
     code_mount: Annotated[MountPoint | None, Key(from_model=True, kept_by_evaluation=True)] = Field(
         None, description="Where `volcengine` puts the code. Else /root/code."
     )
+
+    # What it needs of the nodes
     framework: Annotated[Framework, Key(from_model=True)] = "single"
     resources: Annotated[Resources, Key(changes_at_resume=True, compared="by_leaf")] = Resources()
     replicas: Annotated[int, Field(ge=1, le=REPLICAS)] | None = Field(None, description="Short for that many workers.")
@@ -190,7 +198,9 @@ class JobSpec(Strict):
         {}, max_length=20
     )
     processes_per_replica: int = Field(1, ge=1, le=256, description="With more, the platform starts the ranks.")
-    save_workdir: bool | Annotated[list[Glob], Field(max_length=200)] = Field(
+
+    # How it ends, and what is kept
+    save_workdir: Annotated[AllNoneOrGlobs, Key(compared="never")] = Field(
         True, description="Whether what the job changes beside its code is saved, under `workdir/`. Globs narrow it."
     )
     resumable: Annotated[bool, Key(from_model=True)] = Field(
@@ -209,6 +219,8 @@ class JobSpec(Strict):
     )
     retry: Annotated[RetryPolicy, Key(changes_at_resume=True, compared="never")] = None
     watch: Annotated[Watch | None, Key(compared="never")] = None
+
+    # Who sees it
     visibility: Annotated[Visibility, Key(kept_by_evaluation=True, compared="never", recorded_from_local_run=True)] = (
         Field("queue", description="If left out, only those who can also see all that it reads.")
     )
