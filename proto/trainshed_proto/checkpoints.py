@@ -8,6 +8,7 @@ from trainshed_proto.files import StoredTree
 
 KEPT_CHECKPOINTS = 3
 WORKDIR = "workdir"  # the folder of a job's outputs that holds what it made beside its code
+APART = ".replicas"  # the folder for a file that another replica has written differently
 
 
 class Checkpoint(BaseModel):

@@ -12,7 +12,8 @@ from trainshed_proto.files import StoredTree
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.zipping import zip_folder
-from trainshed_runner.outputs.workdir import move_into, note_baseline, within_workdir
+from trainshed_runner.outputs.watched import within_workdir
+from trainshed_runner.outputs.workdir import move_into, note_baseline
 from trainshed_runner.storages.staging import stage_storages
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore

@@ -22,8 +22,8 @@ from trainshed_runner.outputs.saver import Objects
 from trainshed_runner.outputs.source import Source
 from trainshed_runner.outputs.states import Files
 from trainshed_runner.outputs.walk import LeftOut
-from trainshed_runner.outputs.watched import WatchedFolder
-from trainshed_runner.outputs.workdir import Workdir, within_workdir
+from trainshed_runner.outputs.watched import WatchedFolder, within_workdir
+from trainshed_runner.outputs.workdir import Workdir
 from trainshed_runner.outputs.writes import Ending
 from trainshed_shared.trees.manifest import Entry, ManifestBuilder
 

@@ -103,6 +103,10 @@ class WatchedFolder:
             yield replace(entry, path=f"{top}/{entry.path}") if self.in_workdir else entry
 
 
+def within_workdir(entry: Entry) -> Entry:
+    return replace(entry, path=entry.path.partition("/")[2])
+
+
 def _is_worth_a_copy(state: FileState) -> bool:
     return state.type == "file" and state.kind > Kind.LOOSE and not state.is_open and state.verdict != Verdict.FRAGMENT
 

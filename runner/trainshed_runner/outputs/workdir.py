@@ -7,7 +7,6 @@ import stat
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from msgspec.structs import replace
 from pydantic import BaseModel
 
 from trainshed_launch.recipe import Recipe
@@ -15,7 +14,6 @@ from trainshed_proto.credentials import is_credential_file
 from trainshed_proto.globs import glob_matcher
 from trainshed_runner.outputs.walk import Listed, scan
 from trainshed_shared.folders import remove_tree
-from trainshed_shared.trees.manifest import Entry
 
 CODE_VOLUME = "code"
 _BASELINE_FILE = "code.baseline"
@@ -78,10 +76,6 @@ class Workdir:
         if _DERIVED_FILE.search(path) or is_credential_file(path):
             return False
         return not self._wanted or self._wanted(path)
-
-
-def within_workdir(entry: Entry) -> Entry:
-    return replace(entry, path=entry.path.partition("/")[2])
 
 
 def move_into(target: Path, source: Path, paths: Iterable[str], *, under: str = "") -> None:
