@@ -2,11 +2,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trainshed_proto.errors import BadInputError
 from trainshed_proto.paths import decode_name
 from trainshed_proto.text import decode_text, name_decoder
 
-WESTERN = ["Größe", "café", "für", "Maße", "año", "São Paulo", "l\u2019été", "€5", "Lernrate für große Modelle"]
-CHINESE = ["狗", "数据", "权重.pt", "resnet训练v2", "陳氏的任務", "鲫鱼/鲤鱼/鳜鱼", "第1轮"]
+WESTERN = [
+    "Größe",
+    "élève",
+    "créé",
+    "25°C",
+    "café",
+    "für",
+    "Maße",
+    "año",
+    "São Paulo",
+    "l\u2019été",
+    "€5",
+    "Lernrate für große Modelle",
+]
+CHINESE = ["狗", "数据", "权重.pt", "resnet训练v2", "陳氏的任務", "鲫鱼/鲤鱼/鳜鱼", "第1轮", "資料"]
 LEGACY = [(word, "cp1252") for word in WESTERN] + [(word, "gbk") for word in CHINESE]
 OTHERS = [
     *["имена", "кошка", "мел", "5мм", "фото", "он", "αβγ", "ΔT", "λ=0.1", "δx", "ζ", "שלום", "مرحبا", "بط", "ภาษา"],
@@ -54,3 +68,14 @@ def test_utf8_names_in_an_archive_stay(word):
 def test_utf8_names_among_others_stay(names):
     raw = [name.encode(encoding) for name, encoding in names.items()]
     assert list(map(name_decoder(raw), raw)) == list(names)
+
+
+@pytest.mark.parametrize("word", ["テスト", "学習率を設定する", "画像分類のモデル"])
+def test_a_file_in_shift_jis_is_read(word):
+    assert decode_text(f"name: {word}\n".encode("cp932")) == f"name: {word}\n"
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("тест", "cp1251"), ("модель", "cp1251"), ("εκπαίδευση", "cp1253")])
+def test_a_file_in_another_alphabet_is_refused(word, encoding):
+    with pytest.raises(BadInputError, match="Line 2 is not valid UTF-8"):
+        decode_text(f"command: x\nname: {word}\n".encode(encoding))
