@@ -81,6 +81,12 @@ def test_what_code_leaves_out_and_data_keeps(tmp_path):
     assert paths(scan_data(tmp_path)) == set(names)
 
 
+def test_code_that_is_only_a_job_file_with_secrets_goes_without_them(tmp_path):
+    (tmp_path / "job.yaml").write_text("env: {DB_PASSWORD: x}")
+    [file] = scan_code(tmp_path, leave_out=[tmp_path / "job.yaml"])
+    assert (file.path, file.size, file.source) == ("job.yaml", 0, os.devnull)
+
+
 def test_a_link_out_of_the_folder_is_followed_only_on_request(tmp_path):
     write(tmp_path, ["root/a", "outside/b"])
     root = tmp_path / "root"

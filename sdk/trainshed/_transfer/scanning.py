@@ -33,7 +33,7 @@ class LocalFile(NamedTuple):
 def scan_code(root: Path, leave_out: Sequence[Path] = (), *, follow_links: bool = False) -> list[LocalFile]:
     mend = "Add what the job does not need to .gitignore, stop tracking it in git, and give data as a dataset."
     files = _Scanner(root, code=True, follow_links=follow_links, leave_out=leave_out).scan()
-    return _within_limits(root, files, limits.CODE_FILES, limits.CODE_BYTES, mend)
+    return _within_limits(root, _or_emptied(files, root, leave_out), limits.CODE_FILES, limits.CODE_BYTES, mend)
 
 
 def scan_data(root: Path, *, follow_links: bool = False) -> list[LocalFile]:
@@ -43,6 +43,15 @@ def scan_data(root: Path, *, follow_links: bool = False) -> list[LocalFile]:
         checkout = Checkout.read(root.resolve())
         files = (_with_lfs_content(file, checkout) if file.source in checkout.tracked else file for file in files)
     return _within_limits(root, files, limits.UPLOAD_FILES, limits.UPLOAD_BYTES, "Split it into several datasets.")
+
+
+def _or_emptied(files: Iterator[LocalFile], root: Path, leave_out: Sequence[Path]) -> Iterator[LocalFile]:
+    """An upload needs a file. If the folder holds only a job file with secrets, that goes without its content."""
+    if first := next(files, None):
+        yield first
+        yield from files
+    else:
+        yield from (LocalFile(path.name, os.devnull) for path in leave_out if path.resolve().parent == root.resolve())
 
 
 def _within_limits(
