@@ -6,6 +6,7 @@ Checks are only put between commands, so quoting and line numbers stay as they w
 
 import re
 import shlex
+from collections import defaultdict
 from enum import Enum, auto
 from pathlib import PurePosixPath
 
@@ -37,7 +38,8 @@ _trainshed_check() {
 };
 _trainshed_start() { printf '%-9s' "$1" 1<>@STARTED || :; };
 _trainshed_join() { if [ -s @FAILED ]; then IFS=' ' read -r _trainshed_first _ <@FAILED; exit $_trainshed_first; fi; };
-_trainshed_unread() { case $1 in 1|120) (echo) || return 141;; esac; return $1; };
+_trainshed_unread() { case $1 in 141) return 0;; 1|120) (echo) || return 0;; esac; return $1; };
+_trainshed_keep() { "${@:1:$#-1}"; };
 """
 # For a script that cannot be read. It names no line.
 _PLAIN_BASH = (
@@ -66,6 +68,8 @@ class ExitChecks:
         self._source, self._folder, self._is_bash = script.encode(), folder, is_bash
         self._insertions: list[tuple[int, str]] = []
         self._options: dict[str, bool] = {}  # those that the script has set or unset so far
+        self._calls: dict[str, list[_Failure]] = defaultdict(list)  # by the name of the program or function
+        self._keeps_last_word = is_bash and bool(re.search(r"\$\{?_\b", script))
         try:
             self.script = self._rewritten(parse(script))
         except UnreadableError:
@@ -85,7 +89,11 @@ class ExitChecks:
         if len(commands) < 2:
             return self._source.decode()
         self._background = _background_failure(commands)
+        self._killed = {
+            word for each in commands if each.name == "kill" for word in each.words if "-0" not in each.words
+        }
         self._block(statements, _Failure.ENDS_THE_JOB, is_last=True)
+        self._functions([each for each in commands if each.kind == "function_definition"])
         chunks, done = [], 0
         for place, text in sorted(self._insertions, key=lambda insertion: insertion[0]):
             chunks += [self._source[done:place], text.encode()]
@@ -100,6 +108,15 @@ class ExitChecks:
     def _path(self, name: str) -> str:
         return shlex.quote(str(self._folder / name))
 
+    def _functions(self, definitions: list[Command]) -> None:
+        """Checks the inside of those that are only called where a failure ends the job. Callers tend to come later."""
+        for definition in reversed(definitions):
+            name = definition.text.removeprefix("function ").replace("(", " ").split()[0]
+            mentions = re.findall(rf"""(?<![\w./-]){re.escape(name)}(?=[\s;&|()`'"]|\Z)""", self._source.decode())
+            if self._calls[name] == [_Failure.ENDS_THE_JOB] * (len(mentions) - 1) != []:
+                for body in definition.bodies:
+                    self._block(body, _Failure.ENDS_THE_JOB)
+
     def _block(self, statements: list[Statement], failure: _Failure, *, is_last: bool = False) -> None:
         for statement, following in zip(statements, [*statements[1:], None], strict=False):
             own = _milder(failure, self._background if statement.is_in_background else _as_read_by(following))
@@ -107,7 +124,8 @@ class ExitChecks:
             for number, pipeline in enumerate(statement.pipelines):
                 is_caught = any(each.operator == "||" for each in statement.pipelines[number:])
                 is_question = bool(pipeline.operator) and (is_test(pipeline.parts[-1]) or _ends_in_jump(statement))
-                is_handled = is_caught or is_question or pipeline.is_negated
+                # The last line's status is the job's, whatever it asks.
+                is_handled = is_caught or pipeline.is_negated or (is_question and not (is_last and not following))
                 self._pipeline(
                     pipeline,
                     _milder(own, _Failure.IS_HANDLED) if is_handled else own,
@@ -125,7 +143,8 @@ class ExitChecks:
         for number, part in enumerate(parts):
             before, after = self._around_part(pipeline, number) if opening and part is not last else ("", "")
             self._insertions.append((part.start, before))
-            if part.kind != "function_definition":  # its caller may handle a failure
+            self._calls[part.name].append(failure)
+            if part.kind != "function_definition":
                 self._block(part.conditions, _milder(failure, _Failure.IS_HANDLED))
                 for body in part.bodies:
                     self._block(body, failure)
@@ -136,26 +155,33 @@ class ExitChecks:
         """What goes before the pipeline and after it. Our own steps stay out of the trace of `set -x`."""
         parts, last = pipeline.parts, pipeline.parts[-1]
         is_lone, is_fatal = len(parts) == 1, failure is _Failure.ENDS_THE_JOB
-        if failure is _Failure.IS_LEFT_ALONE or (is_lone and not (is_fatal and _can_fail(last))):
+        awaits_killed = last.name == "wait" and len(last.words) > 1 and self._killed.issuperset(last.words[1:])
+        if failure is _Failure.IS_LEFT_ALONE or (is_lone and (awaits_killed or not (is_fatal and _can_fail(last)))):
             return "", ""
         number = len(self.commands)
         self.commands += parts
         whole = self._source[parts[0].start : last.end].decode()
         self.commands += [] if is_lone else [Command(parts[0].start, last.end, whole, "pipeline")]
-        start = f"{{ _trainshed_start {len(self.commands) - 1}; }} 2>/dev/null"
+        start = f"{{ {self._ours(f'_trainshed_start {len(self.commands) - 1}')}; }} 2>/dev/null"
         may_note_start = is_fatal and not any(_READS_STATUS.search(part.text) for part in parts)
-        if is_last and is_lone and last.kind == "simple" and not _sourced_file(last) and last.name != "wait":
+        if is_last and is_lone and last.kind == "simple" and last.name not in ("wait", "tail"):
             # Nothing follows it, so that the shell can give way to the program, whose exit status is then the job's.
+            # `tail --pid $!` would then wait for ever, since nobody would reap that process.
             return f"{start} && " if may_note_start else "", ""
-        check = self._call("_trainshed_check" if is_fatal else "_trainshed_status", pipeline, number)
+        check = self._ours(self._call("_trainshed_check" if is_fatal else "_trainshed_status", pipeline, number))
         if is_lone and (file := _sourced_file(last)):  # its status is that of its last line
             check = f"_trainshed_first=$?; [ $_trainshed_first = 0 ] || [ -f {file} ] || "
             check += f"_trainshed_check {number} $_trainshed_first"
-        if is_lone and last.words == ["wait"] and self._background is _Failure.ENDS_THE_JOB:
+        if is_lone and _hides_failures(last) and self._background is _Failure.ENDS_THE_JOB:
             check += "; _trainshed_join"
         if may_note_start and not any(part.bodies for part in parts) and self._may_not_return(last):
-            return f"{{ {start}; ", f"; {{ {check} && _trainshed_start ''; }} 2>/dev/null; }}"
+            check += " && " + self._ours("_trainshed_start ''")
+            return f"{{ {start}; ", f"; {{ {check}; }} 2>/dev/null; }}"
         return "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
+
+    def _ours(self, call: str) -> str:
+        """`$_` stays the last word of the user's command, as `mkdir a && cd $_` needs."""
+        return f'_trainshed_keep {call} "$_"' if self._keeps_last_word else call
 
     def _may_not_return(self, command: Command) -> bool:
         return self._options.get("errexit", False) or (command.name == "exec" and len(command.words) > 1)
@@ -217,9 +243,23 @@ def _as_read_by(following: Statement | None) -> _Failure:
 def _background_failure(commands: list[Command]) -> _Failure:
     """A bare `wait` would hide it. A check needs a subshell, which `kill $!` would end in the program's place."""
     waits = [command for command in commands if command.name == "wait"]
-    if not waits or any(re.search(r"\b(p?kill(all)?|disown)\b", command.text) for command in commands):
+    if not waits or any(map(_may_kill_one, commands)):
         return _Failure.IS_LEFT_ALONE
-    return _Failure.IS_HANDLED if any(len(wait.words) > 1 for wait in waits) else _Failure.ENDS_THE_JOB
+    return _Failure.ENDS_THE_JOB if all(map(_hides_failures, waits)) else _Failure.IS_HANDLED
+
+
+def _may_kill_one(command: Command) -> bool:
+    """A trap that kills everything, or kills only at the end, reaches the programs all the same."""
+    if command.name == "trap" and (command.words[1:2] == ["kill 0"] or command.words[2:] == ["EXIT"]):
+        return False
+    return bool(re.search(r"\b(p?kill(all)?|disown)\b", command.text))
+
+
+def _hides_failures(command: Command) -> bool:
+    """`wait` gives the status of only the last program that it names."""
+    awaited = command.words[1:]
+    is_several = len(awaited) != 1 or bool(re.search(r"\[[@*]\]|pids|jobs", awaited[0], re.IGNORECASE))
+    return command.name == "wait" and is_several and not any(word.startswith("-") for word in awaited)
 
 
 def _can_fail(command: Command) -> bool:

@@ -28,7 +28,8 @@ def with_arguments(command: str, *, spelt: str | None = None) -> str:
     if (
         into_tee
         or _ends_in_subshell(bare)
-        or re.search(r"(?:\A|[;&|\\]|[;\n]\s*(?:done|fi|esac|\}))\Z|(?<!<)<<(?!<)", bare)
+        or re.search(r"(?:\A|[;&|\\]|[;\n]\s*(?:done|fi|esac|\}))\Z", bare)
+        or _ends_in_here_document(command, bare)
     ):
         raise ValueError(f"Hyperparameters cannot follow this command. Write {PLACEHOLDER} where they belong.")
     return f"{prelude}{command[: len(bare)]} {arguments}"
@@ -40,6 +41,15 @@ def with_flags(command: str, flags: list[str]) -> str:
         return command
     script = with_arguments(command).removeprefix(SET_ASIDE)
     return script.replace(ARGUMENTS, " ".join([*flags, PLACEHOLDER]))
+
+
+def _ends_in_here_document(command: str, bare: str) -> bool:
+    """One that is closed before the last line is only set-up."""
+    closed = (
+        re.match(r"""<<-?\s*['"\\]?(\w+).*\n(?:.*\n)*?\t*\1\n\s*\S""", command[found.start() : len(bare)])
+        for found in re.finditer(r"(?<!<)<<(?!<)", bare)
+    )
+    return not all(closed)
 
 
 def _ends_in_subshell(bare: str) -> bool:

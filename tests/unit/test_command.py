@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainshed_launch.hyperparameters import check_hyperparameters_arrive
+from trainshed_launch.layouts.checking import check_layout
 from trainshed_launch.recipe import Recipe
 from trainshed_launch.shell import command_line
 from trainshed_proto.command import with_arguments
@@ -132,6 +133,9 @@ def test_a_job_whose_hyperparameters_could_go_astray_is_refused(command):
         "python t.py",
         "echo",
         "bash train.sh -c config.yaml",
+        "cat > c.yaml <<'END'\nlr: 1\nEND\npython t.py",
+        "conda init bash; dvc pull; accelerate config default && accelerate launch t.py",
+        '"$PY" -m pip install x && "$PY" t.py',
         "cd x && export A=1 && python t.py",
         "cd x || exit 1\nA=$(python count.py) python -u t.py > log 2>&1  # the baseline",
         "pip install -r requirements.txt && python -m pip install -e . && python t.py",
@@ -153,3 +157,14 @@ def test_the_refusal_names_the_role_and_both_programs():
     spec = job("python t.py", framework="custom", roles={"a": {}, "b": {"command": "python s.py; echo done"}})
     with pytest.raises(BadInputError, match=r"roles\.b\.command: .* go to `echo done`, and not to `python s\.py`"):
         check_hyperparameters_arrive(spec)
+
+
+@pytest.mark.parametrize("command", ["nohup python t.py > log 2>&1 &", "cd x && python t.py &\nsleep 5 &\necho $!"])
+def test_a_program_that_would_be_killed_as_it_starts_is_refused(command):
+    with pytest.raises(BadInputError, match="Remove the last `&`"):
+        check_layout(job(command, hyperparameters={}))
+    check_layout(job(f"{command}\nwait", hyperparameters={}))
+
+
+def test_a_helper_may_stay_in_the_background():
+    check_layout(job("python monitor.py &\npython t.py\nsleep 5 &", hyperparameters={}))

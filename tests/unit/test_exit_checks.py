@@ -31,7 +31,7 @@ def run(tmp_path):
         recipe = Recipe(command, exit_notes=PurePosixPath(tmp_path), **keys)
         env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
         done = subprocess.run(command_line(recipe, shell), cwd=tmp_path, env=env, capture_output=True, text=True)
-        notes = {file.name: file.read_text() for file in tmp_path.iterdir()}
+        notes = {file.name: file.read_text() for file in tmp_path.iterdir() if file.is_file()}
         reason = failed_line(recipe, shell, lambda name: notes.get(name, "")) if done.returncode else ""
         run.errors = done.stderr
         return done.returncode, done.stdout.split(), reason
@@ -63,7 +63,10 @@ def run(tmp_path):
         ("(cd . ; crash; echo after)\necho after", 1, "crash"),
         ("(exit 3); echo after", 1, "(exit 3)"),
         ("{ crash; echo after; } 2>&1 | tee log", 1, "crash"),
-        ("f() { crash; }; f; echo after", 1, "f"),
+        ("f() { crash; }; f; echo after", 1, "crash"),
+        ('f() {\n  crash | cat\n  echo after\n}\nmain() { f; echo after; }\nmain "$@"', 2, "crash"),
+        ("crash & A=$!; true & B=$!; wait $A $B; echo after", 1, "crash"),
+        ("trap 'kill 0' INT; crash & true & wait; echo after", 1, "crash"),
         ("x=$(crash); echo after", 1, "x=$(crash)"),
         ("crash <<END 2>&1 | tee log\ndon't\nEND\necho after", 1, "crash <<END 2>&1"),
         ("crash \\\n  3\n\\echo after", 1, "crash"),
@@ -71,7 +74,7 @@ def run(tmp_path):
         ("crash\ntrap 'echo $?' USR1", 1, "crash"),
         ("set -eu\ntrue\ncrash\necho after", 3, "crash"),
         ("set -e\ncrash | tee log\necho after", 2, "crash"),
-        ("set -e\nf() { crash; echo after; }\nf\necho after", 3, "f"),
+        ("set -e\nf() { crash; echo after; }\nf\necho after", 2, "crash"),
         ("set +e; crash 4; set -e; crash; echo after", 1, "crash"),
         ("exec crash; echo after", 1, "exec crash"),
         ("crash & true & wait; echo after", 1, "crash"),
@@ -102,7 +105,11 @@ def test_an_unhandled_failure_ends_the_command_and_is_named(run, shell, command,
         ("echo x | grep -q y && echo never\necho a", "a"),
         ("echo x >f; while read x; do [ $x = y ] && echo never; done <f; echo a", "a"),
         ("(crash; echo a) || echo never", "a"),
-        ("f() { crash; echo a; }; f", "a"),
+        ("f() { crash; echo a; }; f || echo never", "a"),
+        ("f() { crash; }; x=$(f) || echo a", "a"),
+        ("sleep 60 & P=$!; kill $P; wait $P; echo a", "a"),
+        ("ls absent >/dev/null 2>&1 && echo never\necho a", "a"),
+        (": >log; sleep 0.1 &\ntail -s 0.1 -f log --pid $!", ""),
         ("crash; code=$?; echo $code", "3"),
         ("crash | cat; code=$?; echo $code", "3"),
         ("crash\nif [ $? = 3 ]; then echo a; fi", "a"),
@@ -128,6 +135,11 @@ def test_a_handled_or_exempt_failure_does_not(run, shell, command, printed):
     ("command", "expected"),
     [
         ("set -euo pipefail\ncrash | tee log", (3, [], "Line 2 failed: `crash | tee log`.")),
+        ("set -euo pipefail; yes | head -1; chatter | head -1", (0, ["y", "x"], "")),
+        ("mkdir a && cd $_ && basename $PWD; set -e; mkdir b; cd $_; basename $PWD", (0, ["a", "b"], "")),
+        ("ls absent && echo never\necho after", (2, [], "Line 1 failed: `ls absent`.")),
+        ("true\n[ -f absent ] && echo never", (1, [], "Line 2 failed: `[ -f absent ]`.")),
+        ("echo crash >t.sh\nsource t.sh", (3, [], "Line 2 failed: `source t.sh`.")),
         ("set +o pipefail; crash | cat; echo a", (0, ["a"], "")),
         ("crash | cat; codes=(${PIPESTATUS[@]}); echo ${codes[@]}", (0, ["3", "0"], "")),
         ("i=0; ((i++)); for ((j=0; j<1; j++)); do echo $i; done", (0, ["1"], "")),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from trainshed_launch.layouts.catalogue import LAYOUTS
+from trainshed_launch.programs import abandoned_program
 from trainshed_launch.recipe import Recipe
 from trainshed_launch.roles import roles_of
 from trainshed_launch.shell import as_typed
@@ -18,6 +19,9 @@ def check_layout(spec: JobSpec) -> None:
     for field, recipe in recipes_of(spec):
         for point in spec.mounts:
             _check_mount_point(spec, recipe, PurePosixPath(point))
+        if spec.layout == "native" and (program := abandoned_program(recipe.command)):
+            problem = f"The job would end at once, and kill `{program.name}` in the background."
+            raise BadInputError.at(field, f"{problem} Remove the last `&`, or end with `wait`.")
         try:
             if recipe.command:  # or a model has yet to fill it in
                 as_typed(recipe)
