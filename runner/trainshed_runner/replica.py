@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from trainshed_launch.frameworks.catalogue import FRAMEWORKS
-from trainshed_proto.errors import BadInputError, TooLargeError, UnavailableError
+from trainshed_proto.errors import BadInputError, TooLargeError
 from trainshed_proto.launch import Endpoint, Launch, Outcome, Phase, Report
 from trainshed_proto.units import format_duration
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.execution import Companion, execute
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.ports import hold_ports, interface_of
+from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.diagnosis.checks import diagnose, is_due
@@ -241,14 +242,13 @@ class Replica:
 
     def _with_retries(self, step: Callable[[], T]) -> T:
         """The files stay on this disk for as long as the store is down."""
-        while True:
-            try:
-                return step()
-            except UnavailableError as error:
-                self._journal.notice(f"{error.detail} Node {self._node.name} keeps trying.")
+
+        def on_failure(reason: str) -> None:
+            self._journal.notice(f"{reason} Node {self._node.name} keeps trying.")
             if self.report.phase < Phase.RUNNING:
                 self._give_up_if_stopped()
-            time.sleep(1)
+
+        return with_retries(step, on_failure)
 
     def _write_log(self, text: str) -> None:
         self.log.append(text)
