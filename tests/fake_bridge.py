@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import pickle
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from unittest.mock import AsyncMock
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import Allocation, AttemptId, Launch, Outcome, Peer, Phase, ReplicaId, Report
 from trainshed_proto.spec import JobSpec
+from trainshed_runner.runner import Runner
 from trainshed_scheduler.bridge.records import Assignment
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_shared.trees.manifest import Entry, ManifestBuilder, read_manifest
@@ -60,9 +62,10 @@ class Node:
     def end(self, outcome, **changes):
         self.advance(Phase.DONE, outcome=outcome, **{"ended_at": datetime.now(UTC), **changes})
 
-    async def call(self, method, *arguments):
+    async def call(self, method, named):
+        _, *arguments = inspect.signature(getattr(Runner, method)).bind(self, **named).args
         await asyncio.sleep(0.001)
-        self.calls[method].append(arguments)
+        self.calls[method].append(tuple(arguments))
         if not self.answers:
             raise TimeoutError
         if method == "report":
@@ -71,11 +74,13 @@ class Node:
 
 
 class _Handle:
+    """Like Ray's handle to a runner from before an upgrade, it takes arguments only by name."""
+
     def __init__(self, node):
         self._node = node
 
     def __getattr__(self, method):
-        return SimpleNamespace(remote=lambda *arguments: self._node.call(method, *arguments))
+        return SimpleNamespace(remote=lambda **named: self._node.call(method, named))
 
 
 class Cluster:

@@ -27,7 +27,7 @@ class RemoteRunner:
         return description
 
     async def retire(self, successor: str) -> str | None:
-        why_not: str | None = await self._call("retire", successor)
+        why_not: str | None = await self._call("retire", successor=successor)
         return why_not
 
     async def keys(self) -> list[str]:
@@ -37,49 +37,52 @@ class RemoteRunner:
         return list(await self._call("retained"))
 
     async def prepare(self, launch: Launch, start: bool) -> None:
-        await self._call("prepare", launch, start)
+        await self._call("prepare", launch=launch, start=start)
 
     async def start(self, key: str, endpoints: list[Endpoint]) -> None:
-        await self._call("start", key, endpoints)
+        await self._call("start", key=key, endpoints=endpoints)
 
     async def stop(self, key: str, failing: bool) -> None:
-        await self._call("stop", key, failing)
+        await self._call("stop", key=key, failing=failing)
 
     async def suspend(self, key: str, order: int) -> None:
-        await self._call("suspend", key, order)
+        await self._call("suspend", key=key, order=order)
 
     async def observe(self, key: str) -> Observation:
-        observation: Observation = await self._call("observe", key, seconds=_LOOKING_SECONDS)
+        observation: Observation = await self._call("observe", key=key, seconds=_LOOKING_SECONDS)
         return observation
 
     async def stacks(self, key: str) -> list[ProcessStacks]:
-        return list(await self._call("stacks", key, seconds=_LOOKING_SECONDS))
+        return list(await self._call("stacks", key=key, seconds=_LOOKING_SECONDS))
 
     async def report(self, key: str, after: int, kept_saves: list[int], replicas: int) -> Report | None:
         """The more `replicas` are being asked, the longer each may keep silent."""
         patience = max(_PATIENCE_SECONDS, replicas / _IDLE_REPORTS_PER_SECOND)
         seconds = 1.4 * patience  # a call to a node that has died hangs, and must be over before its lease is
-        report: Report | None = await self._call("report", key, after, kept_saves, patience, seconds=seconds)
+        report: Report | None = await self._call(
+            "report", key=key, after=after, kept_saves=kept_saves, patience=patience, seconds=seconds
+        )
         # Unpickling fills in no defaults, and a busy node keeps its runner through an upgrade.
         return Report.model_validate(report.model_dump(warnings=False)) if report else None
 
     async def save(self, key: str, order: str) -> None:
-        await self._call("save", key, order)
+        await self._call("save", key=key, order=order)
 
     async def answer_saves(self, key: str, count: int) -> None:
-        await self._call("answer_saves", key, count)
+        await self._call("answer_saves", key=key, count=count)
 
     async def deliver(self, launch: Launch, output: StoredTree | None) -> str | None:
-        notice: str | None = await self._call("deliver", launch, output, _PATIENCE_SECONDS)
+        notice: str | None = await self._call("deliver", launch=launch, output=output, patience=_PATIENCE_SECONDS)
         return notice
 
     async def forget(self, key: str) -> None:
-        await self._call("forget", key)
+        await self._call("forget", key=key)
 
-    async def _call(self, method: str, *arguments: object, seconds: float = _CALL_SECONDS) -> Any:
+    async def _call(self, method: str, *, seconds: float = _CALL_SECONDS, **arguments: object) -> Any:
+        """Arguments go by name. Ray allows no others once an upgrade has removed any method of the runner's class."""
         try:
             async with asyncio.timeout(seconds):
-                return await getattr(self._actor, method).remote(*arguments)
+                return await getattr(self._actor, method).remote(**arguments)
         except (RayError, TimeoutError) as error:
             cause = f" {error.cause!r}" if isinstance(error, RayTaskError) else ""
             raise UnavailableError(f"The runner of node {self.node} does not answer.{cause}") from error
