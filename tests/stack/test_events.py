@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from sqlalchemy import delete
 
 import trainshed
+from tests.database import query
 from tests.events import check_against_catalogue, first_event
 from tests.harness import REPOSITORY, eventually
 from trainshed_deploy.stack.home import Home
@@ -82,6 +83,15 @@ def test_a_retried_job_its_queue_and_a_node_tell_their_story(stack, client, jobs
         "event", "follow", "--job", job.id, "--type", "job.*", "--after", "earliest", "--count", 1, "--json"
     )
     assert json.loads(followed.stdout)["type"] == "trainshed.events.job.queued"
+
+
+def test_an_event_masks_a_credential_in_a_reason_that_was_stored_unmasked(stack, client, jobs):
+    token = "hf_" + "aB3x" * 9
+    job = jobs.run("exit 1", env={"HF_TOKEN": token}, plain_env=["HF_TOKEN"])
+    as_released = "UPDATE jobs SET spec = (spec::jsonb - 'plain_env')::json, reason = $2 WHERE id = $1"
+    query(stack, "scheduler", as_released, job.id, f"Its last lines: {token}")
+    client.jobs.delete(job.id)
+    assert first_event(stack, "job.deleted", job.id)["reason"] == "Its last lines: ********"
 
 
 def test_a_preempted_attempt_is_told_from_a_stopped_one(stack, client, jobs, new_queue):

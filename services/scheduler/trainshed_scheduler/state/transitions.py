@@ -8,6 +8,7 @@ from trainshed_proto.launch import Outcome
 from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.events.attempts import job_fields
 from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_LEADER
+from trainshed_scheduler.state.secrets import without_stored_credentials
 from trainshed_scheduler.state.tables import JobRow, TimelineRow, outbox
 from trainshed_shared.database import notify, now
 from trainshed_shared.telemetry.traces import present_trace, span
@@ -55,8 +56,9 @@ def add_to_timeline(session: AsyncSession, job: JobRow, message: str, kind: str 
 
 
 def emit(session: AsyncSession, job: JobRow, verb: str) -> None:
+    reason = job.reason and without_stored_credentials(job, job.reason)
     event = JobEvent(
-        **job_fields(job), state=job.state, reason=job.reason, reason_code=job.reason_code, exit_code=job.exit_code
+        **job_fields(job), state=job.state, reason=reason, reason_code=job.reason_code, exit_code=job.exit_code
     )
     # What the leader and the bridge do to a job belongs to the trace of its submission.
     with span(f"job {verb}", present_trace() or job.traceparent, attributes={"trainshed.job.id": job.id}):
