@@ -1,0 +1,5 @@
+lr: 0.001
+epochs: 8
+hydra:
+  job:
+    chdir: true
