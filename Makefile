@@ -18,7 +18,7 @@ bench: downloads console
 test-slow: downloads
 	$(BIN)/pytest --numprocesses=2 -m slow
 
-test-frameworks: downloads
+test-frameworks: downloads .venv/installed-server,dev,trainers
 	$(BIN)/pytest tests/frameworks --timeout=1800 --verbose
 
 test-faults: .venv/installed-server,dev

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trainshed.cli.output import say
-from trainshed_proto.checkpoints import WORKDIR
+from trainshed_proto.checkpoints import APART, WORKDIR
 from trainshed_proto.units import counted
 from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.outputs.walk import Listed, scan
 from trainshed_runner.outputs.workdir import Workdir, WorkdirRules, move_into
-from trainshed_scheduler.bridge.merging import APART
 
 
 def keep_workdirs(workspaces: Sequence[Workspace], output: Path) -> None:

@@ -220,7 +220,7 @@ def test_the_command_line_manages_subscriptions(stack, receiver, monkeypatch):
     run(f"subscription allow 127.0.0.1 --port {receiver.port}")
     assert f"127.0.0.1/32  {receiver.port}" in run("subscription allowed")
     hook = run("subscription create webhook --type node.removed --queue default --json", f"{receiver.url}/old\n")
-    changed = run(f"subscription update {hook['id']} --url - --queue '' --json", f"{receiver.url}/new\n")
+    changed = run(f"subscription update {hook['id']} --url - --queue '' --lift-filters --json", f"{receiver.url}/new\n")
     assert (changed["types"], changed["queues"]) == (["node.removed"], [])
     assert [run(f"subscription {verb} {hook['id']} --json")["paused"] for verb in ("pause", "resume")] == [True, False]
     secret = run(f"subscription rotate-secret {hook['id']}").strip()

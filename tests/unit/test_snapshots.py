@@ -42,8 +42,8 @@ def replica(tmp_path):
 def test_a_slow_save_holds_nothing_of_the_checkpoints_that_overtook_it(replica):
     for step in range(1, 8):
         replica.write(f"output/step-{step}/model.pt", f"output/step-{step}/state.json")
-        if step == 2:
-            replica.snapshots.save_checkpoint(None, newest=True)
+        while step == 2 and replica.snapshots.has_unsaved_checkpoint:
+            replica.snapshots.save_checkpoint(None)
     replica.snapshots.save(None)
     assert {path.partition("/")[0] for path in replica.saved()} == {"step-1", "step-2"}
 

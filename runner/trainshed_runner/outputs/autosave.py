@@ -30,12 +30,11 @@ class Autosave:
         snapshots: Snapshots,
         pace: Pace,
         *,
-        has_peers: bool,
         frozen: Callable[[], bool],
         on_look: Callable[[], None],
         after_save: Callable[[], None],
     ) -> None:
-        self._snapshots, self._pace, self._has_peers = snapshots, pace, has_peers
+        self._snapshots, self._pace = snapshots, pace
         self._frozen, self._on_look, self._after_save = frozen, on_look, after_save
         self._ended, self._wake = threading.Event(), threading.Event()
         self._order: str | None = None
@@ -120,8 +119,7 @@ class Autosave:
             is_done, self._obeyed = snapshots.save_on_order(order, self._time_for(_WITHOUT_A_CHECKPOINT_SECONDS)), order
             return is_done
         if snapshots.has_unsaved_checkpoint:
-            # Peers must all store the same checkpoints, so they skip none that they still have.
-            return snapshots.save_checkpoint(self._time_for(_BESIDE_A_CHECKPOINT_SECONDS), newest=not self._has_peers)
+            return snapshots.save_checkpoint(self._time_for(_BESIDE_A_CHECKPOINT_SECONDS))
         return snapshots.save(self._time_for(_WITHOUT_A_CHECKPOINT_SECONDS))
 
     def _time_for(self, seconds: float) -> Callable[[], bool]:

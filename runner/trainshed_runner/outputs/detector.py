@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from trainshed_runner.outputs.formats import Verdict
-from trainshed_runner.outputs.names import Kind, numbers_in
+from trainshed_runner.outputs.names import Kind, numbers_in, step_folder
 from trainshed_runner.outputs.series import History, Series
 from trainshed_runner.outputs.states import Files, FileState
 from trainshed_runner.outputs.writes import Ending, Write
@@ -231,7 +231,9 @@ class Detector:
         if series in self._first:
             done = [write for write in self._first.values() if write.is_complete]
             is_weightiest = series.kind >= max((write.state.kind for write in done), default=Kind.LOG)
-            self._commit_first([write for write in done if is_weightiest or write is earlier])
+            folder = step_folder(self._first[series].path)
+            own = (write for write in done if write is earlier or (folder and step_folder(write.path) == folder))
+            self._commit_first(done if is_weightiest else list(own))
             self._first.pop(series, None)
         elif its_round and (earlier or its_round.leader is series) and self._may_have_missed_a_round(series, path):
             self._abandon(its_round)

@@ -56,7 +56,6 @@ class Outputs:
             self._autosave = Autosave(
                 self._snapshots,
                 workspace.host.pace,
-                has_peers=self._journal.state.has_peers,
                 frozen=frozen,
                 on_look=self._count_requests,
                 after_save=self._free_objects,

@@ -28,6 +28,7 @@ from trainshed_runner.outputs.writes import Ending
 from trainshed_shared.trees.manifest import Entry, ManifestBuilder
 
 _NAMED_IN_A_NOTICE = 5
+_QUICK_BYTES, _QUICK_FILES = 64 * limits.MIB, 2000
 _LARGE_WORKDIR_BYTES = 10 * limits.GIB
 
 HasTime = Callable[[], bool] | None
@@ -79,11 +80,14 @@ class Snapshots:
             folder.source.keep_copies(wanted)
         return bool(changes), bool(commits)
 
-    def save_checkpoint(self, has_time: HasTime, *, newest: bool) -> bool:
-        """The oldest that is not saved yet, or the newest. Returns False if other files are left for later."""
+    def save_checkpoint(self, has_time: HasTime) -> bool:
+        """The next that is not saved yet. Returns False if other files are left for later."""
         with self._lock:
             unsaved = [each for each in self._generations.recent if each.number > self._tried]
-            generation = unsaved[-1 if newest else 0]
+            size = sum(each.commit.size for each in unsaved if each.commit)
+            is_quick = size <= _QUICK_BYTES and sum(len(each.source.files) for each in self.folders) <= _QUICK_FILES
+            # While the job runs, the newest must not wait long. Peers must store the same ones, so they skip none.
+            generation = unsaved[0 if is_quick or not has_time or self._journal.state.has_peers else -1]
             self._tried, self._in_transit = generation.number, generation.commit.files if generation.commit else {}
         if self.folders[generation.in_workdir].saver.store_together(self._in_transit):
             self._saved = generation
@@ -132,7 +136,7 @@ class Snapshots:
             self._notice_left_out()
             return self.ledger.last.tree  # a dead runner's
         while self.has_unsaved_checkpoint:
-            self.save_checkpoint(None, newest=False)
+            self.save_checkpoint(None)
         if not ending.succeeded or self._journal.state.has_peers:  # or nothing can resume from it
             self.save(None)
         with self._lock:

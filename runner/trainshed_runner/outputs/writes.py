@@ -44,6 +44,7 @@ class Write:
     was_seen_open: bool = False
     keeps_its_size: bool = False  # it is filled at full size, which then tells nothing
     follows_opaque: bool = False  # it may then be only the first part, as one of two pickles is
+    was_flushed_while_open: bool = False
     has_grown: bool = False
     is_complete: bool = False
     is_restored: bool = False
@@ -66,6 +67,7 @@ class Write:
         old, new = self.state.stamp, state.stamp
         self.keeps_its_size |= 0 < old.size == new.size and old.modified_ns != new.modified_ns
         self.has_grown |= 0 < old.size < new.size
+        self.was_flushed_while_open |= self.state.is_open and old.size > 0
         if not (self.state.is_open and state.is_open):
             self.since = clock
         self.state, self.written_at = state, written_at
@@ -106,7 +108,9 @@ class Write:
             return not is_cut_off and is_plain_text
         if not is_cut_off or self.earlier_sizes:
             return not is_cut_off
-        is_suspect = self.was_seen_open or (state.stamp.size == 0 and state.kind > Kind.OTHER)
+        if not state.stamp.size:
+            return state.kind <= Kind.OTHER
+        is_suspect = self.was_flushed_while_open or (self.was_seen_open and state.stamp.size > _ONE_BUFFER)
         return is_plain_text or not is_suspect
 
     def is_a_handlers(self, ending: Ending) -> bool:

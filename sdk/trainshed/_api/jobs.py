@@ -235,14 +235,18 @@ class AsyncJobs(Part):
         fetch = partial(
             download, self._transport, tree, Path(folder), only=path, label="the outputs", progress=progress
         )
+        version = {"attempt": attempt, "checkpoint": checkpoint}
         while True:
             saved_at = (await self.get(job_id)).saved_at
             try:
-                return await fetch(version={"attempt": attempt, "checkpoint": checkpoint})
+                return await fetch(version=version)
             except TrainshedError:  # a running job may have saved again meanwhile
                 tries_left -= 1
                 if not tries_left or (await self.get(job_id)).saved_at == saved_at:
                     raise
+            if not (attempt or checkpoint):  # the current checkpoint has the same files, and outlasts the next two
+                current = [each.number async for each in self.checkpoints(job_id) if each.is_current]
+                version["checkpoint"] = next(iter(current), None)
 
     async def download_archive(
         self,

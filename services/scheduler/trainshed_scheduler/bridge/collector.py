@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NoReturn
 
+from trainshed_proto.checkpoints import APART
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.launch import Outcome, Phase, Save, merged_prefix
-from trainshed_scheduler.bridge.merging import APART, merge
+from trainshed_scheduler.bridge.merging import merge
 from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trainshed_proto.checkpoints import APART
 from trainshed_proto.paths import path_order
 from trainshed_shared.trees.manifest import Entry
-
-APART = ".replicas"
 
 
 class Merged(NamedTuple):
