@@ -1,8 +1,10 @@
 import { t } from "@/i18n";
-import type { Api } from "./client";
+import type { components } from "./schema";
+
+type Problem = components["schemas"]["Problem"];
 
 export class ApiError extends Error {
-  constructor(readonly problem: Pick<Api["Problem"], "status" | "code" | "detail" | "errors">) {
+  constructor(readonly problem: Pick<Problem, "status" | "code" | "detail" | "errors">) {
     super(problem.detail);
   }
 
