@@ -5,10 +5,10 @@ from pydantic import ValidationError
 
 from trainshed_deploy.stack.access import access_variables, check_access_settings
 from trainshed_deploy.stack.home import StackConfig
-from trainshed_gateway.access.lapsing import EndWhenLapsed
 from trainshed_gateway.access.rate_limit import RateLimit
+from trainshed_gateway.access.revocation import EndWhenLapsed
 from trainshed_gateway.access.settings import AccessSettings
-from trainshed_gateway.audit.details import details_of
+from trainshed_gateway.audit.entries import details_of
 from trainshed_gateway.logins.sso_users import account_of
 from trainshed_proto.errors import BadInputError, TooManyRequestsError
 

@@ -5,8 +5,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from tests.harness import REPOSITORY
-from trainshed_gateway.console.policy import page_headers
-from trainshed_gateway.console.serving import serve_console
+from trainshed_gateway.console.page import page_headers, serve_console
 
 BROWSER = {"Accept": "text/html"}
 

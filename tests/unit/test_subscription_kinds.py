@@ -14,14 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from trainshed_gateway.subscriptions.checking import origin_of
-from trainshed_gateway.subscriptions.kinds import webhook
-from trainshed_gateway.subscriptions.kinds.catalogue import HTTP_KINDS
+from trainshed_gateway.subscriptions.kinds import HTTP_KINDS, webhook
 from trainshed_gateway.subscriptions.kinds.kind import Answer, Notice, Secrets
 from trainshed_gateway.subscriptions.kinds.mail import compose_mail
+from trainshed_gateway.subscriptions.messages import in_words, one_line
 from trainshed_gateway.subscriptions.outcomes import Outcome, delay_after
-from trainshed_gateway.subscriptions.sending import without_secrets
-from trainshed_gateway.subscriptions.wording import in_words, one_line
+from trainshed_gateway.subscriptions.receivers import origin_of
+from trainshed_gateway.subscriptions.sender import without_secrets
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.events import Event
 
@@ -139,7 +138,7 @@ def test_what_an_answer_means(kind, answer, fate):
         "delivered": outcome.error is None,
         "gone": outcome.gone,
         "failed": outcome.final,
-        f"rests {outcome.rest_seconds:g}": outcome.rest_seconds,
+        f"rests {outcome.backoff_seconds:g}": outcome.backoff_seconds,
         "retried": True,
     }
     assert next(name for name, applies in fates.items() if applies) == fate

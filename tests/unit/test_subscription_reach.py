@@ -14,8 +14,8 @@ from tests.certificates import contexts_for
 from tests.receivers import MailReceiver, WebReceiver
 from trainshed_gateway.subscriptions.addresses import is_permitted
 from trainshed_gateway.subscriptions.kinds.kind import Answer, Post
-from trainshed_gateway.subscriptions.mailing import send_mail
-from trainshed_gateway.subscriptions.posting import Poster
+from trainshed_gateway.subscriptions.mailer import send_mail
+from trainshed_gateway.subscriptions.poster import Poster
 from trainshed_proto.subscriptions import AllowedNetwork, NewMailServer
 
 FIRST, SECOND = "127.0.0.1", "127.0.0.2"

@@ -1,32 +1,39 @@
 """`uvicorn --factory trainshed_gateway.app:create_app`"""
 
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
 from fastapi import FastAPI
 
-from trainshed_gateway import authority, documentation, joining, proxy, scraping
-from trainshed_gateway.access import installing as access
+from trainshed_gateway import authority, documentation, machines, prometheus, proxy
+from trainshed_gateway.access import key_routes, user_routes
+from trainshed_gateway.access.revocation import EndWhenLapsed, still_holds
 from trainshed_gateway.access.users import ensure_administrator
+from trainshed_gateway.audit import routes as audit_routes
+from trainshed_gateway.audit.entries import CompleteEntries
 from trainshed_gateway.bodies import BodyLimits
-from trainshed_gateway.console.serving import serve_console
+from trainshed_gateway.console.page import serve_console
 from trainshed_gateway.context import Gateway, GatewaySettings
 from trainshed_gateway.events import routes as events
 from trainshed_gateway.events.intake import take_in_events
 from trainshed_gateway.events.news import News
-from trainshed_gateway.events.readers import make_readers_stream
-from trainshed_gateway.gauges import read_gauges
+from trainshed_gateway.events.trusted_services import make_readers_stream
+from trainshed_gateway.logins import password_routes, sso_routes
+from trainshed_gateway.logins import routes as login_routes
+from trainshed_gateway.origins import guard_origins
 from trainshed_gateway.retention import routes as retention
-from trainshed_gateway.retention.expiring import expire_regularly
+from trainshed_gateway.retention.rules import expire_regularly
 from trainshed_gateway.shells import routes as shells
 from trainshed_gateway.subscriptions import administration, delivery_routes
 from trainshed_gateway.subscriptions import routes as subscriptions
-from trainshed_gateway.subscriptions.courier import Courier
+from trainshed_gateway.subscriptions.dispatcher import Dispatcher
 from trainshed_gateway.viewers import links
 from trainshed_gateway.viewers.origin import create_origin
 from trainshed_gateway.viewers.passes import Passes
+from trainshed_proto.logins import CSRF_PARAMETER
 from trainshed_shared.bus import Bus
 from trainshed_shared.database import Database
 from trainshed_shared.identity import Signer
@@ -68,7 +75,7 @@ def create_app() -> FastAPI:
                 make_readers_stream(settings),
                 take_in_events(gateway),
                 gateway.news.spread(),
-                Courier(gateway).run(),
+                Dispatcher(gateway).run(),
                 expire_regularly(gateway),
                 database.listen(),
             ),
@@ -80,12 +87,17 @@ def create_app() -> FastAPI:
         signer=signer,
         lifespan=lifespan,
         checks=[database.check, *(service.check for service in services.values())],
-        gauges=[partial(read_gauges, database)],
+        gauges=[partial(prometheus.read_gauges, database)],
         routers=[
-            *access.ROUTERS,
+            login_routes.router,
+            sso_routes.router,
+            user_routes.router,
+            password_routes.router,
+            key_routes.router,
+            audit_routes.router,
             links.router,
             shells.router,
-            joining.router,
+            machines.router,
             authority.router,
             events.router,
             subscriptions.router,
@@ -93,13 +105,27 @@ def create_app() -> FastAPI:
             administration.router,
             retention.router,
             documentation.router,
-            scraping.router,
+            prometheus.router,
         ],
     )
     app.state.gateway = gateway
     app.add_api_route(f"{API}/{{rest:path}}", proxy.forward, methods=METHODS, include_in_schema=False)
     documentation.serve_assets(app)
     serve_console(app)
-    app.add_middleware(BodyLimits)
-    access.guard(app, gateway)
+    _guard(app, gateway)
     return app
+
+
+def _guard(app: FastAPI, gateway: Gateway) -> None:
+    """Add the middleware. A request meets the last to be added first."""
+    settings = gateway.settings
+    app.add_middleware(BodyLimits)
+    app.add_middleware(CompleteEntries, database=gateway.database)
+    app.add_middleware(EndWhenLapsed, holds=partial(still_holds, gateway.database))
+    guard_origins(app, own=[*settings.api_origins, *filter(None, [settings.public_url])], others=settings.cors_origins)
+    logging.getLogger("uvicorn.error").addFilter(_holds_no_secret)
+
+
+def _holds_no_secret(record: logging.LogRecord) -> bool:
+    """Even with no access log, uvicorn records a WebSocket's address."""
+    return all(f"{name}=" not in record.getMessage() for name in ("ticket", CSRF_PARAMETER))

@@ -6,7 +6,7 @@ import json
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trainshed_gateway.policies import policy_of
+from trainshed_gateway.directory import policy_of
 from trainshed_proto.documents import Document
 from trainshed_proto.errors import BadInputError, TooLargeError
 from trainshed_proto.units import format_size

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import httpx
 from pydantic import ValidationError
+from starlette.types import Scope
 
 from trainshed_proto.errors import TrainshedError, UnavailableError
 from trainshed_shared.identity import Caller
 from trainshed_shared.web.peer import Peer
-from trainshed_shared.web.policies import TABLE_PATH, UNMARKED, Policy, RouteTable
+from trainshed_shared.web.policies import TABLE_PATH, UNMARKED, Policy, RouteTable, declared_on
 
 log = logging.getLogger(__name__)
 
@@ -70,3 +71,8 @@ class Directory:
         except (TrainshedError, httpx.HTTPStatusError, ValidationError) as error:
             self._faults[service] = f"The {service.name} service did not give its routes."
             log.warning("%s %s", self._faults[service], error)
+
+
+def policy_of(scope: Scope) -> Policy:
+    """The proxy notes that of another service's route in the request's state. The gateway's own carry theirs."""
+    return scope.get("state", {}).get("policy") or declared_on(scope.get("endpoint"))

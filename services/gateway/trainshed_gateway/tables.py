@@ -106,7 +106,7 @@ class SubscriptionRow(Base):
     queues: Mapped[list[str]]
     paused: Mapped[bool] = mapped_column(default=False)
     pause_reason: Mapped[str | None]
-    rests_until: Mapped[datetime] = mapped_column(default=now)  # as its receiver has asked
+    backoff_until: Mapped[datetime] = mapped_column("rests_until", default=now)  # as its receiver has asked
     leased_until: Mapped[datetime] = mapped_column(server_default=func.now())  # by the database's clock
     created_at: Mapped[datetime] = mapped_column(default=now)
 

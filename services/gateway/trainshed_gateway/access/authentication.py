@@ -8,9 +8,9 @@ from starlette.requests import HTTPConnection
 
 from trainshed_gateway.access import cookies
 from trainshed_gateway.access.credentials import Credential, Kind, by_id, by_token
-from trainshed_gateway.audit.recording import address_of, open_entry
+from trainshed_gateway.audit.entries import address_of, open_entry
 from trainshed_gateway.context import Context, Gateway
-from trainshed_gateway.policies import policy_of
+from trainshed_gateway.directory import policy_of
 from trainshed_proto.errors import ForbiddenError, UnauthorizedError
 from trainshed_shared.identity import Caller
 from trainshed_shared.seals import unseal

@@ -1,15 +1,19 @@
-"""An entry is stored before the change is tried, and completed before the caller hears of it."""
+"""The audit log's entries. One is stored before the change is tried, and completed before the caller hears of it."""
 
+import contextlib
+import json
 import logging
+from collections.abc import Mapping
+from typing import Any
 
+from pydantic_core import from_json
 from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trainshed_gateway.audit.details import details_of
 from trainshed_gateway.bodies import readings_of
-from trainshed_gateway.policies import policy_of
+from trainshed_gateway.directory import policy_of
 from trainshed_gateway.tables import AuditRow
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.fields import as_message
@@ -19,6 +23,13 @@ from trainshed_shared.database import Database
 log = logging.getLogger(__name__)
 
 _ANSWER_BYTES = 64 * KIB
+# The log keeps only these keys of a request and its answer, so that no secret gets in.
+_OF_REQUEST = (
+    *("name", "user", "admin", "disabled", "sso", "service_account", "read_only", "expires_in"),
+    *("visibility", "members", "admins", "users", "everyone", "quota", "paused", "priority"),
+    *("kind", "network", "ports", "host"),
+)
+_OF_CREATION = ("id", "model", "dataset", "version")
 
 
 def address_of(request: HTTPConnection) -> str:
@@ -89,3 +100,28 @@ class _Exchange:
                     await session.execute(update(AuditRow).filter_by(id=entry).values(status=status, details=details))
             except UnavailableError:  # the change has been made, so its answer must go out
                 log.warning("Audit entry %d stays without its status, %d.", entry, status)
+
+
+def details_of(request: Mapping[str, Any], status: int, answer: bytes) -> dict[str, Any]:
+    """The answer may be cut short. A refused request may have anything in any key, so only its code is kept."""
+    if status >= 400:
+        return _picked(_beginning_of(answer), ("code",))
+    made = _picked(_beginning_of(answer), _OF_CREATION) if status in (201, 202) else {}
+    return _picked(request, _OF_REQUEST) | made
+
+
+def _beginning_of(answer: bytes) -> Mapping[str, Any]:
+    try:
+        document = from_json(answer, allow_partial=True)
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def _picked(document: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    picked = {}
+    for key in (key for key in keys if document.get(key) is not None):
+        # A value that could not be stored or shown, such as infinity or half a character, costs only itself.
+        with contextlib.suppress(ValueError, RecursionError):
+            picked[key] = from_json(json.dumps(document[key], allow_nan=False))
+    return picked

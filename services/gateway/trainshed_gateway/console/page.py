@@ -1,5 +1,6 @@
 """Serves the console: its files under `/assets`, and its one page at every address that no route has."""
 
+import re
 import secrets
 from pathlib import Path
 
@@ -9,8 +10,6 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
-from trainshed_gateway.console.policy import NO_SNIFFING, page_headers
-
 BUILT = Path(__file__).parent / "built"
 
 _NONCE = '<meta name="style-nonce" content="{}"'
@@ -19,6 +18,7 @@ _NOT_BUILT = (
     "To see why the console was not built, install again with TRAINSHED_CONSOLE=require set.\n"
     "In a checkout, run `make console`.\n"
 )
+NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 
 
 def serve_console(app: FastAPI, built: Path = BUILT) -> None:
@@ -57,3 +57,25 @@ def _page(request: Request, built: Path) -> Response:
     nonce = secrets.token_urlsafe(18)
     headers = page_headers(request.headers.get("host", ""), nonce)
     return HTMLResponse(page.replace(_NONCE.format(""), _NONCE.format(nonce)), headers=headers)
+
+
+def page_headers(host: str, nonce: str) -> dict[str, str]:
+    """The headers that confine the console in the browser."""
+    # Older browsers do not take `'self'` to cover WebSockets. No odd host may get into the header.
+    sockets = f" ws://{host} wss://{host}" if re.fullmatch(r"[A-Za-z0-9.-]+(:[0-9]+)?", host) else ""
+    directives = [
+        "default-src 'none'",
+        "script-src 'self'",
+        f"style-src 'self' 'nonce-{nonce}'",
+        "img-src 'self'",
+        f"connect-src 'self'{sockets}",
+        "base-uri 'none'",
+        "form-action 'none'",
+        "frame-ancestors 'none'",
+    ]
+    return NO_SNIFFING | {
+        "Content-Security-Policy": "; ".join(directives),
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Referrer-Policy": "same-origin",
+        "Cache-Control": "no-store",
+    }

@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from trainshed_gateway.access.authentication import KnownCaller
 from trainshed_gateway.context import Context
 from trainshed_gateway.events import history
-from trainshed_gateway.events.reading import Reader
+from trainshed_gateway.events.reader import Reader
 from trainshed_gateway.tables import EventRow
 from trainshed_proto.errors import NotFoundError
 from trainshed_proto.event_types import CATALOGUE, summary_of

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 from trainshed_gateway.access.authentication import KnownCredential
 from trainshed_gateway.access.credentials import Credential, end_logins
 from trainshed_gateway.access.users import find_user, must_be_a_person
-from trainshed_gateway.audit.recording import address_of
+from trainshed_gateway.audit.entries import address_of
 from trainshed_gateway.context import Context, Gateway
 from trainshed_gateway.logins import throttle
 from trainshed_gateway.logins.passwords import hash_password

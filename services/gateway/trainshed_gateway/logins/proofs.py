@@ -7,7 +7,7 @@ from sqlalchemy import delete
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.access.credentials import Kind, digest, enabled, issue
-from trainshed_gateway.audit.recording import address_of, open_entry
+from trainshed_gateway.audit.entries import address_of, open_entry
 from trainshed_gateway.context import Gateway
 from trainshed_gateway.logins import throttle
 from trainshed_gateway.logins.passwords import is_right

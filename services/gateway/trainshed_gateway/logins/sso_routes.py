@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from trainshed_gateway.access.authentication import OPEN
-from trainshed_gateway.audit.recording import open_entry
+from trainshed_gateway.audit.entries import open_entry
 from trainshed_gateway.context import Context, Gateway
 from trainshed_gateway.logins.proofs import LOGIN_PAGE, add_link
 from trainshed_gateway.logins.sso_users import account_of, user_of

@@ -4,8 +4,7 @@ from fastapi import APIRouter
 
 from trainshed_gateway.access.authentication import KnownCaller
 from trainshed_gateway.context import Context
-from trainshed_gateway.retention.expiring import expire
-from trainshed_gateway.retention.rules import load_rules, store_rules
+from trainshed_gateway.retention.rules import expire, load_rules, store_rules
 from trainshed_proto.retention import RetentionReport, RetentionRules
 from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API

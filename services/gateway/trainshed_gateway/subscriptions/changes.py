@@ -7,11 +7,10 @@ from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.subscriptions.administration import allowed_networks, mail_server
-from trainshed_gateway.subscriptions.checking import check_http_receiver, check_mail_receiver, origin_of
-from trainshed_gateway.subscriptions.deliveries import WAKE_COURIER
-from trainshed_gateway.subscriptions.kinds import webhook
-from trainshed_gateway.subscriptions.kinds.catalogue import HTTP_KINDS
+from trainshed_gateway.subscriptions.deliveries import WAKE_DISPATCHER
+from trainshed_gateway.subscriptions.kinds import HTTP_KINDS, webhook
 from trainshed_gateway.subscriptions.kinds.kind import Secrets
+from trainshed_gateway.subscriptions.receivers import check_http_receiver, check_mail_receiver, origin_of
 from trainshed_gateway.tables import DeliveryRow, SubscriptionRow, UserRow
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, ConflictError
@@ -27,7 +26,7 @@ _FORMER_SECRETS_LIFE = timedelta(hours=24)
 async def create(
     session: AsyncSession, vault: Vault, owner: str, new: NewSubscription, request_key: str | None
 ) -> SubscriptionRow:
-    await session.get_one(UserRow, owner, with_for_update={"key_share": True})  # one user's creations take turns
+    await session.get_one(UserRow, owner, with_for_update={"key_share": True})  # one user's creations run one at a time
     own = select(SubscriptionRow).filter_by(owner=owner)
     if request_key and (earlier := await session.scalar(own.filter_by(request_key=request_key))):
         return earlier
@@ -60,11 +59,11 @@ async def change(session: AsyncSession, vault: Vault, row: SubscriptionRow, chan
     if changes.paused is not None:
         row.pause_reason = None
     if has_moved or changes.paused is False:  # the receiver may have been mended, so nothing waits for its retry
-        row.rests_until = now()
+        row.backoff_until = now()
         await session.execute(
             update(DeliveryRow).filter_by(subscription=row.id, state="pending").values(next_try_at=now())
         )
-        notify(session, WAKE_COURIER)
+        notify(session, WAKE_DISPATCHER)
 
 
 def rotate_secret(vault: Vault, row: SubscriptionRow, request_key: str | None) -> None:

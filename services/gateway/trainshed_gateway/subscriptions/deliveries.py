@@ -15,7 +15,7 @@ from trainshed_proto.events import Event
 from trainshed_proto.subscriptions import Delivery, DeliveryTry
 from trainshed_shared.database import notify, now
 
-WAKE_COURIER = "deliveries"
+WAKE_DISPATCHER = "deliveries"
 UNCHECKED = "unchecked"
 
 
@@ -31,7 +31,7 @@ async def plan_deliveries(session: AsyncSession, positions: Sequence[int]) -> No
     )
     planned = insert(DeliveryRow).from_select(["subscription", "event", "state", "next_try_at"], pairs)
     if await session.scalar(planned.returning(DeliveryRow.subscription)):
-        notify(session, WAKE_COURIER)
+        notify(session, WAKE_DISPATCHER)
 
 
 def note_try(row: DeliveryRow, outcome: Outcome, made: DeliveryTry) -> None:

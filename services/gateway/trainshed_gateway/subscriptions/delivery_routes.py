@@ -10,9 +10,9 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_gateway.access.authentication import KnownCaller
 from trainshed_gateway.context import Context
-from trainshed_gateway.subscriptions.deliveries import UNCHECKED, WAKE_COURIER, note_try, show_delivery
+from trainshed_gateway.subscriptions.deliveries import UNCHECKED, WAKE_DISPATCHER, note_try, show_delivery
 from trainshed_gateway.subscriptions.queries import find_subscription
-from trainshed_gateway.subscriptions.sending import send
+from trainshed_gateway.subscriptions.sender import send
 from trainshed_gateway.tables import DeliveryRow
 from trainshed_proto.errors import NotFoundError
 from trainshed_proto.event_types import EVENTS_PREFIX, TEST_EVENT
@@ -66,7 +66,7 @@ async def redeliver(
         if row.state != "pending":
             session.add(row := DeliveryRow(subscription=subscription_id, event=row.event, state="pending"))
         row.next_try_at, row.request_key = now(), request_key
-        notify(session, WAKE_COURIER)
+        notify(session, WAKE_DISPATCHER)
     return show_delivery(row)
 
 

@@ -1,4 +1,4 @@
-"""One subscription's due deliveries, oldest first, for a few seconds and under its lease."""
+"""A replica's hold on one subscription. It sends the due deliveries, oldest first, for a few seconds."""
 
 import asyncio
 import logging
@@ -13,9 +13,9 @@ from trainshed_gateway.access.users import caller_named
 from trainshed_gateway.context import Gateway
 from trainshed_gateway.events.visibility import visible_ids
 from trainshed_gateway.subscriptions.deliveries import UNCHECKED, note_try
-from trainshed_gateway.subscriptions.kinds.catalogue import HTTP_KINDS
+from trainshed_gateway.subscriptions.kinds import HTTP_KINDS
 from trainshed_gateway.subscriptions.outcomes import Outcome
-from trainshed_gateway.subscriptions.sending import send
+from trainshed_gateway.subscriptions.sender import send
 from trainshed_gateway.tables import DeliveryRow, SubscriptionRow
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.events import Event
@@ -25,13 +25,14 @@ from trainshed_shared.loops import with_retries
 
 log = logging.getLogger(__name__)
 
-_SECONDS = 10  # no try begins later, so none outlasts the lease or relies on an old word about visibility
+# No try begins later, so none outlasts the lease or relies on an old check of who may see the event.
+_SECONDS = 10
 _BATCH = 200
-_OUTAGE_REST = timedelta(seconds=2)
+_OUTAGE_BACKOFF = timedelta(seconds=2)
 _HIDDEN = Outcome(error="It was not sent, since its owner may no longer see the event.", final=True)
 
 
-class Turn:
+class Lease:
     def __init__(self, gateway: Gateway, subscription: SubscriptionRow) -> None:
         self._gateway, self._subscription = gateway, subscription
         self._ends_at = time.monotonic() + _SECONDS
@@ -39,18 +40,18 @@ class Turn:
     def cut_short(self) -> None:
         self._ends_at = 0
 
-    async def take(self) -> None:
-        rest = {}
+    async def deliver(self) -> None:
+        backoff = {}
         try:
             await self._send_each(await self._checked())
         except UnavailableError as error:
             log.warning("%s Deliveries wait.", error)
-            rest = {"rests_until": now() + _OUTAGE_REST}
+            backoff = {"backoff_until": now() + _OUTAGE_BACKOFF}
         async with self._gateway.database.transaction() as session:
-            await session.execute(self._while_leased().values(leased_until=func.now(), **rest))
+            await session.execute(self._while_leased().values(leased_until=func.now(), **backoff))
 
     async def _checked(self) -> list[tuple[int, Event]]:
-        """What is due, and visible to the owner now. The rest never shows in the log, or fails if it does already."""
+        """The due deliveries that the owner may see. A hidden one is deleted, or fails if the log shows it already."""
         due = select(DeliveryRow.id, DeliveryRow.event).filter_by(subscription=self._subscription.id)
         due = due.where(DeliveryRow.next_try_at <= now()).order_by(DeliveryRow.id).limit(_BATCH)
         async with self._gateway.database.transaction() as session:
@@ -71,7 +72,7 @@ class Turn:
         for number, event in deliveries:
             async with self._gateway.database.transaction() as session:  # it may have been changed, or deleted
                 current = await session.get(SubscriptionRow, self._subscription.id)
-            if current is None or current.paused or current.rests_until > now() or time.monotonic() > self._ends_at:
+            if current is None or current.paused or current.backoff_until > now() or time.monotonic() > self._ends_at:
                 return
             outcome, made = await send(self._gateway, current, event)
             await with_retries(partial(self._record, number, outcome, made))
@@ -81,9 +82,9 @@ class Turn:
         async with self._gateway.database.transaction() as session:
             if outcome.gone:
                 await session.execute(self._while_leased().values(paused=True, pause_reason=outcome.error))
-            elif outcome.rest_seconds:
-                until = now() + timedelta(seconds=outcome.rest_seconds)
-                await session.execute(self._while_leased().values(rests_until=until))
+            elif outcome.backoff_seconds:
+                until = now() + timedelta(seconds=outcome.backoff_seconds)
+                await session.execute(self._while_leased().values(backoff_until=until))
             if row := await session.get(DeliveryRow, number, with_for_update=True):
                 note_try(row, outcome, made)
 

@@ -8,7 +8,7 @@ from email.message import EmailMessage
 import aiosmtplib
 
 from trainshed_gateway.subscriptions.outcomes import Outcome
-from trainshed_gateway.subscriptions.posting import TRY_SECONDS
+from trainshed_gateway.subscriptions.poster import TRY_SECONDS
 from trainshed_proto.subscriptions import NewMailServer
 
 _USUAL_PORTS = {"starttls": 587, "tls": 465, "none": 25}

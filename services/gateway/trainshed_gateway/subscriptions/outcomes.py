@@ -16,11 +16,11 @@ class Outcome:
     error: str | None = None
     final: bool = False  # the same message would fail again
     gone: bool = False  # and so would every other
-    rest_seconds: float = 0  # the receiver wants nothing at all for this long
+    backoff_seconds: float = 0  # the receiver wants nothing at all for this long
 
 
 def delay_after(outcome: Outcome, tries: int) -> timedelta | None:
     """None if no try follows."""
     if outcome.error is None or outcome.final or outcome.gone or tries > len(_DELAYS):
         return None
-    return timedelta(seconds=max(outcome.rest_seconds, _DELAYS[tries - 1] * random.uniform(1 - _JITTER, 1)))
+    return timedelta(seconds=max(outcome.backoff_seconds, _DELAYS[tries - 1] * random.uniform(1 - _JITTER, 1)))

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import httpx
 
 from trainshed_gateway.subscriptions.addresses import is_permitted, literal_address, port_of, refusal
-from trainshed_gateway.subscriptions.kinds import webhook
-from trainshed_gateway.subscriptions.kinds.catalogue import HTTP_KINDS
+from trainshed_gateway.subscriptions.kinds import HTTP_KINDS, webhook
 from trainshed_gateway.subscriptions.kinds.kind import Secrets
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.subscriptions import AllowedNetwork, MailServer

@@ -10,14 +10,14 @@ import httpx
 
 from trainshed_gateway.context import Gateway
 from trainshed_gateway.subscriptions.administration import allowed_networks, mail_server
-from trainshed_gateway.subscriptions.checking import why_unmailable
-from trainshed_gateway.subscriptions.kinds.catalogue import HTTP_KINDS
+from trainshed_gateway.subscriptions.kinds import HTTP_KINDS
 from trainshed_gateway.subscriptions.kinds.kind import Answer, Notice, Secrets
 from trainshed_gateway.subscriptions.kinds.mail import compose_mail
-from trainshed_gateway.subscriptions.mailing import send_mail
+from trainshed_gateway.subscriptions.mailer import send_mail
+from trainshed_gateway.subscriptions.messages import in_words, one_line
 from trainshed_gateway.subscriptions.outcomes import Outcome
-from trainshed_gateway.subscriptions.posting import Poster
-from trainshed_gateway.subscriptions.wording import in_words, one_line
+from trainshed_gateway.subscriptions.poster import Poster
+from trainshed_gateway.subscriptions.receivers import why_unmailable
 from trainshed_gateway.tables import SubscriptionRow
 from trainshed_proto.events import Event
 from trainshed_proto.fields import SECRET_MASK

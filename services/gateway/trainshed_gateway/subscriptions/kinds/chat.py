@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from trainshed_gateway.subscriptions.kinds.kind import Answer
-from trainshed_gateway.subscriptions.kinds.statuses import judge_status
+from trainshed_gateway.subscriptions.kinds.kind import Answer, judge_status
 from trainshed_gateway.subscriptions.outcomes import Outcome
 
 _CUT = "…"
@@ -38,7 +37,7 @@ class CodeInBody:
     service: str
     code_key: str
     message_key: str
-    rests: Mapping[int, float]  # the codes that pass, each with the seconds that it takes
+    backoffs: Mapping[int, float]  # the codes of passing errors, each with the seconds to wait
 
     def __call__(self, answer: Answer) -> Outcome:
         by_status = judge_chat_status(answer)
@@ -51,6 +50,6 @@ class CodeInBody:
         if code == 0:
             return by_status
         error = f"{self.service} refused it with code {code}: {message}"
-        if code in self.rests:
-            return Outcome(answer.status, error, rest_seconds=self.rests[code])
+        if code in self.backoffs:
+            return Outcome(answer.status, error, backoff_seconds=self.backoffs[code])
         return replace(by_status, error=error, final=by_status.final or by_status.error is None)

@@ -7,7 +7,7 @@ from trainshed_gateway.subscriptions.kinds.chat import CodeInBody, as_json, shor
 from trainshed_gateway.subscriptions.kinds.kind import HttpKind, Notice, Post, Secrets
 
 _TEXT_BYTES = 8000  # JSON may double it, and a message may have 20,000
-_RESTS = {-1: 5, 130101: 600, 410100: 600}  # busy; and too fast, which silences a robot for ten minutes
+_BACKOFFS = {-1: 5, 130101: 600, 410100: 600}  # busy; and too fast, which silences a robot for ten minutes
 
 
 def _compose(notice: Notice, secrets: Secrets) -> Post:
@@ -20,4 +20,4 @@ def _compose(notice: Notice, secrets: Secrets) -> Post:
     return Post(body, query={"timestamp": timestamp, "sign": base64.b64encode(digest).decode()})
 
 
-DINGTALK = HttpKind(_compose, CodeInBody("DingTalk", "errcode", "errmsg", _RESTS), signs=True, pace_seconds=3.1)
+DINGTALK = HttpKind(_compose, CodeInBody("DingTalk", "errcode", "errmsg", _BACKOFFS), signs=True, pace_seconds=3.1)

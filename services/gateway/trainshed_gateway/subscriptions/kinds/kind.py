@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from trainshed_gateway.subscriptions.outcomes import Outcome
 from trainshed_proto.events import Event
 
+_USUAL_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 60, 3600
+
 
 class Secrets(BaseModel):
     """The sealed part of a subscription. A chat bot's URL is itself a credential."""
@@ -46,3 +48,19 @@ class HttpKind:
     judge: Callable[[Answer], Outcome]
     signs: bool = False
     pace_seconds: float = 0  # between two messages, to stay under the receiver's limit
+
+
+def judge_status(answer: Answer) -> Outcome:
+    status = answer.status
+    if 200 <= status < 300:
+        return Outcome(status)
+    if 300 <= status < 400:
+        return Outcome(status, f"It answered {status}. Redirects are not followed: give the final URL.")
+    error = f"It answered {status}: {answer.text}" if answer.text.strip() else f"It answered {status}."
+    return Outcome(status, error, gone=status == 410, backoff_seconds=_backoff(answer))
+
+
+def _backoff(answer: Answer) -> float:
+    if answer.retry_after.isascii() and answer.retry_after.isdigit():
+        return min(float(answer.retry_after), _LONGEST_BACKOFF_SECONDS)
+    return _USUAL_BACKOFF_SECONDS if answer.status == 429 else 0

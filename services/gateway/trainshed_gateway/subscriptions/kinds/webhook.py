@@ -5,8 +5,7 @@ import hmac
 import json
 import os
 
-from trainshed_gateway.subscriptions.kinds.kind import HttpKind, Notice, Post, Secrets
-from trainshed_gateway.subscriptions.kinds.statuses import judge_status
+from trainshed_gateway.subscriptions.kinds.kind import HttpKind, Notice, Post, Secrets, judge_status
 
 _PREFIX = "whsec_"
 

@@ -4,11 +4,11 @@ from trainshed_gateway.subscriptions.kinds.chat import CodeInBody, as_json, shor
 from trainshed_gateway.subscriptions.kinds.kind import HttpKind, Notice, Post, Secrets
 
 _TEXT_BYTES = 2048
-_RESTS = {-1: 5, 45009: 60}  # busy; too fast
+_BACKOFFS = {-1: 5, 45009: 60}  # busy; too fast
 
 
 def _compose(notice: Notice, _: Secrets) -> Post:
     return Post(as_json({"msgtype": "text", "text": {"content": shortened(without_tags(notice.text), _TEXT_BYTES)}}))
 
 
-WECOM = HttpKind(_compose, CodeInBody("WeCom", "errcode", "errmsg", _RESTS), pace_seconds=3.1)
+WECOM = HttpKind(_compose, CodeInBody("WeCom", "errcode", "errmsg", _BACKOFFS), pace_seconds=3.1)
