@@ -168,11 +168,12 @@ def test_event_files_are_followed_past_what_was_restored_damaged_or_large(tmp_pa
 @pytest.mark.parametrize(
     ("folder", "label"),
     [
+        ("output/results/lr0.1/runs/Jan02_17-00-00_host", ""),
         ("output/logs/20260101-120000/train", "train"),
         ("output/lr_0.0001", "lr_0.0001"),
         ("code/lightning_logs/version_3", ""),
         ("code/outputs/2026-01-01/12-00-00/tensorboard", ""),
-        ("code/trainer_output/runs/Jan01_12-00-00_host", "trainer_output"),
+        ("code/trainer_output/runs/Jan01_12-00-00_host", ""),
         ("code/runs/gr\udcf6", "gr\\udcf6"),
     ],
 )
