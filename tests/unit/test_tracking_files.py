@@ -6,6 +6,7 @@ import os
 import struct
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -112,7 +113,7 @@ def test_a_dead_runners_successor_stores_what_was_left(tmp_path):
 
 def test_a_tracked_point_counts_as_progress_before_it_is_read(tmp_path):
     (tmp_path / "run").mkdir()
-    recorder = Recorder(tmp_path, ReplicaId(job_id="job", attempt=1), Host(None), None, print)
+    recorder = Recorder(tmp_path, ReplicaId(job_id="job", attempt=1), Host(None), Mock(), print)
     before = recorder.progress()
     assert recorder.progress() == before
     (tmp_path / "run/aim-report").write_text(point(1))
