@@ -121,7 +121,8 @@ def test_a_borrower_gives_way_when_the_owner_needs_its_quota(jobs, client, new_q
     assert client.queues.get(poor).used["gpu"] == 2
     assert jobs.run("true", queue=rich, resources={"gpu": 1}).state == "succeeded"
     borrower = jobs.wait(borrower)
-    assert (borrower.attempts[0].reason_code, rich in borrower.attempts[0].reason) == ("preempted", True)
+    assert (borrower.attempts[0].reason_code, rich in borrower.attempts[0].reason) == ("preempted", False)
+    assert "another queue needs the resources" in borrower.attempts[0].reason
     if on_preempt == "requeue":
         assert jobs.printed(borrower)[-1] == "in its grace period"
     else:

@@ -77,7 +77,7 @@ async def _carry_out(session: AsyncSession, decisions: Sequence[Decision], situa
         elif isinstance(decision, Preempt) and claimant and claimant.state == JobState.QUEUED:
             claimant.claiming = True
             if job:
-                preempt(session, job, claimant.queue, suspend=decision.suspend)
+                preempt(session, job, suspend=decision.suspend)
 
 
 async def _show_reasons(session: AsyncSession, reasons: Mapping[str, str]) -> None:

@@ -23,10 +23,11 @@ def why_not_suspendable(replicas: Sequence[ReplicaRow]) -> str | None:
     return "the state of an NPU cannot be moved" if replicas[0].npus else None
 
 
-def preempt(session: AsyncSession, job: JobRow, claimants_queue: str, *, suspend: bool) -> None:
+def preempt(session: AsyncSession, job: JobRow, *, suspend: bool) -> None:
+    """The reason does not name the other queue, which may be closed to those who see this job."""
     if job.state not in ACTIVE:
         return
-    attempt, needs = job.attempts[-1], f"queue `{claimants_queue}` needs the resources that it had borrowed"
+    attempt, needs = job.attempts[-1], "another queue needs the resources that it had borrowed"
     if suspend and job.state != JobState.STARTING:
         add_to_timeline(session, job, f"It is being suspended: {needs}.")
         _order(session, attempt)
