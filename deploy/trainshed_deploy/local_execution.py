@@ -21,8 +21,8 @@ from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.ports import hold_ports
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.workspace import Workspace
 from trainshed_scheduler.state.attempts.verdict import Member, patience, verdict
 
 _LAST_LINES = 30
@@ -32,7 +32,7 @@ class _StoppedError(Exception):
     pass
 
 
-def execute_locally(workspaces: Sequence[Workspace]) -> Outcome:
+def execute_locally(gang_folders: Sequence[ReplicaFolders]) -> Outcome:
     """Ctrl-C, a closed terminal and a closed pipe are each a stop, so the job gets its grace period."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -43,28 +43,28 @@ def execute_locally(workspaces: Sequence[Workspace]) -> Outcome:
         if stop.is_set():
             raise _StoppedError
 
-    spec = workspaces[0].launch.spec
+    spec = gang_folders[0].launch.spec
     cache = Cache(cache_folder() / "environments", shutil.disk_usage(cache_folder()).total // 5)
     with contextlib.ExitStack() as held:
         try:
-            for workspace in workspaces:
-                stage_environment(Staging(workspace, cache, held, say, partial(_show, stop), give_up_if_stopped))
+            for replica_folders in gang_folders:
+                stage_environment(Staging(replica_folders, cache, held, say, partial(_show, stop), give_up_if_stopped))
         except _StoppedError:
             return Outcome(reason_code="stopped", reason="Stopped before it started.")
         ports = FRAMEWORKS[spec.framework].ports(spec)
-        endpoints = [Endpoint(first_port=held.enter_context(hold_ports(ports)) if ports else 0) for _ in workspaces]
-        for workspace in workspaces:
-            workspace.finish_staging()
-            workspace.meet(endpoints)
-        return _run_all(workspaces, stop)
+        endpoints = [Endpoint(first_port=held.enter_context(hold_ports(ports)) if ports else 0) for _ in gang_folders]
+        for replica_folders in gang_folders:
+            replica_folders.finish_staging()
+            replica_folders.meet(endpoints)
+        return _run_all(gang_folders, stop)
 
 
-def _run_all(workspaces: Sequence[Workspace], stop: threading.Event) -> Outcome:
-    members = [Member.of(workspace.launch, Report()) for workspace in workspaces]
+def _run_all(gang_folders: Sequence[ReplicaFolders], stop: threading.Event) -> Outcome:
+    members = [Member.of(replica_folders.launch, Report()) for replica_folders in gang_folders]
     give_up_at, stopped_by_us = float("inf"), False
-    with ThreadPoolExecutor(len(workspaces)) as pool, contextlib.ExitStack() as on_exit:
+    with ThreadPoolExecutor(len(gang_folders)) as pool, contextlib.ExitStack() as on_exit:
         on_exit.callback(stop.set)
-        runs = [pool.submit(_run_one, workspace, stop) for workspace in workspaces]
+        runs = [pool.submit(_run_one, replica_folders, stop) for replica_folders in gang_folders]
         while True:
             members = [
                 member._replace(report=run.result()) if run.done() else member
@@ -79,8 +79,8 @@ def _run_all(workspaces: Sequence[Workspace], stop: threading.Event) -> Outcome:
             wait([run for run in runs if not run.done()], timeout=0.5, return_when=FIRST_COMPLETED)
 
 
-def _run_one(workspace: Workspace, stop: threading.Event) -> Report:
-    launch, last_lines, started_at = workspace.launch, deque[str](maxlen=_LAST_LINES), datetime.now(UTC)
+def _run_one(replica_folders: ReplicaFolders, stop: threading.Event) -> Report:
+    launch, last_lines, started_at = replica_folders.launch, deque[str](maxlen=_LAST_LINES), datetime.now(UTC)
 
     def write(text: str) -> None:
         if len(launch.peers) > 1:
@@ -89,7 +89,7 @@ def _run_one(workspace: Workspace, stop: threading.Event) -> Report:
             text = "".join(f"[{launch.replica.name}] {line}\n" for line in lines)
         _show(stop, text)
 
-    outcome = execute(workspace, write, stop)
+    outcome = execute(replica_folders, write, stop)
     return Report(outcome=outcome, started_at=started_at, ended_at=datetime.now(UTC), last_lines=list(last_lines))
 
 

@@ -6,37 +6,37 @@ from pathlib import Path
 
 from trainshed._job_file import WrittenFile
 from trainshed._transfer.scanning import LocalFile, scan_code
+from trainshed_launch.launch_spec import data_volume
 from trainshed_launch.layouts.names import stems
-from trainshed_launch.recipe import data_volume
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import archive_kind
 from trainshed_proto.sources import PathSource
 from trainshed_proto.spec import JobSpec
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.zipping import zip_folder
 from trainshed_shared.archives import unpack
 
 
-def stage_local_files(workspace: Workspace, written: WrittenFile) -> None:
-    spec = workspace.launch.spec
+def stage_local_files(replica_folders: ReplicaFolders, written: WrittenFile) -> None:
+    spec = replica_folders.launch.spec
     if isinstance(spec.code, str):
         code = written.local_path("code", spec.code)
-        if not _unpack_if_archive("code", code, workspace.volume("code")):
-            _copy(scan_code(code, written.secret_files), workspace.volume("code"))
+        if not _unpack_if_archive("code", code, replica_folders.volume("code")):
+            _copy(scan_code(code, written.secret_files), replica_folders.volume("code"))
     for channel, source in spec.datasets.items():
         assert isinstance(source, PathSource)
         field = f"datasets.{channel}.path"
-        path, volume = written.local_path(field, source.path), workspace.volume(data_volume(channel))
-        form = workspace.recipe.data_form
+        path, volume = written.local_path(field, source.path), replica_folders.volume(data_volume(channel))
+        form = replica_folders.launch_spec.data_form
         if path.is_dir():
-            workspace.lend(data_volume(channel), path)
+            replica_folders.lend(data_volume(channel), path)
         elif not (source.unpack and form == "unpacked" and _unpack_if_archive(field, path, volume)):
             _copy([LocalFile(path.name, str(path))], volume)
-        if form == "archive" and channel not in workspace.launch.inputs.archives:
-            (packed := workspace.folder / "packed" / channel).mkdir(parents=True)
-            name = f"{stems(workspace.launch)[channel]}.zip"
-            zip_folder(workspace.volume(data_volume(channel)), packed / name, lambda: None)
-            workspace.lend(data_volume(channel), packed)
+        if form == "archive" and channel not in replica_folders.launch.inputs.archives:
+            (packed := replica_folders.folder / "packed" / channel).mkdir(parents=True)
+            name = f"{stems(replica_folders.launch)[channel]}.zip"
+            zip_folder(replica_folders.volume(data_volume(channel)), packed / name, lambda: None)
+            replica_folders.lend(data_volume(channel), packed)
 
 
 def local_archives(spec: JobSpec, written: WrittenFile) -> dict[str, str]:

@@ -21,7 +21,7 @@ from trainshed_deploy.programs.sandboxing import find_sandbox
 from trainshed_deploy.stack.options import this_machine
 from trainshed_launch.resolution import resolve
 from trainshed_launch.roles import roles_of
-from trainshed_launch.tracking.recipe import AIM_VOLUME
+from trainshed_launch.tracking.launch_spec import AIM_VOLUME
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import new_job_id
@@ -31,7 +31,7 @@ from trainshed_proto.sources import PathSource
 from trainshed_proto.spec import JOB_KEYS, JobSpec
 from trainshed_proto.units import parse_duration
 from trainshed_runner.core.host import Host, network_variables
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.outputs.workdir import note_baseline
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.sandbox import Sandbox, SandboxUnavailableError
@@ -54,7 +54,7 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
     (cache_folder() / "runs").mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=cache_folder() / "runs"))
 
-    def workspace_of(peer: Peer) -> Workspace:
+    def replica_folders_of(peer: Peer) -> ReplicaFolders:
         launch = Launch(
             replica=ReplicaId(job_id=job_id, attempt=1, role=peer.role, index=peer.index),
             owner=getpass.getuser(),
@@ -67,20 +67,20 @@ def run_locally(written: WrittenFile, output: Path | None, *, sandboxed: bool) -
             gang_secret=gang_secret,
         )
         (folder / peer.name).mkdir()
-        workspace = Workspace(folder / peer.name, launch, host)
-        stage_local_files(workspace, written)
-        note_baseline(workspace.folder)
-        return workspace
+        replica_folders = ReplicaFolders(folder / peer.name, launch, host)
+        stage_local_files(replica_folders, written)
+        note_baseline(replica_folders.folder)
+        return replica_folders
 
     try:
-        workspaces = [workspace_of(peer) for peer in peers]
+        gang_folders = [replica_folders_of(peer) for peer in peers]
         output = (output or _new_output_folder(job_id)).absolute()
-        for workspace in workspaces:
-            workspace.lend("output", output)
-            workspace.lend("home-cache", cache_folder() / "job-cache")
-            workspace.lend(AIM_VOLUME, folder / AIM_VOLUME)
-        outcome = execute_locally(workspaces)
-        keep_workdirs(workspaces, output)
+        for replica_folders in gang_folders:
+            replica_folders.lend("output", output)
+            replica_folders.lend("home-cache", cache_folder() / "job-cache")
+            replica_folders.lend(AIM_VOLUME, folder / AIM_VOLUME)
+        outcome = execute_locally(gang_folders)
+        keep_workdirs(gang_folders, output)
         keep_repo(folder / AIM_VOLUME, output, job_id)
         return job_id, output, outcome
     except OSError as error:

@@ -6,21 +6,23 @@ from pathlib import Path
 from trainshed.cli.output import say
 from trainshed_proto.checkpoints import APART, WORKDIR
 from trainshed_proto.units import counted
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.outputs.walk import Listed, scan
 from trainshed_runner.outputs.workdir import Workdir, WorkdirRules, move_into
 
 
-def keep_workdirs(workspaces: Sequence[Workspace], output: Path) -> None:
+def keep_workdirs(gang_folders: Sequence[ReplicaFolders], output: Path) -> None:
     taken = set[str]()
-    for workspace in workspaces:
-        if not (rules := WorkdirRules.of(workspace.launch.spec.save_workdir, workspace.recipe)):
+    for replica_folders in gang_folders:
+        if not (rules := WorkdirRules.of(replica_folders.launch.spec.save_workdir, replica_folders.launch_spec)):
             continue
-        workdir = Workdir(workspace.folder, rules)
+        workdir = Workdir(replica_folders.folder, rules)
         listed = (item for item in scan(workdir.folder, workdir.skips) if isinstance(item, Listed))
         paths = {item.disk_path for item in listed if workdir.has_made(item)}
         move_into(output, workdir.folder, paths - taken, under=WORKDIR)
-        move_into(output, workdir.folder, paths & taken, under=f"{WORKDIR}/{APART}/{workspace.launch.replica.name}")
+        move_into(
+            output, workdir.folder, paths & taken, under=f"{WORKDIR}/{APART}/{replica_folders.launch.replica.name}"
+        )
         taken |= paths
     if taken:
         say(f"The job wrote {counted(len(taken), 'file')} beside its code. See {output / WORKDIR}.")

@@ -5,26 +5,26 @@ from pathlib import PurePosixPath
 
 from trainshed_launch.frameworks.catalogue import FRAMEWORKS
 from trainshed_launch.frameworks.processes import thread_counts
+from trainshed_launch.launch_spec import RUN_FOLDER, RUN_VOLUME, LaunchSpec, Mount, mount_volume
 from trainshed_launch.layouts.catalogue import LAYOUTS
-from trainshed_launch.recipe import RUN_FOLDER, RUN_VOLUME, Mount, Recipe, mount_volume
 from trainshed_launch.saving import save_program
-from trainshed_launch.tracking.recipe import with_tracking
+from trainshed_launch.tracking.launch_spec import with_tracking
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import channel_variable
 
 
-def compose(launch: Launch, root: PurePosixPath) -> Recipe:
+def compose(launch: Launch, root: PurePosixPath) -> LaunchSpec:
     """`root` is `/` in a sandbox, and elsewhere the ordinary folder that stands in for it."""
     spec, replica = launch.spec, launch.replica
-    recipe = FRAMEWORKS[spec.framework].arrange(launch, LAYOUTS[spec.layout](launch, root), root)
-    recipe = with_tracking(recipe, root)
+    launch_spec = FRAMEWORKS[spec.framework].arrange(launch, LAYOUTS[spec.layout](launch, root), root)
+    launch_spec = with_tracking(launch_spec, root)
     defaults = {
         "LANG": "C.UTF-8",
         "PYTHONUNBUFFERED": "1",  # so that the log is live, and whole after a kill
-        **thread_counts(launch, max(spec.processes_per_replica, len(recipe.processes))),
+        **thread_counts(launch, max(spec.processes_per_replica, len(launch_spec.processes))),
         **(_meeting_variables(launch) if spec.framework != "single" else {}),
-        **_name_for_torchrun(launch, recipe, root),
-        **recipe.variables,
+        **_name_for_torchrun(launch, launch_spec, root),
+        **launch_spec.variables,
     }
     variables = {
         **defaults,
@@ -38,16 +38,16 @@ def compose(launch: Launch, root: PurePosixPath) -> Recipe:
     storages = [
         Mount(mount_volume(point), root / point.lstrip("/"), mount.read_only) for point, mount in spec.mounts.items()
     ]
-    mounts = [*recipe.mounts, *storages, Mount(RUN_VOLUME, root / RUN_FOLDER)]
+    mounts = [*launch_spec.mounts, *storages, Mount(RUN_VOLUME, root / RUN_FOLDER)]
     replaced = {name: value for name, value in defaults.items() if name in spec.env}
-    recipe = replace(recipe, variables=variables, replaced_variables=replaced, mounts=mounts)
-    return recipe.with_files(save_program(root))
+    launch_spec = replace(launch_spec, variables=variables, replaced_variables=replaced, mounts=mounts)
+    return launch_spec.with_files(save_program(root))
 
 
-def _name_for_torchrun(launch: Launch, recipe: Recipe, root: PurePosixPath) -> dict[str, str]:
+def _name_for_torchrun(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> dict[str, str]:
     """It tells its peers apart by their address's name and their pid, and sandboxes on one node have both alike."""
     is_needed = launch.spec.framework in ("pytorch", "custom") and len(launch.peers) > 1 and root == PurePosixPath("/")
-    return {"PET_LOCAL_ADDR": recipe.hostname_of(launch.replica.name)} if is_needed else {}
+    return {"PET_LOCAL_ADDR": launch_spec.hostname_of(launch.replica.name)} if is_needed else {}
 
 
 def _meeting_variables(launch: Launch) -> dict[str, str]:

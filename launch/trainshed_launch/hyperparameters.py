@@ -2,7 +2,7 @@
 
 import re
 
-from trainshed_launch.layouts.checking import recipes_of
+from trainshed_launch.layouts.checking import launch_specs_of
 from trainshed_launch.programs import inner_script, is_program, unwrapped
 from trainshed_launch.syntax import Command, Statement, UnreadableError, commands_in, parse
 from trainshed_proto.command import PLACEHOLDER, with_arguments
@@ -19,8 +19,8 @@ _THROUGH_A_SHELL = (
 def check_hyperparameters_arrive(spec: JobSpec) -> None:
     if not spec.hyperparameters and spec.arguments == Arguments():
         return
-    for field, recipe in recipes_of(spec):
-        if recipe.command and recipe.arguments and (objection := _objection(recipe.command)):
+    for field, launch_spec in launch_specs_of(spec):
+        if launch_spec.command and launch_spec.arguments and (objection := _objection(launch_spec.command)):
             raise BadInputError.at(field, objection)
 
 

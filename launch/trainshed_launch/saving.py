@@ -3,7 +3,7 @@
 import shlex
 from pathlib import PurePosixPath
 
-from trainshed_launch.recipe import RUN_FOLDER, TOOLS
+from trainshed_launch.launch_spec import RUN_FOLDER, TOOLS
 
 SAVE_REQUESTS = "save"  # a folder in the run volume. Only a runner makes it, so a local run has nothing to wait for
 

@@ -1,11 +1,11 @@
-"""Turns a recipe's command into a shell's command line."""
+"""Turns a launch spec's command into a shell's command line."""
 
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 
 from trainshed_launch.exit_checks import FAILED, STARTED, ExitChecks
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.command import ARGUMENTS, PLACEHOLDER, SET_ASIDE, with_arguments
 
 BASH = "/bin/bash"
@@ -28,42 +28,44 @@ def exports(variables: Mapping[str, str]) -> str:
     return "".join(f"export {name}={shlex.quote(value)}; " for name, value in variables.items())
 
 
-def command_line(recipe: Recipe, shell: str = BASH) -> list[str]:
+def command_line(launch_spec: LaunchSpec, shell: str = BASH) -> list[str]:
     name = PurePosixPath(shell).name
-    script = checks.script if (checks := _exit_checks(recipe, shell)) else _script(recipe, shell)
-    if recipe.arguments and name == "bash":
+    script = checks.script if (checks := _exit_checks(launch_spec, shell)) else _script(launch_spec, shell)
+    if launch_spec.arguments and name == "bash":
         script = SET_ASIDE + script
-    if recipe.processes:
-        starts = (_START_ONE.format(exports=exports(own), number=number) for number, own in enumerate(recipe.processes))
+    if launch_spec.processes:
+        starts = (
+            _START_ONE.format(exports=exports(own), number=number) for number, own in enumerate(launch_spec.processes)
+        )
         script = _SIDE_BY_SIDE.format(run=shlex.join([shell, "-c", script, name]), starts="\n".join(starts))
-    if recipe.launcher:
-        script = f'exec {shlex.join([*recipe.launcher, shell, "-c", script, name])} "$@"'
-    return [shell, "-c", "\n".join([*recipe.prelude, script]), name, *recipe.arguments]
+    if launch_spec.launcher:
+        script = f'exec {shlex.join([*launch_spec.launcher, shell, "-c", script, name])} "$@"'
+    return [shell, "-c", "\n".join([*launch_spec.prelude, script]), name, *launch_spec.arguments]
 
 
-def _script(recipe: Recipe, shell: str) -> str:
-    if not recipe.arguments:
-        return recipe.command.replace(PLACEHOLDER, "")
+def _script(launch_spec: LaunchSpec, shell: str) -> str:
+    if not launch_spec.arguments:
+        return launch_spec.command.replace(PLACEHOLDER, "")
     # sh has no arrays to set the hyperparameters aside in, so there they stay in "$@".
-    return with_arguments(recipe.command, spelt=ARGUMENTS if shell.endswith("/bash") else '"$@"')
+    return with_arguments(launch_spec.command, spelt=ARGUMENTS if shell.endswith("/bash") else '"$@"')
 
 
-def _exit_checks(recipe: Recipe, shell: str) -> ExitChecks | None:
-    folder = recipe.exit_notes
-    return ExitChecks(_script(recipe, shell), folder, is_bash=shell.endswith("/bash")) if folder else None
+def _exit_checks(launch_spec: LaunchSpec, shell: str) -> ExitChecks | None:
+    folder = launch_spec.exit_notes
+    return ExitChecks(_script(launch_spec, shell), folder, is_bash=shell.endswith("/bash")) if folder else None
 
 
-def failed_line(recipe: Recipe, shell: str, read_note: Callable[[str], str]) -> str:
+def failed_line(launch_spec: LaunchSpec, shell: str, read_note: Callable[[str], str]) -> str:
     """A sentence that names where a failed command ended, or nothing. `read_note` reads a file of `exit_notes`."""
-    checks = _exit_checks(recipe, shell)
+    checks = _exit_checks(launch_spec, shell)
     if not checks or not (commands := checks.noted(read_note(FAILED), read_note(STARTED))):
         return ""
     texts = (command.text.replace(f" {ARGUMENTS}", "").partition("\n")[0].rstrip("\\ ") for command in commands)
     return f"Line {checks.line_of(commands[0])} failed: {', '.join(f'`{text}`' for text in texts)}."
 
 
-def as_typed(recipe: Recipe) -> str:
+def as_typed(launch_spec: LaunchSpec) -> str:
     """The command with its arguments, as a person would write it."""
-    if not recipe.arguments:
-        return recipe.command.replace(PLACEHOLDER, "")
-    return with_arguments(recipe.command, spelt=shlex.join(recipe.arguments))
+    if not launch_spec.arguments:
+        return launch_spec.command.replace(PLACEHOLDER, "")
+    return with_arguments(launch_spec.command, spelt=shlex.join(launch_spec.arguments))

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from trainshed_launch.launch_spec import data_volume
 from trainshed_launch.layouts.names import stems
-from trainshed_launch.recipe import data_volume
 from trainshed_proto.errors import blaming
 from trainshed_proto.files import StoredTree
 from trainshed_runner.core.environments.staging import stage_environment
@@ -24,8 +24,8 @@ from trainshed_shared.trees.selecting import select_parts
 
 def stage(staging: Staging, store: BlobStore) -> None:
     """It can be called again after it has failed."""
-    workspace = staging.workspace
-    launch, inputs = workspace.launch, workspace.launch.inputs
+    replica_folders = staging.replica_folders
+    launch, inputs = replica_folders.launch, replica_folders.launch.inputs
 
     def cached(field: str, key: str, fill: Callable[[Path], None]) -> Path:
         with blaming(field):
@@ -37,7 +37,7 @@ def stage(staging: Staging, store: BlobStore) -> None:
         )
 
     def cached_dataset(channel: str, tree: StoredTree) -> Path:
-        field, form = f"datasets.{channel}", workspace.recipe.data_form
+        field, form = f"datasets.{channel}", replica_folders.launch_spec.data_form
         if form != "unpacked" and tree.archive:
             return cached_tree(field, tree.model_copy(update={"archive": None, "digest": f"packed-{tree.digest}"}))
         files = cached_tree(field, tree)
@@ -51,25 +51,25 @@ def stage(staging: Staging, store: BlobStore) -> None:
         write_entries(store, select_parts(store, inputs.pretrained), folder, staging.checkpoint)
 
     if inputs.code or launch.checkpoint:
-        remove_tree(workspace.volume("code"))
+        remove_tree(replica_folders.volume("code"))
     if inputs.code:
-        shutil.copytree(cached_tree("code", inputs.code), workspace.volume("code"), symlinks=True)
-        note_baseline(workspace.folder)
+        shutil.copytree(cached_tree("code", inputs.code), replica_folders.volume("code"), symlinks=True)
+        note_baseline(replica_folders.folder)
     for channel, tree in inputs.datasets.items():
-        workspace.lend(data_volume(channel), cached_dataset(channel, tree))
+        replica_folders.lend(data_volume(channel), cached_dataset(channel, tree))
     if inputs.pretrained:
         parts = repr([(part.tree.digest, part.path, *part.withheld) for part in inputs.pretrained])
-        workspace.lend("pretrained", cached("pretrained", f"weights-{_hash(parts)}", fill_pretrained))
+        replica_folders.lend("pretrained", cached("pretrained", f"weights-{_hash(parts)}", fill_pretrained))
     if launch.checkpoint:
         _restore(staging, store, launch.checkpoint)
-    workspace.lend("home-cache", staging.cached(f"user-{_hash(launch.owner)}", lambda _: None, grows=True))
+    replica_folders.lend("home-cache", staging.cached(f"user-{_hash(launch.owner)}", lambda _: None, grows=True))
     stage_storages(staging)
     stage_environment(staging)
-    workspace.finish_staging()
+    replica_folders.finish_staging()
 
 
 def _restore(staging: Staging, store: BlobStore, checkpoint: StoredTree) -> None:
-    entries, volume = list(read_manifest(store, checkpoint.manifest)), staging.workspace.volume
+    entries, volume = list(read_manifest(store, checkpoint.manifest)), staging.replica_folders.volume
     beside_code = [within_workdir(entry) for entry in entries if entry.aside == "workdir"]
     for name, own in (("output", [entry for entry in entries if not entry.aside]), ("restored", beside_code)):
         remove_tree(volume(name))

@@ -20,9 +20,9 @@ from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.execution import Companion, execute
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.ports import hold_ports, interface_of
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.diagnosis.checks import diagnose, is_due
 from trainshed_runner.inputs import stage
 from trainshed_runner.journal import JOURNAL_FILE, Journal, ReplicaState
@@ -138,14 +138,14 @@ class Replica:
 
     def _run(self, launch: Launch, start: bool) -> Outcome:
         self._launch, journal = launch, self._journal
-        workspace = Workspace(self._folder, launch, self._node.host)
+        replica_folders = ReplicaFolders(self._folder, launch, self._node.host)
         state = journal.state
-        state.output_aliases, state.has_peers = workspace.recipe.output_aliases, len(launch.peers) > 1
-        state.workdir = WorkdirRules.of(launch.spec.save_workdir, workspace.recipe)
+        state.output_aliases, state.has_peers = replica_folders.launch_spec.output_aliases, len(launch.peers) > 1
+        state.workdir = WorkdirRules.of(launch.spec.save_workdir, replica_folders.launch_spec)
         state.checkpoint, state.checkpoint_rank = launch.checkpoint, launch.checkpoint_rank
         journal.advance(phase=Phase.PREPARING)
         with contextlib.ExitStack() as held:
-            staged = held.enter_context(self._with_retries(lambda: self._stage(workspace)))
+            staged = held.enter_context(self._with_retries(lambda: self._stage(replica_folders)))
             self.outputs.prepare()
             self.recorder.note_restored_outputs(launch.checkpoint_time)
             endpoint = self._endpoint(launch, held)
@@ -155,17 +155,17 @@ class Replica:
                 journal.advance(phase=Phase.PREPARED, endpoint=endpoint)
                 self._go.wait()
             self._give_up_if_stopped()
-            workspace.meet([endpoint] if start else self._endpoints)
+            replica_folders.meet([endpoint] if start else self._endpoints)
             journal.advance(phase=Phase.RUNNING, endpoint=endpoint, started_at=datetime.now(UTC))
-            self.observer = Observer(launch, workspace.volume("output"), self._progress, self._is_frozen)
-            with self.outputs.watched(workspace, self._is_frozen):
+            self.observer = Observer(launch, replica_folders.volume("output"), self._progress, self._is_frozen)
+            with self.outputs.watched(replica_folders, self._is_frozen):
                 outcome = execute(
-                    workspace,
+                    replica_folders,
                     self._write_log,
                     self._stop,
                     [
                         self.observer.accompany,
-                        self.shells.serve(workspace, self._stop, staged),
+                        self.shells.serve(replica_folders, self._stop, staged),
                         partial(self.recorder.follow, launch),
                         self._suspending(launch),
                     ],
@@ -208,11 +208,14 @@ class Replica:
         first_port = self._with_retries(lambda: held.enter_context(hold_ports(count))) if count else 0
         return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards, first_port=first_port)
 
-    def _stage(self, workspace: Workspace) -> contextlib.ExitStack:
+    def _stage(self, replica_folders: ReplicaFolders) -> contextlib.ExitStack:
         """Returns the holds on its inputs in the node's cache. A failure releases them."""
         with contextlib.ExitStack() as held:
             notice, cache = self._journal.notice, self._node.cache
-            stage(Staging(workspace, cache, held, notice, self._write_log, self._give_up_if_stopped), self._node.store)
+            stage(
+                Staging(replica_folders, cache, held, notice, self._write_log, self._give_up_if_stopped),
+                self._node.store,
+            )
             return held.pop_all()
 
     def _save(self, outcome: Outcome) -> None:

@@ -17,7 +17,7 @@ from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 
 LOAD = "load() { for f in $(IFS=:; echo $LD_LIBRARY_PATH); do cat $f/$1 2>/dev/null && return; done; echo no $1; }\n"
 
@@ -47,12 +47,14 @@ def run(tmp_path, root, image):
             spec=JobSpec(command=LOAD + command),
             allocation=Allocation(cpu=4, memory=GIB, **devices),
         )
-        workspace = Workspace(tmp_path / "replica", launch, Host(find_sandbox(), hardware=Hardware.detect(root, {})))
+        replica_folders = ReplicaFolders(
+            tmp_path / "replica", launch, Host(find_sandbox(), hardware=Hardware.detect(root, {}))
+        )
         if image:
-            workspace.software = ImageRoot(image, "/bin/sh", {})
-        workspace.finish_staging()
+            replica_folders.software = ImageRoot(image, "/bin/sh", {})
+        replica_folders.finish_staging()
         log = []
-        assert execute(workspace, log.append, threading.Event()).exit_code == 0, log
+        assert execute(replica_folders, log.append, threading.Event()).exit_code == 0, log
         return "".join(log).splitlines()
 
     return run

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainshed_launch.hyperparameters import check_hyperparameters_arrive
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_launch.layouts.checking import check_layout
-from trainshed_launch.recipe import Recipe
 from trainshed_launch.shell import command_line
 from trainshed_proto.command import with_arguments
 from trainshed_proto.errors import BadInputError
@@ -16,7 +16,7 @@ SHOW = "printf '<%s>'"
 
 
 def output(command, arguments, folder=None):
-    argv = command_line(Recipe(command, arguments))
+    argv = command_line(LaunchSpec(command, arguments))
     return subprocess.run(argv, cwd=folder, capture_output=True, check=True).stdout.decode()
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_launch.shell import command_line, failed_line
 
 PROGRAMS = {
@@ -28,11 +28,11 @@ def run(tmp_path):
         (tmp_path / name).chmod(0o755)
 
     def run(command, shell="/bin/bash", **keys):
-        recipe = Recipe(command, exit_notes=PurePosixPath(tmp_path), **keys)
+        launch_spec = LaunchSpec(command, exit_notes=PurePosixPath(tmp_path), **keys)
         env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
-        done = subprocess.run(command_line(recipe, shell), cwd=tmp_path, env=env, capture_output=True, text=True)
+        done = subprocess.run(command_line(launch_spec, shell), cwd=tmp_path, env=env, capture_output=True, text=True)
         notes = {file.name: file.read_text() for file in tmp_path.iterdir() if file.is_file()}
-        reason = failed_line(recipe, shell, lambda name: notes.get(name, "")) if done.returncode else ""
+        reason = failed_line(launch_spec, shell, lambda name: notes.get(name, "")) if done.returncode else ""
         run.errors = done.stderr
         return done.returncode, done.stdout.split(), reason
 

@@ -25,7 +25,7 @@ def job(framework, **keys):
     return JobSpec.model_validate({"command": "python train.py", "framework": framework, **keys})
 
 
-def recipes(spec, root="/"):
+def launch_specs(spec, root="/"):
     """By replica name. The replica of rank N is at 10.0.0.N+1, and its devices are its node's last."""
     check_roles(spec)
     peers = []
@@ -38,16 +38,16 @@ def recipes(spec, root="/"):
             allocation = Allocation(cpu=8, memory=2**32, gpus=gpus, npus=npus)
             peers.append(Peer(role=role.name, index=index, node=f"n{host}", allocation=allocation, endpoint=endpoint))
 
-    def recipe(peer):
+    def launch_spec(peer):
         replica = ReplicaId(job_id="t-1", attempt=1, role=peer.role, index=peer.index)
         keys = {"allocation": peer.allocation, "peers": peers, "gang_secret": "hush-hush"}
         return compose(Launch(replica=replica, owner="ada", spec=spec, **keys), PurePosixPath(root))
 
-    return {peer.name: recipe(peer) for peer in peers}
+    return {peer.name: launch_spec(peer) for peer in peers}
 
 
-def file_named_by(recipe, variable):
-    return recipe.files[PurePosixPath(recipe.variables[variable])]
+def file_named_by(launch_spec, variable):
+    return launch_spec.files[PurePosixPath(launch_spec.variables[variable])]
 
 
 def test_every_framework_has_an_example():
@@ -58,8 +58,8 @@ def test_every_framework_has_an_example():
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("file", EXAMPLE_FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_any_layout_combines_with_any_framework_and_the_secret_stays_in_files(file, layout):
-    for recipe in recipes(WrittenFile.load(file, {"layout": layout}).job()).values():
-        assert "hush-hush" not in repr([command_line(recipe), recipe.variables])
+    for launch_spec in launch_specs(WrittenFile.load(file, {"layout": layout}).job()).values():
+        assert "hush-hush" not in repr([command_line(launch_spec), launch_spec.variables])
 
 
 @pytest.mark.parametrize(
@@ -113,23 +113,25 @@ def test_who_decides(framework, roles, deciders):
 
 
 def test_pytorch_leaves_the_local_rank_to_a_script_that_has_several_devices():
-    one, several = (recipes(job("pytorch", replicas=2, resources={"gpu": gpu}))["worker-1"].variables for gpu in (1, 4))
+    one, several = (
+        launch_specs(job("pytorch", replicas=2, resources={"gpu": gpu}))["worker-1"].variables for gpu in (1, 4)
+    )
     assert (one["LOCAL_RANK"], several.get("LOCAL_RANK")) == ("0", None)
     assert (several["NODE_RANK"], several["PET_NPROC_PER_NODE"], several["MASTER_ADDR"]) == ("1", "4", "10.0.0.1")
 
 
 def test_the_processes_of_a_launcher_share_the_replicas_cpus():
-    recipe = recipes(job("pytorch", command="torchrun train.py", resources={"gpu": 4}))["worker-0"]
-    assert recipe.variables["OMP_NUM_THREADS"] == "2"
-    recipe = recipes(job("pytorch", replicas=2, command="torchrun --nproc_per_node=2 train.py --standalone"))[
+    launch_spec = launch_specs(job("pytorch", command="torchrun train.py", resources={"gpu": 4}))["worker-0"]
+    assert launch_spec.variables["OMP_NUM_THREADS"] == "2"
+    launch_spec = launch_specs(job("pytorch", replicas=2, command="torchrun --nproc_per_node=2 train.py --standalone"))[
         "worker-0"
     ]
-    assert recipe.variables["OMP_NUM_THREADS"] == "4"
+    assert launch_spec.variables["OMP_NUM_THREADS"] == "4"
 
 
 def test_accelerate_is_told_the_jobs_shape_before_the_users_own_options(tmp_path):
-    recipe = recipes(job("pytorch", replicas=2, resources={"gpu": 4}), tmp_path)["worker-1"]
-    for path, text in {**recipe.files, tmp_path / "real/accelerate": '#!/bin/sh\necho "$@"'}.items():
+    launch_spec = launch_specs(job("pytorch", replicas=2, resources={"gpu": 4}), tmp_path)["worker-1"]
+    for path, text in {**launch_spec.files, tmp_path / "real/accelerate": '#!/bin/sh\necho "$@"'}.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
         (tmp_path / path).chmod(0o755)
@@ -141,8 +143,8 @@ def test_accelerate_is_told_the_jobs_shape_before_the_users_own_options(tmp_path
 
 
 def test_tf_config_leaves_the_evaluator_out_of_the_cluster():
-    recipe = recipes(job("tensorflow", roles={"ps": 1, "evaluator": 1, "worker": 2}))["evaluator-0"]
-    assert json.loads(recipe.variables["TF_CONFIG"]) == {
+    launch_spec = launch_specs(job("tensorflow", roles={"ps": 1, "evaluator": 1, "worker": 2}))["evaluator-0"]
+    assert json.loads(launch_spec.variables["TF_CONFIG"]) == {
         "cluster": {"worker": ["10.0.0.1:20000", "10.0.0.2:20000"], "ps": ["10.0.0.3:20000"]},
         "task": {"type": "evaluator", "index": 0},
         "environment": "cloud",
@@ -150,13 +152,13 @@ def test_tf_config_leaves_the_evaluator_out_of_the_cluster():
 
 
 def test_only_mxnets_workers_have_several_processes():
-    gang = recipes(job("mxnet", roles=SERVED, processes_per_replica=2))
+    gang = launch_specs(job("mxnet", roles=SERVED, processes_per_replica=2))
     assert [each["DMLC_WORKER_ID"] for each in gang["worker-1"].processes] == ["2", "3"]
     assert (gang["server-0"].variables["DMLC_NUM_WORKER"], gang["server-0"].processes) == ("4", ())
 
 
 def test_byteps_has_what_its_launcher_reads():
-    gang = recipes(job("byteps", roles={**SERVED, "worker": {"resources": {"gpu": 2}}}))
+    gang = launch_specs(job("byteps", roles={**SERVED, "worker": {"resources": {"gpu": 2}}}))
     common = {
         "DMLC_PS_ROOT_URI": "10.0.0.1",
         "DMLC_PS_ROOT_PORT": "20000",
@@ -174,15 +176,15 @@ def test_byteps_has_what_its_launcher_reads():
     [({}, 1), ({"resources": {"gpu": 4}}, 4), ({"resources": {"gpu": 4}, "processes_per_replica": 2}, 2)],
 )
 def test_the_hostfile_has_a_slot_for_each_device_unless_told_otherwise(keys, slots):
-    recipe = recipes(job("mpi", replicas=2, **keys))["worker-0"]
-    assert file_named_by(recipe, "TRAINSHED_MPI_HOSTFILE") == f"worker-0 slots={slots}\nworker-1 slots={slots}\n"
-    assert recipe.variables["OMPI_MCA_btl_tcp_if_include"] == "eth1"
+    launch_spec = launch_specs(job("mpi", replicas=2, **keys))["worker-0"]
+    assert file_named_by(launch_spec, "TRAINSHED_MPI_HOSTFILE") == f"worker-0 slots={slots}\nworker-1 slots={slots}\n"
+    assert launch_spec.variables["OMPI_MCA_btl_tcp_if_include"] == "eth1"
 
 
 def test_mindspore_on_npus_has_a_rank_table_and_a_process_for_each_card():
-    recipe = recipes(job("mindspore", replicas=2, resources={"npu": 2}))["worker-1"]
-    table = json.loads(file_named_by(recipe, "RANK_TABLE_FILE"))
-    assert (table["status"], table["server_count"], recipe.variables["RANK_SIZE"]) == ("completed", "2", "4")
+    launch_spec = launch_specs(job("mindspore", replicas=2, resources={"npu": 2}))["worker-1"]
+    table = json.loads(file_named_by(launch_spec, "RANK_TABLE_FILE"))
+    assert (table["status"], table["server_count"], launch_spec.variables["RANK_SIZE"]) == ("completed", "2", "4")
     assert table["server_list"][1] == {
         "server_id": "10.0.0.2",
         "host_nic_ip": "reserve",
@@ -191,4 +193,4 @@ def test_mindspore_on_npus_has_a_rank_table_and_a_process_for_each_card():
             {"device_id": "7", "device_ip": "10.1.2.7", "rank_id": "3"},
         ],
     }
-    assert [(each["RANK_ID"], each["DEVICE_ID"]) for each in recipe.processes] == [("2", "0"), ("3", "1")]
+    assert [(each["RANK_ID"], each["DEVICE_ID"]) for each in launch_spec.processes] == [("2", "0"), ("3", "1")]

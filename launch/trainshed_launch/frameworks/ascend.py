@@ -3,16 +3,18 @@
 import json
 from pathlib import PurePosixPath
 
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.launch import Launch, Peer
 
 
-def once_per_card(launch: Launch, recipe: Recipe, table_path: PurePosixPath) -> Recipe:
+def once_per_card(launch: Launch, launch_spec: LaunchSpec, table_path: PurePosixPath) -> LaunchSpec:
     """For a worker with NPUs."""
     ranks = _ranks(launch)
-    recipe = recipe.with_files({table_path: rank_table(launch)})
-    recipe = recipe.with_variables({"RANK_TABLE_FILE": table_path, "RANK_SIZE": sum(map(len, ranks.values()))})
-    return recipe.with_processes(rank_variables(ranks[launch.replica.name]))
+    launch_spec = launch_spec.with_files({table_path: rank_table(launch)})
+    launch_spec = launch_spec.with_variables(
+        {"RANK_TABLE_FILE": table_path, "RANK_SIZE": sum(map(len, ranks.values()))}
+    )
+    return launch_spec.with_processes(rank_variables(ranks[launch.replica.name]))
 
 
 def rank_variables(ranks: range) -> list[dict[str, str]]:

@@ -3,13 +3,13 @@
 from pathlib import PurePosixPath
 
 from trainshed_launch.frameworks.framework import Framework
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.launch import Launch
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     count = launch.spec.processes_per_replica
-    return recipe.with_processes([{"TRAINSHED_LOCAL_RANK": str(rank)} for rank in range(count)])
+    return launch_spec.with_processes([{"TRAINSHED_LOCAL_RANK": str(rank)} for rank in range(count)])
 
 
 CUSTOM = Framework(roles=None, arrange=_arrange)

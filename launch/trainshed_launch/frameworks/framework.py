@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import JobSpec
 
@@ -21,8 +21,8 @@ class Count(NamedTuple):
 class Framework:
     roles: Mapping[str, Count] | None
     """In the order of their ranks. None permits any."""
-    arrange: Callable[[Launch, Recipe, PurePosixPath], Recipe]
-    """Adds what the replicas meet by to the layout's recipe. The path is the sandbox's root."""
+    arrange: Callable[[Launch, LaunchSpec, PurePosixPath], LaunchSpec]
+    """Adds what the replicas meet by to the layout's launch spec. The path is the sandbox's root."""
     decides: Callable[[str, int, Collection[str]], bool] = lambda role, index, roles: True
     """Whether the job's success waits for this replica. The others are stopped once all of those have ended."""
     ports: Callable[[JobSpec], int] = lambda spec: 1

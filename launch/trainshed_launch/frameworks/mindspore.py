@@ -11,33 +11,33 @@ from trainshed_launch.frameworks.processes import (
     thread_counts,
     worker_resources,
 )
-from trainshed_launch.recipe import TOOLS, Recipe
+from trainshed_launch.launch_spec import TOOLS, LaunchSpec
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import JobSpec
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     if launch.peers_in("scheduler"):
-        return _dynamic_cluster(launch, recipe)
-    if "RANK_TABLE_FILE" in recipe.variables:  # the layout has done this, as its platform does
-        return recipe
-    return once_per_card(launch, recipe, root / TOOLS / "rank_table.json")
+        return _dynamic_cluster(launch, launch_spec)
+    if "RANK_TABLE_FILE" in launch_spec.variables:  # the layout has done this, as its platform does
+        return launch_spec
+    return once_per_card(launch, launch_spec, root / TOOLS / "rank_table.json")
 
 
-def _dynamic_cluster(launch: Launch, recipe: Recipe) -> Recipe:
+def _dynamic_cluster(launch: Launch, launch_spec: LaunchSpec) -> LaunchSpec:
     scheduler, workers = launch.peers_in("scheduler")[0].endpoint, launch.peers_in("worker")
     slots = slots_of(workers[0], launch.spec)
-    recipe = recipe.with_variables(
+    launch_spec = launch_spec.with_variables(
         {"MS_SCHED_HOST": scheduler.address, "MS_SCHED_PORT": scheduler.port(), "MS_WORKER_NUM": len(workers) * slots}
     )
     if launch.replica.role == "scheduler":
-        return recipe.with_variables(thread_counts(launch, 1)).with_processes([{"MS_ROLE": "MS_SCHED"}])
-    recipe = recipe.with_variables(
+        return launch_spec.with_variables(thread_counts(launch, 1)).with_processes([{"MS_ROLE": "MS_SCHED"}])
+    launch_spec = launch_spec.with_variables(
         {"MS_ROLE": "MS_WORKER", "MS_WORKER_IP": launch.me.endpoint.address, "RANK_SIZE": len(workers) * slots}
     )
     ranks = enumerate(range(launch.replica.index * slots, (launch.replica.index + 1) * slots))
-    return recipe.with_processes(
+    return launch_spec.with_processes(
         [{"MS_NODE_ID": str(rank), "RANK_ID": str(rank), "DEVICE_ID": str(local)} for local, rank in ranks]
     )
 

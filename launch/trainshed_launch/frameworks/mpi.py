@@ -8,15 +8,15 @@ from pathlib import PurePosixPath
 from trainshed_launch.frameworks.framework import Count, Framework
 from trainshed_launch.frameworks.processes import check_a_device_each, slots_of, thread_counts
 from trainshed_launch.frameworks.programs import source_of
-from trainshed_launch.recipe import TOOLS, Recipe
+from trainshed_launch.launch_spec import TOOLS, LaunchSpec
 from trainshed_proto.launch import Launch
 
 _LISTENER_PORT = 1  # port 0 is the script's own
 
 
-def host_slots(launch: Launch, recipe: Recipe) -> dict[str, int]:
+def host_slots(launch: Launch, launch_spec: LaunchSpec) -> dict[str, int]:
     """By name, since replicas that share a node have one address."""
-    return {recipe.hostname_of(peer.name): slots_of(peer, launch.spec) for peer in launch.peers}
+    return {launch_spec.hostname_of(peer.name): slots_of(peer, launch.spec) for peer in launch.peers}
 
 
 def as_hostfile(slots: Mapping[str, int]) -> str:
@@ -27,15 +27,15 @@ def as_host_list(slots: Mapping[str, int]) -> list[str]:
     return [f"{host}:{count}" for host, count in slots.items()]
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
-    folder, ssh, slots = root / TOOLS / "mpi", root / TOOLS / "bin/ssh", host_slots(launch, recipe)
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
+    folder, ssh, slots = root / TOOLS / "mpi", root / TOOLS / "bin/ssh", host_slots(launch, launch_spec)
     hosts, first = as_host_list(slots), launch.peers[0].endpoint
-    recipe = recipe.with_files(
+    launch_spec = launch_spec.with_files(
         {
             ssh: source_of("ssh.sh"),
             **{folder / name: source_of(name) for name in ("mpi_host.py", "remote_shell.py")},
             # In a file, because launchers put every variable on their command lines.
-            folder / "settings.json": json.dumps(_settings(launch, recipe, sum(slots.values()))),
+            folder / "settings.json": json.dumps(_settings(launch, launch_spec, sum(slots.values()))),
             folder / "hostfile": as_hostfile(slots),
             folder / "machinefile": "".join(f"{host}\n" for host in hosts),
         }
@@ -51,22 +51,22 @@ def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
             **_for_mpich(launch, folder / "machinefile", ssh),
         }
     )
-    return replace(recipe, launcher=["python3", "-E", "-S", str(folder / "mpi_host.py")])
+    return replace(launch_spec, launcher=["python3", "-E", "-S", str(folder / "mpi_host.py")])
 
 
-def _settings(launch: Launch, recipe: Recipe, slots: int) -> dict[str, object]:
+def _settings(launch: Launch, launch_spec: LaunchSpec, slots: int) -> dict[str, object]:
     listeners = {
         name: (peer.endpoint.address, peer.endpoint.port(_LISTENER_PORT))
         for peer in reversed(launch.peers)  # a shared address leads to the first that has it
-        for name in (peer.name, recipe.hostname_of(peer.name), peer.endpoint.address)
+        for name in (peer.name, launch_spec.hostname_of(peer.name), peer.endpoint.address)
     }
     return {
         "secret": launch.gang_secret,
         "listeners": listeners,
         "here": listeners[launch.replica.name],
         "runs_command": launch.rank == 0,
-        "command": recipe.command,
-        "mpirun": [] if recipe.launches_itself else ["mpirun", "-n", str(slots), *recipe.mpirun_options],
+        "command": launch_spec.command,
+        "mpirun": [] if launch_spec.launches_itself else ["mpirun", "-n", str(slots), *launch_spec.mpirun_options],
     }
 
 

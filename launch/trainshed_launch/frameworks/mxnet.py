@@ -4,13 +4,13 @@ from pathlib import PurePosixPath
 
 from trainshed_launch.frameworks.framework import Count, Framework
 from trainshed_launch.frameworks.processes import thread_counts
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.launch import Launch
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     scheduler, count = launch.peers_in("scheduler")[0].endpoint, launch.spec.processes_per_replica
-    recipe = recipe.with_variables(
+    launch_spec = launch_spec.with_variables(
         {
             "DMLC_ROLE": launch.replica.role,
             "DMLC_PS_ROOT_URI": scheduler.address,
@@ -22,9 +22,9 @@ def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
         }
     )
     if launch.replica.role != "worker":
-        return recipe.with_variables(thread_counts(launch, 1))
+        return launch_spec.with_variables(thread_counts(launch, 1))
     first = launch.replica.index * count
-    return recipe.with_processes(
+    return launch_spec.with_processes(
         [{"DMLC_WORKER_ID": str(first + local), "TRAINSHED_LOCAL_RANK": str(local)} for local in range(count)]
     )
 

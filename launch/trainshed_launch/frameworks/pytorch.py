@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from trainshed_launch.frameworks.framework import Count, Framework
 from trainshed_launch.frameworks.processes import check_a_device_each, devices_of, replicas_in, slots_of, thread_counts
 from trainshed_launch.frameworks.programs import source_of
-from trainshed_launch.recipe import TOOLS, Recipe
+from trainshed_launch.launch_spec import TOOLS, LaunchSpec
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import JobSpec
@@ -17,10 +17,10 @@ _PROCESSES_OPTION = re.compile(r"--nproc[-_]per[-_]node[= ]+([1-9][0-9]{0,3})\b"
 _STANDALONE = re.compile(r"(?:torchrun|torch\.distributed\.run)\s+(?:(?!\S*\.py\s)[^\s;&|]+\s+)*?--standalone(?!\S)")
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     master, replicas, count = launch.peers[0].endpoint, len(launch.peers), launch.spec.processes_per_replica
     slots = slots_of(launch.me, launch.spec)
-    recipe = recipe.with_variables(
+    launch_spec = launch_spec.with_variables(
         {
             "MASTER_ADDR": master.address,
             "MASTER_PORT": master.port(),
@@ -35,7 +35,7 @@ def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
             "PET_NPROC_PER_NODE": slots,
         }
     )
-    recipe = recipe.with_files(
+    launch_spec = launch_spec.with_files(
         {
             root / TOOLS / "bin/accelerate": source_of("accelerate.sh"),
             root / TOOLS / "accelerate/options": _accelerate_options(launch, slots),
@@ -43,12 +43,12 @@ def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
     )
     if _LAUNCHER.search(launch.command):
         asked = _PROCESSES_OPTION.search(launch.command)
-        recipe = recipe.with_variables(thread_counts(launch, int(asked[1]) if asked else slots))
+        launch_spec = launch_spec.with_variables(thread_counts(launch, int(asked[1]) if asked else slots))
     if count == 1 and devices_of(launch.me) > 1:
         # It is to start a process for each device itself. Lightning would not, if it found a LOCAL_RANK.
-        return recipe.with_processes([{"RANK": str(launch.rank)}])
+        return launch_spec.with_processes([{"RANK": str(launch.rank)}])
     ranks = [{"RANK": str(launch.rank * count + local), "LOCAL_RANK": str(local)} for local in range(count)]
-    return recipe.with_variables({"LOCAL_WORLD_SIZE": count}).with_processes(ranks)
+    return launch_spec.with_variables({"LOCAL_WORLD_SIZE": count}).with_processes(ranks)
 
 
 def _accelerate_options(launch: Launch, slots: int) -> str:

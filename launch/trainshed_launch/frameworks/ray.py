@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from trainshed_launch.frameworks.framework import Count, Framework
 from trainshed_launch.frameworks.processes import check_one_process
 from trainshed_launch.frameworks.programs import source_of
-from trainshed_launch.recipe import TOOLS, Recipe
+from trainshed_launch.launch_spec import TOOLS, LaunchSpec
 from trainshed_proto.launch import Launch
 from trainshed_proto.limits import MIB
 
@@ -28,11 +28,11 @@ _GCS_PORT, _UNUSED_PORT = 1, len(_PORTS) + 1
 _OBJECT_STORE_SHARE, _SMALLEST_OBJECT_STORE = 0.3, 80 * MIB  # Ray's own figures
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     folder, head = root / TOOLS / "ray", launch.peers[0].endpoint
     address = f"{head.address}:{head.port(_GCS_PORT)}"
     settings = {"head": launch.rank == 0, "nodes": len(launch.peers), "parameters": _node_parameters(launch, address)}
-    recipe = recipe.with_files(
+    launch_spec = launch_spec.with_files(
         {
             folder / "ray_host.py": source_of("ray_host.py"),
             folder / "settings.json": json.dumps(settings),
@@ -54,7 +54,7 @@ def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
             "RAY_enable_metrics_collection": 0,
         }
     )
-    return replace(recipe, launcher=["python3", str(folder / "ray_host.py")])
+    return replace(launch_spec, launcher=["python3", str(folder / "ray_host.py")])
 
 
 def _node_parameters(launch: Launch, head_address: str) -> dict[str, object]:

@@ -4,6 +4,6 @@ from trainshed_launch.frameworks.framework import Count, Framework
 
 SINGLE = Framework(
     roles={"worker": Count(1, 1)},
-    arrange=lambda launch, recipe, root: recipe,
+    arrange=lambda launch, launch_spec, root: launch_spec,
     ports=lambda spec: int(spec.layout != "native"),  # other platforms tell even a lone replica its port
 )

@@ -6,19 +6,19 @@ from pathlib import PurePosixPath
 
 from trainshed_launch.frameworks.framework import Count, Framework
 from trainshed_launch.frameworks.processes import check_one_process, replicas_in
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import JobSpec
 
 
-def _arrange(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     cluster: dict[str, list[str]] = {}
     for peer in launch.peers:
         if peer.role != "evaluator":  # it starts no server, and the others would wait for one
             cluster.setdefault(peer.role, []).append(f"{peer.endpoint.address}:{peer.endpoint.port()}")
     task = {"type": launch.replica.role, "index": launch.replica.index}
-    return recipe.with_variables(
+    return launch_spec.with_variables(
         {
             "TF_CONFIG": json.dumps({"cluster": cluster, "task": task, "environment": "cloud"}),
             "TF_NUM_INTRAOP_THREADS": max(1, round(launch.allocation.cpu)),

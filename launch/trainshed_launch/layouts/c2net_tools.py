@@ -2,21 +2,21 @@
 
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import LaunchSpec, Mount, data_volume
 from trainshed_launch.layouts.names import archive_of, code_name, stems
 from trainshed_launch.layouts.programs import source_of
-from trainshed_launch.recipe import Mount, Recipe, data_volume
 from trainshed_proto.launch import Launch
 from trainshed_proto.sources import ModelWeights, split_reference
 from trainshed_proto.storages import StorageSource
 
 
-def with_uploader(recipe: Recipe, path: PurePosixPath) -> Recipe:
-    return recipe.with_files({path: source_of("uploader.sh")})
+def with_uploader(launch_spec: LaunchSpec, path: PurePosixPath) -> LaunchSpec:
+    return launch_spec.with_files({path: source_of("uploader.sh")})
 
 
-def with_c2net_package(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def with_c2net_package(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     """The package writes marks into its three folders, and wants each input under its name. So it gets its own."""
-    own, is_packed = root / "opt/c2net", recipe.data_form == "archive"
+    own, is_packed = root / "opt/c2net", launch_spec.data_form == "archive"
     code, data, models = own / "code", own / "dataset", own / "pretrainmodel"
     mounts = [Mount("c2net", own), Mount("code", code / code_name(launch).lower())]
     for channel, stem in stems(launch).items():
@@ -32,10 +32,10 @@ def with_c2net_package(launch: Launch, recipe: Recipe, root: PurePosixPath) -> R
         "LOCAL_CODE_PATH": code,
         "LOCAL_DATASET_PATH": data,
         "LOCAL_PRETRAIN_MODEL_PATH": models,
-        "LOCAL_OUTPUT_PATH": recipe.target_of("output"),
-        "LOCAL_TENSORBOARD_PATH": recipe.variables["TENSORBOARD_LOG_PATH"],
+        "LOCAL_OUTPUT_PATH": launch_spec.target_of("output"),
+        "LOCAL_TENSORBOARD_PATH": launch_spec.variables["TENSORBOARD_LOG_PATH"],
         "CODE_NEED_UNZIP": "false",
         "DATASET_NEED_UNZIP": str(is_packed).lower(),
         "PRETRAIN_MODEL_NEED_UNZIP": "false",
     }
-    return recipe.with_mounts(*mounts).with_variables(variables).with_folders(code, data, models)
+    return launch_spec.with_mounts(*mounts).with_variables(variables).with_folders(code, data, models)

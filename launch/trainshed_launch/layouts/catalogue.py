@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_launch.layouts import modelarts, native, openi, openi_npu, sagemaker, ti, volcengine
-from trainshed_launch.recipe import Recipe
 from trainshed_proto.launch import Launch
 
-LAYOUTS: dict[str, Callable[[Launch, PurePosixPath], Recipe]] = {
+LAYOUTS: dict[str, Callable[[Launch, PurePosixPath], LaunchSpec]] = {
     "native": native.lay_out,
     "openi": openi.lay_out_openi,
     "c2net": openi.lay_out_c2net,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_launch.layouts.catalogue import LAYOUTS
 from trainshed_launch.programs import abandoned_program
-from trainshed_launch.recipe import Recipe
 from trainshed_launch.roles import roles_of
 from trainshed_launch.shell import as_typed
 from trainshed_proto.errors import BadInputError
@@ -16,20 +16,20 @@ from trainshed_proto.spec import JobSpec
 def check_layout(spec: JobSpec) -> None:
     if spec.code_mount and spec.layout != "volcengine":
         raise BadInputError.at("code_mount", f"The layout `{spec.layout}` has its own place for code. Remove this key.")
-    for field, recipe in recipes_of(spec):
+    for field, launch_spec in launch_specs_of(spec):
         for point in spec.mounts:
-            _check_mount_point(spec, recipe, PurePosixPath(point))
-        if spec.layout == "native" and (program := abandoned_program(recipe.command)):
+            _check_mount_point(spec, launch_spec, PurePosixPath(point))
+        if spec.layout == "native" and (program := abandoned_program(launch_spec.command)):
             problem = f"The job would end at once, and kill `{program.name}` in the background."
             raise BadInputError.at(field, f"{problem} Remove the last `&`, or end with `wait`.")
         try:
-            if recipe.command:  # or a model has yet to fill it in
-                as_typed(recipe)
+            if launch_spec.command:  # or a model has yet to fill it in
+                as_typed(launch_spec)
         except ValueError as error:
             raise BadInputError.at(field, f"The layout `{spec.layout}` passes arguments. {error}") from None
 
 
-def recipes_of(spec: JobSpec) -> Iterator[tuple[str, Recipe]]:
+def launch_specs_of(spec: JobSpec) -> Iterator[tuple[str, LaunchSpec]]:
     """What the layout makes of each role, after the key that holds the role's command."""
     for role in roles_of(spec):
         replica = ReplicaId(job_id="", attempt=1, role=role.name)
@@ -38,13 +38,13 @@ def recipes_of(spec: JobSpec) -> Iterator[tuple[str, Recipe]]:
         yield field, LAYOUTS[spec.layout](launch, PurePosixPath("/"))
 
 
-def _check_mount_point(spec: JobSpec, recipe: Recipe, point: PurePosixPath) -> None:
+def _check_mount_point(spec: JobSpec, launch_spec: LaunchSpec, point: PurePosixPath) -> None:
     """A storage may lie in a scratch folder or in the code, but not in an input or in what outlasts the job."""
-    needed = [*(mount.target for mount in recipe.mounts), *recipe.files]
+    needed = [*(mount.target for mount in launch_spec.mounts), *launch_spec.files]
     covered = [path for path in needed if path.is_relative_to(point)]
     closed = [
         mount.target
-        for mount in recipe.mounts
+        for mount in launch_spec.mounts
         if point.is_relative_to(mount.target) and (mount.read_only or mount.volume.startswith(("output", "home-cache")))
     ]
     if taken := covered or closed:

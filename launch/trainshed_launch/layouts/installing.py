@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from trainshed_launch.recipe import RUN_FOLDER, RUN_VOLUME, Recipe
+from trainshed_launch.launch_spec import RUN_FOLDER, RUN_VOLUME, LaunchSpec
 
 _FAILURE = "installation-failure"
 _INSTALL = """\
@@ -16,7 +16,7 @@ if [ -f {file} ]; then
 fi"""
 
 
-def installing(recipe: Recipe, root: PurePosixPath, *files: str) -> Recipe:
+def installing(launch_spec: LaunchSpec, root: PurePosixPath, *files: str) -> LaunchSpec:
     """Each is a requirements file or `setup.py`, and is passed over if the code lacks it."""
     steps = [
         _INSTALL.format(
@@ -27,4 +27,6 @@ def installing(recipe: Recipe, root: PurePosixPath, *files: str) -> Recipe:
         )
         for file in dict.fromkeys(files)
     ]
-    return replace(recipe, failure_files=[f"{RUN_VOLUME}/{_FAILURE}", *recipe.failure_files]).with_prelude(*steps)
+    return replace(launch_spec, failure_files=[f"{RUN_VOLUME}/{_FAILURE}", *launch_spec.failure_files]).with_prelude(
+        *steps
+    )

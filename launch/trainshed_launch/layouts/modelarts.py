@@ -4,18 +4,18 @@ import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_launch.layouts import obs
 from trainshed_launch.layouts.modelarts_base import JOB_DIR, MOUNT_PATH, NEW_HOME, OLD_HOME, behind_obs, container
 from trainshed_launch.layouts.names import code_name, weights_name
 from trainshed_launch.layouts.places import Places, passing, with_room_beside_data
-from trainshed_launch.recipe import Recipe
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import JobSpec
 
 _TRUTHS: Mapping[str | None, str] = {"true": "True", "false": "False"}  # scripts read them with ast.literal_eval
 
 
-def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
+def lay_out(launch: Launch, root: PurePosixPath) -> LaunchSpec:
     base, names = root / MOUNT_PATH, _channel_names(launch.spec)
     output_name, weights_argument = _other_names(launch.spec)
 
@@ -31,12 +31,12 @@ def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
         cache=root / "cache",
         tmp=root / "tmp",
     )
-    recipe = with_room_beside_data(container(launch, root, places))
+    launch_spec = with_room_beside_data(container(launch, root, places))
     data = {channel: str(path) for channel, path in places.data.items()}
-    return _with_arguments(launch, recipe, data, str(places.output), str(places.pretrained / weights_name(launch)))
+    return _with_arguments(launch, launch_spec, data, str(places.output), str(places.pretrained / weights_name(launch)))
 
 
-def lay_out_obs(launch: Launch, root: PurePosixPath) -> Recipe:
+def lay_out_obs(launch: Launch, root: PurePosixPath) -> LaunchSpec:
     places = behind_obs(launch, root, home=OLD_HOME, code=OLD_HOME / JOB_DIR / code_name(launch))
     data = {channel: obs.data_url(channel) for channel in places.data}
     return _with_arguments(launch, container(launch, root, places), data, obs.OUTPUT_URL, obs.weights_url(launch))
@@ -55,12 +55,14 @@ def _other_names(spec: JobSpec) -> tuple[str, str]:
     return spec.arguments.output or "train_url", spec.arguments.pretrained or "ckpt_url"
 
 
-def _with_arguments(launch: Launch, recipe: Recipe, data: Mapping[str, str], output: str, weights: str) -> Recipe:
+def _with_arguments(
+    launch: Launch, launch_spec: LaunchSpec, data: Mapping[str, str], output: str, weights: str
+) -> LaunchSpec:
     spec, (output_name, weights_argument) = launch.spec, _other_names(launch.spec)
     folders = {name: data[channel] for channel, name in _channel_names(spec).items()}
     folders |= {output_name: output} | ({weights_argument: weights} if spec.pretrained else {})
     hyperparameters = {name: _TRUTHS.get(value, value) for name, value in spec.hyperparameters.items()}
-    return passing(launch, recipe, folders, {**_pytorch_arguments(launch), **hyperparameters})
+    return passing(launch, launch_spec, folders, {**_pytorch_arguments(launch), **hyperparameters})
 
 
 def _pytorch_arguments(launch: Launch) -> dict[str, str]:

@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from trainshed_launch.frameworks.ascend import once_per_card, rank_table, rank_variables
 from trainshed_launch.frameworks.processes import devices_of
+from trainshed_launch.launch_spec import LaunchSpec, Mount
 from trainshed_launch.layouts.installing import installing
 from trainshed_launch.layouts.names import entry_point
 from trainshed_launch.layouts.obs import with_moxing
-from trainshed_launch.layouts.places import OURS, Places, home_mounts, recipe_for
-from trainshed_launch.recipe import Mount, Recipe
+from trainshed_launch.layouts.places import OURS, Places, home_mounts, launch_spec_for
 from trainshed_proto.launch import Launch
 
 NEW_HOME, OLD_HOME = PurePosixPath("home/ma-user"), PurePosixPath("home/work")
@@ -31,15 +31,15 @@ def behind_obs(launch: Launch, root: PurePosixPath, *, home: PurePosixPath, code
     )
 
 
-def container(launch: Launch, root: PurePosixPath, places: Places) -> Recipe:
+def container(launch: Launch, root: PurePosixPath, places: Places) -> LaunchSpec:
     base, diagnostics = root / MOUNT_PATH, root / "var/log/npu"
     mounts = [Mount("modelarts", base), Mount("job-dir", base / JOB_DIR), Mount("logs", base / "log")]
     mounts += [Mount(volume, diagnostics / volume) for volume in ("dump", "profiling")]
     if places.home == root / OLD_HOME:  # scripts of that time know either path
         mounts += [*home_mounts(launch, root / NEW_HOME), Mount("job-dir", places.home / JOB_DIR)]
         mounts.append(Mount("code", base / JOB_DIR / places.code.name))
-    recipe = replace(
-        recipe_for(launch, places).with_mounts(*mounts).with_folders(base / "workspace"),
+    launch_spec = replace(
+        launch_spec_for(launch, places).with_mounts(*mounts).with_folders(base / "workspace"),
         python_path=[places.code, base / JOB_DIR],
         collected=["dump", "profiling", "logs"],
     )
@@ -61,20 +61,22 @@ def container(launch: Launch, root: PurePosixPath, places: Places) -> Recipe:
         "DUMP_GRAPH_PATH": diagnostics / "dump",
         "PROFILING_DIR": diagnostics / "profiling",
     }
-    recipe = _with_ranks(launch, with_moxing(launch, recipe.with_variables(variables), root, places), root)
+    launch_spec = _with_ranks(launch, with_moxing(launch, launch_spec.with_variables(variables), root, places), root)
     beside_the_script = posixpath.join(posixpath.dirname(entry_point(launch)), "pip-requirements.txt")
-    return installing(recipe, root, "pip-requirements.txt", beside_the_script)
+    return installing(launch_spec, root, "pip-requirements.txt", beside_the_script)
 
 
-def _with_ranks(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def _with_ranks(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     """Scripts read them on one card too, and on none."""
     spec, cards, count = launch.spec, len(launch.allocation.npus), launch.spec.processes_per_replica
     table = root / "user/config/jobstart_hccl.json"
     if cards and launch.replica.role == "worker":
         is_ours_to_start = spec.framework in ("single", "custom", "mindspore") and not launch.peers_in("scheduler")
         if is_ours_to_start and count in (1, cards):
-            return once_per_card(launch, recipe, table)
-        recipe = recipe.with_files({table: rank_table(launch)}).with_variables({"RANK_TABLE_FILE": table})
+            return once_per_card(launch, launch_spec, table)
+        launch_spec = launch_spec.with_files({table: rank_table(launch)}).with_variables({"RANK_TABLE_FILE": table})
     first = launch.replica.index * count
     ranks = rank_variables(range(first, first + (count if spec.framework in ("custom", "pytorch") else 1)))
-    return recipe.with_variables({"RANK_SIZE": len(launch.peers_in(launch.replica.role)) * count}).with_processes(ranks)
+    return launch_spec.with_variables({"RANK_SIZE": len(launch.peers_in(launch.replica.role)) * count}).with_processes(
+        ranks
+    )

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from trainshed_launch.layouts.places import Places, recipe_for
-from trainshed_launch.recipe import RUN_FOLDER, Recipe
+from trainshed_launch.launch_spec import RUN_FOLDER, LaunchSpec
+from trainshed_launch.layouts.places import Places, launch_spec_for
 from trainshed_proto.launch import Launch
 
 
-def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
+def lay_out(launch: Launch, root: PurePosixPath) -> LaunchSpec:
     places = Places(
         code=root / "code",
         output=root / "output",
@@ -18,4 +18,4 @@ def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
         cache=root / "cache",
         tmp=root / "tmp",
     )
-    return replace(recipe_for(launch, places), exit_notes=root / RUN_FOLDER)
+    return replace(launch_spec_for(launch, places), exit_notes=root / RUN_FOLDER)

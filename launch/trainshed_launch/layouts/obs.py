@@ -4,10 +4,10 @@ import json
 import posixpath
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import TOOLS, LaunchSpec
 from trainshed_launch.layouts.names import weights_name
 from trainshed_launch.layouts.places import Places
 from trainshed_launch.layouts.programs import package_of
-from trainshed_launch.recipe import TOOLS, Recipe
 from trainshed_proto.files import archive_kind
 from trainshed_proto.launch import Launch
 from trainshed_proto.storages import ResolvedStorage
@@ -25,7 +25,7 @@ def weights_url(launch: Launch) -> str:
     return f"s3://{_BUCKET}/pretrained/{weights_name(launch)}"
 
 
-def with_moxing(launch: Launch, recipe: Recipe, root: PurePosixPath, places: Places) -> Recipe:
+def with_moxing(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath, places: Places) -> LaunchSpec:
     """Storages answer to their own S3 addresses too, and a mount at /obs/BUCKET to that bucket's."""
     spec, inputs = launch.spec, launch.inputs
     folders = {f"{_BUCKET}/output": (places.output, True), f"{_BUCKET}/pretrained": (places.pretrained, False)}
@@ -43,7 +43,7 @@ def with_moxing(launch: Launch, recipe: Recipe, root: PurePosixPath, places: Pla
         for key, (folder, writable) in folders.items()
     }
     files = {**package_of("moxing"), "moxing/addresses.json": json.dumps(table, indent=2)}
-    return recipe.with_files({root / TOOLS / "lib" / name: text for name, text in files.items()})
+    return launch_spec.with_files({root / TOOLS / "lib" / name: text for name, text in files.items()})
 
 
 def _key(place: ResolvedStorage) -> str:

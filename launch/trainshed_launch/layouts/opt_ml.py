@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from trainshed_launch.launch_spec import LaunchSpec, Mount
 from trainshed_launch.layouts import places as common
 from trainshed_launch.layouts.installing import installing
 from trainshed_launch.layouts.names import entry_point
 from trainshed_launch.layouts.typed_values import as_arguments, as_variable, decoded
-from trainshed_launch.recipe import Mount, Recipe
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Launch
 
@@ -31,7 +31,9 @@ class Dialect:
     more_facts: Callable[[Launch, Facts], Facts] = lambda launch, facts: {}
 
 
-def lay_out(launch: Launch, root: PurePosixPath, dialect: Dialect, hyperparameters: Mapping[str, str | None]) -> Recipe:
+def lay_out(
+    launch: Launch, root: PurePosixPath, dialect: Dialect, hyperparameters: Mapping[str, str | None]
+) -> LaunchSpec:
     spec, ml = launch.spec, root / "opt/ml"
     places = common.Places(
         code=ml / "code",
@@ -55,8 +57,8 @@ def lay_out(launch: Launch, root: PurePosixPath, dialect: Dialect, hyperparamete
         "resourceconfig.json": facts["resource_config"],
         "inputdataconfig.json": facts["input_data_config"],
     }
-    recipe = replace(
-        common.with_room_beside_data(common.recipe_for(launch, places)),
+    launch_spec = replace(
+        common.with_room_beside_data(common.launch_spec_for(launch, places)),
         # An image's own `train` program reads hyperparameters.json instead.
         arguments=[] if launch.command.strip() == "train" else facts["user_args"],
         files={ml / "input/config" / name: json.dumps(content) for name, content in configuration.items()},
@@ -67,16 +69,20 @@ def lay_out(launch: Launch, root: PurePosixPath, dialect: Dialect, hyperparamete
         mpirun_options=_mpirun_options(own, f"{dialect.own_prefix}mpi_custom_mpi_options"),
         failure_files=["output/failure", "output/data/failure"],
     )
-    recipe = recipe.with_mounts(*([] if common.in_an_image(launch) else [Mount("ml", ml)]))
-    recipe = recipe.with_mounts(Mount("channels", ml / "input/data"))
-    recipe = recipe.with_mounts(*(Mount(f"output/{name}", ml / name) for name in ("model", "checkpoints")))
-    recipe = recipe.with_variables({dialect.variable_prefix + key.upper(): as_variable(facts[key]) for key in facts})
-    recipe = recipe.with_variables({"MASTER_ADDR": hosts[0].endpoint.address, "MASTER_PORT": hosts[0].endpoint.port()})
+    launch_spec = launch_spec.with_mounts(*([] if common.in_an_image(launch) else [Mount("ml", ml)]))
+    launch_spec = launch_spec.with_mounts(Mount("channels", ml / "input/data"))
+    launch_spec = launch_spec.with_mounts(*(Mount(f"output/{name}", ml / name) for name in ("model", "checkpoints")))
+    launch_spec = launch_spec.with_variables(
+        {dialect.variable_prefix + key.upper(): as_variable(facts[key]) for key in facts}
+    )
+    launch_spec = launch_spec.with_variables(
+        {"MASTER_ADDR": hosts[0].endpoint.address, "MASTER_PORT": hosts[0].endpoint.port()}
+    )
     if (script := entry_point(launch)) and launch.command.startswith(f"./{script}"):
-        recipe = recipe.with_prelude(f"chmod +x {shlex.quote(script)}")
+        launch_spec = launch_spec.with_prelude(f"chmod +x {shlex.quote(script)}")
     if spec.code:
-        recipe = installing(recipe, root, "requirements.txt", "setup.py")
-    return common.keeping_the_images_code(launch, recipe, root)
+        launch_spec = installing(launch_spec, root, "requirements.txt", "setup.py")
+    return common.keeping_the_images_code(launch, launch_spec, root)
 
 
 def _facts(

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import LaunchSpec, Mount, data_volume
 from trainshed_launch.layouts.names import weights_name
-from trainshed_launch.recipe import Mount, Recipe, data_volume
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import channel_variable
 
@@ -27,10 +27,10 @@ class Places:
     tmp: PurePosixPath
 
 
-def recipe_for(launch: Launch, places: Places) -> Recipe:
+def launch_spec_for(launch: Launch, places: Places) -> LaunchSpec:
     """With the folders that the job file names under `arguments`, and then its hyperparameters."""
     spec, weights = launch.spec, places.pretrained / weights_name(launch)
-    recipe = Recipe(
+    launch_spec = LaunchSpec(
         command=launch.command,
         workdir=places.code,
         variables={
@@ -49,7 +49,7 @@ def recipe_for(launch: Launch, places: Places) -> Recipe:
             *(Mount(data_volume(channel), path, read_only=True) for channel, path in places.data.items()),
         ],
     )
-    return passing(launch, recipe, named_folders(launch, places), spec.hyperparameters)
+    return passing(launch, launch_spec, named_folders(launch, places), spec.hyperparameters)
 
 
 def named_folders(launch: Launch, places: Places) -> dict[str, str]:
@@ -59,13 +59,13 @@ def named_folders(launch: Launch, places: Places) -> dict[str, str]:
     return {name: str(path) for name, path in named if name}
 
 
-def passing(launch: Launch, recipe: Recipe, folders: Values, hyperparameters: Values) -> Recipe:
+def passing(launch: Launch, launch_spec: LaunchSpec, folders: Values, hyperparameters: Values) -> LaunchSpec:
     """Sets the arguments, as `--name=value`. A hyperparameter replaces a folder of the same name."""
     if launch.spec.arguments.as_variables:
-        recipe, folders = recipe.with_variables(folders), {}
+        launch_spec, folders = launch_spec.with_variables(folders), {}
     values = {**folders, **hyperparameters}
     arguments = [f"--{name}" if value is None else f"--{name}={value}" for name, value in values.items()]
-    return replace(recipe, arguments=arguments)
+    return replace(launch_spec, arguments=arguments)
 
 
 def home_mounts(launch: Launch, home: PurePosixPath) -> list[Mount]:
@@ -77,16 +77,16 @@ def in_an_image(launch: Launch) -> bool:
     return bool(launch.inputs.environment and launch.inputs.environment.image)
 
 
-def keeping_the_images_code(launch: Launch, recipe: Recipe, root: PurePosixPath) -> Recipe:
+def keeping_the_images_code(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
     """A job that brings no code may have it built into its image, where the empty folder would hide it."""
     if launch.spec.code or not in_an_image(launch):
-        return recipe
-    mounts = [mount for mount in recipe.mounts if mount.volume != "code"]
-    entering = f"cd {shlex.quote(str(recipe.workdir))} 2>/dev/null"
-    return replace(recipe, mounts=mounts, workdir=root, prelude=[entering, *recipe.prelude])
+        return launch_spec
+    mounts = [mount for mount in launch_spec.mounts if mount.volume != "code"]
+    entering = f"cd {shlex.quote(str(launch_spec.workdir))} 2>/dev/null"
+    return replace(launch_spec, mounts=mounts, workdir=root, prelude=[entering, *launch_spec.prelude])
 
 
-def with_room_beside_data(recipe: Recipe) -> Recipe:
+def with_room_beside_data(launch_spec: LaunchSpec) -> LaunchSpec:
     """Where a platform copies the data in, scripts unpack archives and write indexes next to it."""
-    mounts = [replace(mount, by_entry=mount.volume.startswith(data_volume(""))) for mount in recipe.mounts]
-    return replace(recipe, mounts=mounts)
+    mounts = [replace(mount, by_entry=mount.volume.startswith(data_volume(""))) for mount in launch_spec.mounts]
+    return replace(launch_spec, mounts=mounts)

@@ -2,8 +2,8 @@
 
 from pathlib import PurePosixPath
 
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_launch.layouts import opt_ml
-from trainshed_launch.recipe import Recipe
 from trainshed_proto.environments import ImageSource
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import JobSpec
@@ -17,7 +17,7 @@ _IN_TRAINING_ENV = """
 _OFF_THE_CLOUD = {"current_instance_type": "local", "is_hetero": False, "num_neurons": 0, "framework_module": None}
 
 
-def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
+def lay_out(launch: Launch, root: PurePosixPath) -> LaunchSpec:
     hyperparameters = dict(launch.spec.hyperparameters)
     if _is_tensorflow(launch.spec):
         # As with SageMaker's estimator, False leaves the argument out.
@@ -25,8 +25,8 @@ def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
         if hyperparameters["model_dir"] in ("false", "False"):
             del hyperparameters["model_dir"]
     dialect = opt_ml.Dialect("SM_", "sagemaker_", lambda number: f"algo-{number + 1}", _more_facts)
-    recipe = opt_ml.lay_out(launch, root, dialect, hyperparameters)
-    return recipe.with_variables({"TRAINING_JOB_NAME": launch.spec.name or launch.replica.job_id})
+    launch_spec = opt_ml.lay_out(launch, root, dialect, hyperparameters)
+    return launch_spec.with_variables({"TRAINING_JOB_NAME": launch.spec.name or launch.replica.job_id})
 
 
 def _is_tensorflow(spec: JobSpec) -> bool:

@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from trainshed_launch.frameworks.mpi import as_host_list, as_hostfile, host_slots
-from trainshed_launch.layouts.places import OURS, Places, keeping_the_images_code, recipe_for
-from trainshed_launch.recipe import Mount, Recipe
+from trainshed_launch.launch_spec import LaunchSpec, Mount
+from trainshed_launch.layouts.places import OURS, Places, keeping_the_images_code, launch_spec_for
 from trainshed_proto.launch import Launch
 from trainshed_proto.limits import MIB
 from trainshed_proto.spec import channel_variable
 from trainshed_proto.storages import overlap
 
 
-def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
+def lay_out(launch: Launch, root: PurePosixPath) -> LaunchSpec:
     spec, code = launch.spec, launch.spec.code_mount or "/root/code"
     taken = [code, *spec.mounts]
 
@@ -32,22 +32,24 @@ def lay_out(launch: Launch, root: PurePosixPath) -> Recipe:
         cache=free("/cache", may_hold_them=True),
         tmp=free("/tmp", may_hold_them=True),
     )
-    recipe, logs, topology = recipe_for(launch, places), free("/root/logs"), free("/ml_platform/rack_topo")
-    mounts = [mount for mount in recipe.mounts if mount.volume != "home-cache"]
+    launch_spec, logs, topology = launch_spec_for(launch, places), free("/root/logs"), free("/ml_platform/rack_topo")
+    mounts = [mount for mount in launch_spec.mounts if mount.volume != "home-cache"]
     mounts += [Mount("home-cache", free("/root/.cache")), Mount("logs", logs)]
-    recipe = replace(recipe, mounts=mounts, collected=["logs"], launches_itself=True)
-    recipe = recipe.with_files({topology: "".join(f"{peer.endpoint.address} {peer.node}\n" for peer in launch.peers)})
-    recipe = recipe.with_variables({"MLP_LOG_PATH": logs, "MLP_RACK_TOPO_FILE": topology})
-    recipe = recipe.with_variables(_task_variables(launch, recipe) | _role_variables(launch))
+    launch_spec = replace(launch_spec, mounts=mounts, collected=["logs"], launches_itself=True)
+    launch_spec = launch_spec.with_files(
+        {topology: "".join(f"{peer.endpoint.address} {peer.node}\n" for peer in launch.peers)}
+    )
+    launch_spec = launch_spec.with_variables({"MLP_LOG_PATH": logs, "MLP_RACK_TOPO_FILE": topology})
+    launch_spec = launch_spec.with_variables(_task_variables(launch, launch_spec) | _role_variables(launch))
     if spec.framework == "mpi":
-        recipe = _with_hostfile(launch, recipe, free("/root/mpi_hostfile"))
+        launch_spec = _with_hostfile(launch, launch_spec, free("/root/mpi_hostfile"))
     if spec.code_name and f"{code}/{spec.code_name}" in launch.command:
         # Files from the time when the folder itself was uploaded, whether or not its path ended in a slash.
-        recipe = recipe.with_prelude("[ -e {0} ] || ln -s . {0}".format(shlex.quote(f"./{spec.code_name}")))
-    return keeping_the_images_code(launch, recipe, root)
+        launch_spec = launch_spec.with_prelude("[ -e {0} ] || ln -s . {0}".format(shlex.quote(f"./{spec.code_name}")))
+    return keeping_the_images_code(launch, launch_spec, root)
 
 
-def _task_variables(launch: Launch, recipe: Recipe) -> dict[str, object]:
+def _task_variables(launch: Launch, launch_spec: LaunchSpec) -> dict[str, object]:
     here, environment = launch.me.endpoint, launch.inputs.environment
     return {
         "MLP_TASK_ID": launch.replica.job_id,
@@ -55,7 +57,7 @@ def _task_variables(launch: Launch, recipe: Recipe) -> dict[str, object]:
         "MLP_TASK_OWNER": launch.owner,
         "MLP_TASK_IMAGE": (environment and environment.image) or "",
         "MLP_TASK_CMD": launch.command,
-        "MLP_TASK_ARGS": shlex.join(recipe.arguments),
+        "MLP_TASK_ARGS": shlex.join(launch_spec.arguments),
         "MLP_ROLE": channel_variable(launch.replica.role),
         "MLP_ROLE_INDEX": launch.replica.index,
         "MLP_HOST": here.address,
@@ -80,12 +82,12 @@ def _role_variables(launch: Launch) -> dict[str, object]:
     return variables
 
 
-def _with_hostfile(launch: Launch, recipe: Recipe, path: PurePosixPath) -> Recipe:
+def _with_hostfile(launch: Launch, launch_spec: LaunchSpec, path: PurePosixPath) -> LaunchSpec:
     """By address, as on Volcengine, unless replicas share a node: mpirun would take them for one."""
-    slots, addresses = host_slots(launch, recipe), [peer.endpoint.address for peer in launch.peers]
+    slots, addresses = host_slots(launch, launch_spec), [peer.endpoint.address for peer in launch.peers]
     if len(set(addresses)) == len(addresses):
         slots = dict(zip(addresses, slots.values(), strict=True))
     hosts = ",".join(as_host_list(slots))
     variables = dict.fromkeys(("MLP_MPI_HOSTS", "MLP_MPI_RACK_HOSTS", "ML_PLATFORM_MPI_HOSTS"), hosts)
-    recipe = recipe.with_variables({**variables, "MLP_MPI_NP": sum(slots.values()), "MLP_MPI_HOSTFILE": path})
-    return recipe.with_files({path: as_hostfile(slots)})
+    launch_spec = launch_spec.with_variables({**variables, "MLP_MPI_NP": sum(slots.values()), "MLP_MPI_HOSTFILE": path})
+    return launch_spec.with_files({path: as_hostfile(slots)})

@@ -19,9 +19,9 @@ from trainshed_runner.core.aftermath import conclude
 from trainshed_runner.core.cgroups import Cgroup
 from trainshed_runner.core.failures import LogTail
 from trainshed_runner.core.log_lines import LogLines
+from trainshed_runner.core.replica_folders import Invocation, ReplicaFolders
 from trainshed_runner.core.signals import Freezer, Stopper
 from trainshed_runner.core.watchdog import Watchdog
-from trainshed_runner.core.workspace import Invocation, Workspace
 from trainshed_shared.processes import descendants_of, send_signal
 from trainshed_shared.sandbox import Sandbox
 
@@ -36,7 +36,7 @@ Companion = Callable[[psutil.Process], contextlib.AbstractContextManager[object]
 
 
 def execute(
-    workspace: Workspace,
+    replica_folders: ReplicaFolders,
     write: Callable[[str], object],
     stop: threading.Event,
     companions: Sequence[Companion] = (),
@@ -47,9 +47,9 @@ def execute(
 
     While `frozen` says so the processes stand still, and so do the time limit and the grace period.
     """
-    launch, host = workspace.launch, workspace.host
+    launch, host = replica_folders.launch, replica_folders.host
     with contextlib.ExitStack() as stack:
-        invocation = stack.enter_context(workspace.invocation())
+        invocation = stack.enter_context(replica_folders.invocation())
         cgroup = host.cgroup.child(launch.replica.key) if host.cgroup else None
         if cgroup:
             stack.callback(cgroup.remove)
@@ -63,8 +63,8 @@ def execute(
         alarm = stack.enter_context(host.pace.running(lambda: (stop.is_set(), frozen())))
         for companion in companions:
             stack.enter_context(companion(process))
-        outcome = _Execution(workspace, process, cgroup, stop, frozen, extra_memory).watch(output, alarm, write)
-    return conclude(workspace, outcome)
+        outcome = _Execution(replica_folders, process, cgroup, stop, frozen, extra_memory).watch(output, alarm, write)
+    return conclude(replica_folders, outcome)
 
 
 @contextlib.contextmanager
@@ -87,18 +87,18 @@ def running(invocation: Invocation, sandbox: Sandbox | None, pipe_end: int) -> I
 class _Execution:
     def __init__(
         self,
-        workspace: Workspace,
+        replica_folders: ReplicaFolders,
         process: psutil.Popen,
         cgroup: Cgroup | None,
         stop: threading.Event,
         frozen: Callable[[], bool],
         extra_memory: Callable[[], int],
     ) -> None:
-        self._launch, self._process, self._stop = workspace.launch, process, stop
-        self._sandboxed = workspace.host.sandbox is not None
+        self._launch, self._process, self._stop = replica_folders.launch, process, stop
+        self._sandboxed = replica_folders.host.sandbox is not None
         self._frozen, self._freezer = frozen, Freezer(process)
         self._extra_memory = extra_memory
-        self._pace = workspace.host.pace
+        self._pace = replica_folders.host.pace
         self._started = self._measured_at = time.monotonic()
         self._limits = cgroup or Watchdog(process, self._launch.allocation, self._started)
         self._cause: ReasonCode | None = None

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainshed_runner.core.cache import Cache
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 
 
 @dataclass(frozen=True)
 class Staging:
     """A step raises BadInputError for what the user must mend, and UnavailableError to be tried again."""
 
-    workspace: Workspace
+    replica_folders: ReplicaFolders
     cache: Cache
     held: contextlib.ExitStack  # closed when the replica's processes have ended
     notice: Callable[[str], None]  # adds to the job's timeline

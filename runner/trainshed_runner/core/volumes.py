@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from trainshed_launch.recipe import Mount, data_volume
+from trainshed_launch.launch_spec import Mount, data_volume
 from trainshed_proto.errors import BadInputError
 
 _MOST_ENTRIES, _MOST_IN_ALL = 100, 600  # bubblewrap takes 9,000 arguments

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from trainshed_launch.recipe import RUN_VOLUME
+from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_launch.saving import SAVE_REQUESTS
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import StoredTree
 from trainshed_proto.launch import Outcome
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.journal import Journal
 from trainshed_runner.outputs.autosave import Autosave
 from trainshed_runner.outputs.metrics import METRICS_FILE, read_metrics
@@ -46,16 +46,16 @@ class Outputs:
         return self._snapshots
 
     @contextlib.contextmanager
-    def watched(self, workspace: Workspace, frozen: Callable[[], bool]) -> Iterator[None]:
+    def watched(self, replica_folders: ReplicaFolders, frozen: Callable[[], bool]) -> Iterator[None]:
         assert self._snapshots
-        requests = workspace.volume(RUN_VOLUME) / SAVE_REQUESTS
+        requests = replica_folders.volume(RUN_VOLUME) / SAVE_REQUESTS
         requests.mkdir(exist_ok=True)
-        if workspace.host.sandbox:
-            workspace.host.sandbox.hand_over(requests)
+        if replica_folders.host.sandbox:
+            replica_folders.host.sandbox.hand_over(requests)
         with contextlib.closing(SaveRequests(requests)) as self._requests:
             self._autosave = Autosave(
                 self._snapshots,
-                workspace.host.pace,
+                replica_folders.host.pace,
                 frozen=frozen,
                 on_look=self._count_requests,
                 after_save=self._free_objects,

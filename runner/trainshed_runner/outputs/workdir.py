@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
-from trainshed_launch.recipe import Recipe
+from trainshed_launch.launch_spec import LaunchSpec
 from trainshed_proto.credentials import is_credential_file
 from trainshed_proto.globs import glob_matcher
 from trainshed_runner.outputs.walk import Listed, scan
@@ -36,11 +36,11 @@ class WorkdirRules(BaseModel):
     mount_points: list[str] = []
 
     @classmethod
-    def of(cls, save_workdir: bool | list[str], recipe: Recipe) -> "WorkdirRules | None":
-        targets = [mount.target for mount in recipe.mounts if mount.volume == CODE_VOLUME]
+    def of(cls, save_workdir: bool | list[str], launch_spec: LaunchSpec) -> "WorkdirRules | None":
+        targets = [mount.target for mount in launch_spec.mounts if mount.volume == CODE_VOLUME]
         if not save_workdir or not targets:
             return None
-        placed = [*(mount.target for mount in recipe.mounts), *recipe.files]
+        placed = [*(mount.target for mount in launch_spec.mounts), *launch_spec.files]
         points = [str(path.relative_to(code)) for code in targets for path in placed if code in path.parents]
         globs = None if save_workdir is True else save_workdir
         return cls(globs=globs, aliases=list(map(str, targets)), mount_points=points)

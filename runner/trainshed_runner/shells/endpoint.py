@@ -8,7 +8,7 @@ from trainshed_proto.limits import GIB
 from trainshed_proto.shells import Start
 from trainshed_proto.units import parse_duration
 from trainshed_runner.core.execution import Companion, execute
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.shells.server import ShellServer
 from trainshed_runner.shells.terminal import Terminal, ended_error
 
@@ -22,11 +22,11 @@ class ShellEndpoint:
         self._target: ShellServer | _Retained | None = None
         self._retained: _Retained | None = None
 
-    def serve(self, workspace: Workspace, stop: threading.Event, staged: contextlib.ExitStack) -> Companion:
+    def serve(self, replica_folders: ReplicaFolders, stop: threading.Event, staged: contextlib.ExitStack) -> Companion:
         """If the replica is to be retained, this takes over `staged`, which holds its inputs in the node's cache."""
-        if seconds := parse_duration(workspace.launch.spec.retain or "0"):
-            self._retained = _Retained(workspace, staged.pop_all(), seconds)
-        self._target = server = ShellServer(workspace, stop)
+        if seconds := parse_duration(replica_folders.launch.spec.retain or "0"):
+            self._retained = _Retained(replica_folders, staged.pop_all(), seconds)
+        self._target = server = ShellServer(replica_folders, stop)
         return server.accompany
 
     def retain(self) -> bool:
@@ -56,9 +56,9 @@ class _Retained:
     It is not the replica's first sandbox, because that one can reach devices which are another job's by now.
     """
 
-    def __init__(self, workspace: Workspace, staged: contextlib.ExitStack, seconds: float) -> None:
+    def __init__(self, replica_folders: ReplicaFolders, staged: contextlib.ExitStack, seconds: float) -> None:
         """`staged` holds the inputs in the node's cache."""
-        self._workspace, self._staged = workspace, staged
+        self._replica_folders, self._staged = replica_folders, staged
         self._lock, self._ended = threading.Lock(), threading.Event()
         self._sandbox: tuple[ShellServer, threading.Thread] | None = None
         self._timer = threading.Timer(seconds, self.end)  # in case the bridge cannot tell us
@@ -90,14 +90,14 @@ class _Retained:
             self._staged.close()
 
     def _start_sandbox(self) -> tuple[ShellServer, threading.Thread]:
-        had = self._workspace.launch.allocation
+        had = self._replica_folders.launch.allocation
         allocation = Allocation(cpu=min(had.cpu, _MOST_CPU), memory=min(had.memory, _MOST_MEMORY), disk=had.disk)
-        workspace = self._workspace.reopened(_IDLING, allocation)
-        server = ShellServer(workspace, self._ended)
+        replica_folders = self._replica_folders.reopened(_IDLING, allocation)
+        server = ShellServer(replica_folders, self._ended)
 
         def run() -> None:
             try:
-                execute(workspace, lambda _: None, self._ended, [server.accompany])
+                execute(replica_folders, lambda _: None, self._ended, [server.accompany])
             finally:
                 server.is_closed = True
 

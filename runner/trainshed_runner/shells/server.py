@@ -17,7 +17,7 @@ from trainshed_launch.shell import BASH
 from trainshed_proto.errors import ConflictError
 from trainshed_proto.shells import SHELL_VARIABLE, Start
 from trainshed_runner.core.image_root import ImageRoot
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.shells.terminal import Terminal, ended_error
 from trainshed_shared.processes import children_of, descendants_of
 from trainshed_shared.sandbox import NOBODY
@@ -34,8 +34,8 @@ echo $? >&3
 
 
 class ShellServer:
-    def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
-        self._workspace, self._stop = workspace, stop
+    def __init__(self, replica_folders: ReplicaFolders, stop: threading.Event) -> None:
+        self._replica_folders, self._stop = replica_folders, stop
         self._root: psutil.Process | None = None
         self.is_closed = False
 
@@ -54,20 +54,24 @@ class ShellServer:
 
     def enter(self, start: Start) -> Terminal:
         """Blocks."""
-        workspace, host, layers = self._workspace, self._workspace.host, self._await_layers()
-        shell = workspace.software.shell if isinstance(workspace.software, ImageRoot) else BASH
-        prompt = "" if start.command else f"export PS1={shlex.quote(f'{workspace.launch.replica.name}:$PWD$ ')}; "
+        replica_folders, host, layers = self._replica_folders, self._replica_folders.host, self._await_layers()
+        shell = replica_folders.software.shell if isinstance(replica_folders.software, ImageRoot) else BASH
+        prompt = "" if start.command else f"export PS1={shlex.quote(f'{replica_folders.launch.replica.name}:$PWD$ ')}; "
         script = _REPORTING.format(prompt=prompt)
         argv = [sys.executable, "-I", "-S", str(_ENTER)]
-        argv = host.cgroup.child(workspace.launch.replica.key).joining(argv) if host.cgroup else argv
+        argv = host.cgroup.child(replica_folders.launch.replica.key).joining(argv) if host.cgroup else argv
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         request = {
             "layers": layers,
             "user": NOBODY if host.sandbox and host.sandbox.as_nobody else None,
             "command": [shell, "-c", script, PurePosixPath(shell).name, *(start.command or [shell])],
-            "variables": {**workspace.variables, SHELL_VARIABLE: "1", **({"TERM": start.term} if start.tty else {})},
-            "folder": str(workspace.recipe.workdir),
+            "variables": {
+                **replica_folders.variables,
+                SHELL_VARIABLE: "1",
+                **({"TERM": start.term} if start.tty else {}),
+            },
+            "folder": str(replica_folders.launch_spec.workdir),
             "size": [start.rows, start.columns] if start.tty else None,
             "socket": theirs.fileno(),
         }
@@ -102,11 +106,11 @@ class ShellServer:
         """A process in each sandbox to enter, outermost first. None while bubblewrap is still building one."""
         if self._root is None:
             return None
-        if self._workspace.host.sandbox is None:
+        if self._replica_folders.host.sandbox is None:
             return []
         for init in children_of(self._root):
             for process in descendants_of(init):
-                if not isinstance(self._workspace.software, ImageRoot):
+                if not isinstance(self._replica_folders.software, ImageRoot):
                     return [init.pid]
                 if _mounts_of(process) != _mounts_of(init) and process.name() != "bwrap":
                     return [init.pid, process.pid]

@@ -98,7 +98,7 @@ def _replace(launch: Launch, place: ResolvedStorage, own_folders: Sequence[Path]
 
 
 def _tree_files(store: BlobStore, tree: StoredTree | None, scratch: Path, withheld: set[str]) -> Files:
-    """From the store, not from the workspace, which holds whatever the job made of them.
+    """From the store, not from the replica's folders, which hold whatever the job made of them.
 
     Others read the storage too, so credential files are left out, and added to `withheld`.
     """

@@ -1,4 +1,4 @@
-"""Gives a workspace the storages that its job reads or mounts."""
+"""Gives a replica's folders the storages that its job reads or mounts."""
 
 import os
 import stat
@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from trainshed_launch.recipe import data_volume, mount_volume
+from trainshed_launch.launch_spec import data_volume, mount_volume
 from trainshed_proto.errors import BadInputError, blaming
 from trainshed_proto.storages import ResolvedStorage, overlap
 from trainshed_proto.units import counted, format_size
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.workspace import Workspace
 from trainshed_runner.storages.downloading import download, list_place
 from trainshed_runner.storages.shared_folders import open_place, permits
 from trainshed_shared.buckets import Bucket
@@ -20,22 +20,24 @@ from trainshed_shared.sandbox import python_prefixes
 
 
 def stage_storages(staging: Staging) -> None:
-    workspace = staging.workspace
-    inputs, mounts = workspace.launch.inputs, workspace.launch.spec.mounts
+    replica_folders = staging.replica_folders
+    inputs, mounts = replica_folders.launch.inputs, replica_folders.launch.spec.mounts
     if inputs.output:
         with blaming("output"):
-            _check_output(workspace, inputs.output)
+            _check_output(replica_folders, inputs.output)
     for point, place in inputs.mounts.items():
         with blaming(f"mounts.{point}"):
-            _check_mount_point(workspace, point)
-            workspace.lend_shared(mount_volume(point), *_open(staging, place, writing=not mounts[point].read_only))
+            _check_mount_point(replica_folders, point)
+            replica_folders.lend_shared(
+                mount_volume(point), *_open(staging, place, writing=not mounts[point].read_only)
+            )
     for channel, place in inputs.storage_datasets.items():
         with blaming(f"datasets.{channel}"):
             path, descriptor = _open(staging, place, writing=False)
             volume = data_volume(channel)
             if not _is_folder(descriptor):
-                volume = _narrow_to_file(workspace, volume, path.name)
-            workspace.lend_shared(volume, path, descriptor)
+                volume = _narrow_to_file(replica_folders, volume, path.name)
+            replica_folders.lend_shared(volume, path, descriptor)
 
 
 def _open(staging: Staging, place: ResolvedStorage, *, writing: bool) -> tuple[Path, int]:
@@ -44,7 +46,7 @@ def _open(staging: Staging, place: ResolvedStorage, *, writing: bool) -> tuple[P
         descriptor = os.open(path, os.O_PATH)
         staging.held.callback(os.close, descriptor)
         return path, descriptor
-    require, own = partial(_require, staging.workspace), staging.workspace.host.own_folders
+    require, own = partial(_require, staging.replica_folders), staging.replica_folders.host.own_folders
     descriptor = staging.held.enter_context(open_place(place, own, on_the_way=partial(require, "x")))
     path = Path(place.folder or "", place.path)
     require("rx" if _is_folder(descriptor) else "r", descriptor, path)
@@ -54,7 +56,7 @@ def _open(staging: Staging, place: ResolvedStorage, *, writing: bool) -> tuple[P
 
 
 def _copy_from_s3(staging: Staging, place: ResolvedStorage) -> Path:
-    bucket = Bucket(place, staging.workspace.launch.credentials[place.storage])
+    bucket = Bucket(place, staging.replica_folders.launch.credentials[place.storage])
     notice_once = cache(staging.notice)
 
     def attempt() -> Path:
@@ -72,8 +74,8 @@ def _copy_from_s3(staging: Staging, place: ResolvedStorage) -> Path:
     return with_storage_retries(attempt, lambda why: notice_once(f"{why} The node keeps trying."))
 
 
-def _require(workspace: Workspace, rights: str, descriptor: int, path: Path) -> None:
-    as_nobody = bool(workspace.host.sandbox and workspace.host.sandbox.as_nobody)
+def _require(replica_folders: ReplicaFolders, rights: str, descriptor: int, path: Path) -> None:
+    as_nobody = bool(replica_folders.host.sandbox and replica_folders.host.sandbox.as_nobody)
     if not permits(descriptor, rights, as_nobody=as_nobody):
         user = "`nobody` (uid 65534), since the stack runs as root" if as_nobody else f"uid {os.geteuid()}"
         action = "write to" if "w" in rights else "read"
@@ -82,32 +84,37 @@ def _require(workspace: Workspace, rights: str, descriptor: int, path: Path) -> 
         )
 
 
-def _check_output(workspace: Workspace, place: ResolvedStorage) -> None:
+def _check_output(replica_folders: ReplicaFolders, place: ResolvedStorage) -> None:
     """Better now than after days of training."""
     if place.folder:
-        with open_place(place, workspace.host.own_folders, create=True) as descriptor:
+        with open_place(place, replica_folders.host.own_folders, create=True) as descriptor:
             if not _is_folder(descriptor) or not permits(descriptor, "wx", as_nobody=False):
                 path = Path(place.folder, place.path)
                 raise BadInputError(f"The node (uid {os.geteuid()}) may not write to {path}. Change its permissions.")
 
 
-def _check_mount_point(workspace: Workspace, point: str) -> None:
+def _check_mount_point(replica_folders: ReplicaFolders, point: str) -> None:
     # The sandbox would make their mount points inside the storage, through whatever links are there.
-    environment = workspace.launch.inputs.environment
+    environment = replica_folders.launch.inputs.environment
     prefixes = [Path(environment.prefix)] if environment and environment.prefix else []
-    for needed in (*python_prefixes(), *prefixes, *workspace.host.certificates, *workspace.host.own_folders):
-        if workspace.host.sandbox and overlap(point, needed):
+    for needed in (
+        *python_prefixes(),
+        *prefixes,
+        *replica_folders.host.certificates,
+        *replica_folders.host.own_folders,
+    ):
+        if replica_folders.host.sandbox and overlap(point, needed):
             raise BadInputError(f"It overlaps {needed}, which this node needs. Mount it elsewhere, like /mnt/corpus.")
 
 
-def _narrow_to_file(workspace: Workspace, volume: str, name: str) -> str:
+def _narrow_to_file(replica_folders: ReplicaFolders, volume: str, name: str) -> str:
     """A channel is always a folder, so one file is shown in it under its own name. Returns the file's volume."""
     narrowed = f"{volume}/{name}"
     mounts = [
         replace(mount, volume=narrowed, target=mount.target / name) if mount.volume == volume else mount
-        for mount in workspace.recipe.mounts
+        for mount in replica_folders.launch_spec.mounts
     ]
-    workspace.recipe = replace(workspace.recipe, mounts=mounts)
+    replica_folders.launch_spec = replace(replica_folders.launch_spec, mounts=mounts)
     return narrowed
 
 

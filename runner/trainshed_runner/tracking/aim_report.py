@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from trainshed_launch.tracking.recipe import AIM_REPORT
+from trainshed_launch.tracking.launch_spec import AIM_REPORT
 from trainshed_proto.limits import MIB
 from trainshed_proto.points import RECORD_BYTES, Context, RunRecord, Step, Time, Word
 from trainshed_runner.tracking.batch import Batch

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
-from trainshed_launch.recipe import RUN_VOLUME
+from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.fields import as_message
 from trainshed_proto.launch import Launch, ReplicaId

@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Collection
 from pathlib import Path
 
-from trainshed_launch.recipe import RUN_VOLUME
-from trainshed_launch.tracking.recipe import AIM_VOLUME
+from trainshed_launch.launch_spec import RUN_VOLUME
+from trainshed_launch.tracking.launch_spec import AIM_VOLUME
 from trainshed_proto.launch import Allocation, Launch, ReplicaId
 from trainshed_proto.limits import GIB
 from trainshed_proto.spec import JobSpec
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.host import Host
-from trainshed_runner.core.workspace import Workspace
+from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.outputs.saver import Objects, Saver
 from trainshed_runner.outputs.source import Source
 from trainshed_runner.outputs.states import Files
@@ -68,15 +68,15 @@ class Repo:
             allocation=Allocation(cpu=1, memory=2 * GIB),
             time_limit=_EXPORT_SECONDS,
         )
-        workspace, printed = Workspace(self._folder / "aim-export", launch, host), deque([""], maxlen=1)
+        replica_folders, printed = ReplicaFolders(self._folder / "aim-export", launch, host), deque([""], maxlen=1)
         try:
             for volume in (AIM_VOLUME, RUN_VOLUME):
-                workspace.lend(volume, self._folder / volume)
-            remove_tree(workspace.folder)
-            workspace.finish_staging()
-            outcome = execute(workspace, printed.append, threading.Event())
+                replica_folders.lend(volume, self._folder / volume)
+            remove_tree(replica_folders.folder)
+            replica_folders.finish_staging()
+            outcome = execute(replica_folders, printed.append, threading.Event())
         finally:
-            remove_tree(workspace.folder)
+            remove_tree(replica_folders.folder)
         return f"{outcome.reason} {printed[0][-300:].strip()}" if outcome.reason_code else None
 
 

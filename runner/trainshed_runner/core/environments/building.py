@@ -17,8 +17,8 @@ from trainshed_proto.limits import MIB
 from trainshed_runner.core.execution import running
 from trainshed_runner.core.log_lines import LogLines
 from trainshed_runner.core.node_python import SYSTEM_PATH
+from trainshed_runner.core.replica_folders import KEEPER, Invocation
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.workspace import KEEPER, Invocation
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.sandbox import Bind, python_prefixes
 
@@ -45,7 +45,7 @@ def run_step(
 
     It gets nothing of the job's, not even its variables, because other users' jobs will run in what it leaves.
     """
-    host, scratch = staging.workspace.host, (staging.workspace.folder / "build").absolute()
+    host, scratch = staging.replica_folders.host, (staging.replica_folders.folder / "build").absolute()
     remove_tree(scratch)
     scratch.mkdir()
     try:
@@ -68,7 +68,7 @@ def run_to_end(staging: Staging, invocation: Invocation, *, quiet: bool) -> str:
     printed = ""
     with contextlib.ExitStack() as stack:
         stack.callback(os.close, output)
-        process = stack.enter_context(running(invocation, staging.workspace.host.sandbox, step_end))
+        process = stack.enter_context(running(invocation, staging.replica_folders.host.sandbox, step_end))
         for text in _lines_of(output, staging.checkpoint):
             printed = (printed + text)[-_KEPT_CHARACTERS:]
             if not quiet:
@@ -98,7 +98,7 @@ def failing_as(summary: str) -> Iterator[None]:
 def _confined(
     staging: Staging, command: list[str], scratch: Path, variables: dict[str, str], binds: Sequence[Bind]
 ) -> Iterator[Invocation]:
-    host = staging.workspace.host
+    host = staging.replica_folders.host
     if not host.sandbox:
         yield Invocation([*KEEPER, *command], scratch, variables)
         return

@@ -21,7 +21,7 @@ def built_once(
     staging: Staging, title: str, content: list[str], facts: type[Facts], build: Callable[[Path], Facts]
 ) -> tuple[Path, Facts]:
     """The folder that `build` filled, and what it returned. `content` is all that the result depends on."""
-    sandbox = staging.workspace.host.sandbox
+    sandbox = staging.replica_folders.host.sandbox
     identity = repr([_FORMAT, platform.machine(), sandbox and sandbox.as_nobody, *content])
     built = waited = False
 

@@ -17,9 +17,9 @@ from trainshed_proto.units import format_size
 from trainshed_runner.core.environments.building import StepFailedError, failing_as, run_step, run_to_end
 from trainshed_runner.core.environments.caching import built_once
 from trainshed_runner.core.image_root import ImageRoot
+from trainshed_runner.core.replica_folders import Invocation
 from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.workspace import Invocation
 from trainshed_shared.images.remote import RemoteImage
 from trainshed_shared.sandbox import Bind
 
@@ -34,7 +34,7 @@ class _Facts(BaseModel):
 
 
 def pull_image(staging: Staging, image: str) -> ImageRoot:
-    if not staging.workspace.host.sandbox:
+    if not staging.replica_folders.host.sandbox:
         mend = "Use a conda or requirements file, or run with the sandbox."
         raise BadInputError.at("environment", f"An image needs the sandbox, and this machine runs without it. {mend}")
     reference = ImageReference.parse(image)
@@ -47,11 +47,11 @@ def pull_image(staging: Staging, image: str) -> ImageRoot:
 
 
 def _unpack(staging: Staging, image: str, folder: Path) -> _Facts:
-    workspace = staging.workspace
-    credential, archive = workspace.launch.credentials.get(IMAGE_CREDENTIAL), workspace.folder / "layer"
+    replica_folders = staging.replica_folders
+    credential, archive = replica_folders.launch.credentials.get(IMAGE_CREDENTIAL), replica_folders.folder / "layer"
     binds = [Bind(archive, PurePosixPath("/layer")), Bind(folder, PurePosixPath("/image"), read_only=False)]
     with contextlib.ExitStack() as stack:
-        remote = RemoteImage(image, credential, workspace.host.network_variables, staging.checkpoint)
+        remote = RemoteImage(image, credential, replica_folders.host.network_variables, staging.checkpoint)
         stack.callback(remote.close)
         stack.callback(archive.unlink, missing_ok=True)
         config, layers = _pull(staging, partial(remote.build_for, platform.machine()))
@@ -82,7 +82,7 @@ def _pull(staging: Staging, transfer: Callable[[], T]) -> T:
 
 def _find_shell(staging: Staging, folder: Path) -> str:
     """By trying, since only inside the image do its links lead to the right place."""
-    host, complaint = staging.workspace.host, ""
+    host, complaint = staging.replica_folders.host, ""
     assert host.sandbox
     for shell in _SHELLS:
         entry = ImageRoot(folder, shell, {}).entry(host, [shell, "-c", ":"], PurePosixPath("/"), {}, [])

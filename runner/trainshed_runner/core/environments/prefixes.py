@@ -79,7 +79,7 @@ def folders_needed_by(prefix: Path) -> list[Path]:
 def _build(staging: Staging, title: str, step: str, files: dict[str, str], base: list[str]) -> tuple[_Facts, Bind]:
     def seen_at(folder: Path) -> PurePosixPath:
         """Installers write the path into scripts, so a job must see the folder where the build did."""
-        return _SEEN_AT if staging.workspace.host.sandbox else PurePosixPath(folder.absolute())
+        return _SEEN_AT if staging.replica_folders.host.sandbox else PurePosixPath(folder.absolute())
 
     def build(folder: Path) -> _Facts:
         prefix = seen_at(folder)

@@ -53,15 +53,15 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
         allocation=shown.allocation,
         peers=peers,
     )
-    recipe = compose(launch, PurePosixPath("/"))
+    launch_spec = compose(launch, PurePosixPath("/"))
     return DryRun(
         spec=job_file(job, scheduler.vault),
         notices=launch.inputs.notices,
         replica=shown.name,
         replicas=len(peers),
-        command=as_typed(recipe),
-        variables=dict(recipe.variables),
-        mounts={str(mount.target): "read-only" if mount.read_only else "writable" for mount in recipe.mounts},
+        command=as_typed(launch_spec),
+        variables=dict(launch_spec.variables),
+        mounts={str(mount.target): "read-only" if mount.read_only else "writable" for mount in launch_spec.mounts},
         explanation=await explain_wait(scheduler, submission.caller, with_it, job.id),
     )
 

@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 from trainshed_launch.compose import compose
-from trainshed_launch.recipe import TOOLS, Mount
+from trainshed_launch.launch_spec import TOOLS, Mount
 from trainshed_launch.shell import BASH, command_line, exports
 from trainshed_launch.variables import expanded
 from trainshed_proto.errors import BadInputError
@@ -71,17 +71,17 @@ class Invocation:
             )
 
 
-class Workspace:
+class ReplicaFolders:
     def __init__(self, folder: Path, launch: Launch, host: Host) -> None:
         self.folder, self.launch, self.host = folder, launch, host
         # The stand-in root is short, because a Unix socket under TMPDIR gets only 107 bytes for its path.
         stand_in = PurePosixPath(tempfile.gettempdir(), f"trainshed-{secrets.token_hex(4)}")
         self._root = PurePosixPath("/") if host.sandbox else stand_in
-        self.recipe = compose(launch, self._root)
+        self.launch_spec = compose(launch, self._root)
         self.software: Installation | ImageRoot = Installation.of_this_node()
         self._python = Mount("python", self._root / "opt/trainshed/python")
         self.variables: Mapping[str, str] = {}  # all that the command got, once it has been started
-        self._mounts = self.recipe.mounts
+        self._mounts = self.launch_spec.mounts
         self._software_binds: list[Bind] = []
         self._lent: dict[str, Path] = {}
         self._shared: dict[str, int] = {}
@@ -114,7 +114,7 @@ class Workspace:
         # With software inside the user's cache, links that another job left would decide where that is mounted.
         mounts = [
             replace(mount, by_entry=False, skips_top=False) if mount.volume in self._shared else mount
-            for mount in self.recipe.mounts
+            for mount in self.launch_spec.mounts
             if mount.volume != "home-cache" or not any(overlap(mount.target, each) for each in software)
         ]
         own = [mount for mount in (*mounts, self._python) if mount.volume not in self._shared]
@@ -125,7 +125,7 @@ class Workspace:
         self._mounts = by_contents(mounts, self.volume)
         writable = [mount for mount in own if not mount.read_only]
         self._make_inner_folders(writable)
-        for volume, _, inner in (name.partition("/") for name in self.recipe.failure_files):
+        for volume, _, inner in (name.partition("/") for name in self.launch_spec.failure_files):
             remove_file(self.volume(volume), PurePosixPath(inner))
         if isinstance(self.software, Installation):
             self.software.create_overlay(self.volume("python"))
@@ -137,31 +137,31 @@ class Workspace:
                         sandbox.hand_over(Path(parent, child))
 
     def _make_inner_folders(self, writable: list[Mount]) -> None:
-        points = [*(mount.target for mount in self._mounts), *self.recipe.files]
+        points = [*(mount.target for mount in self._mounts), *self.launch_spec.files]
         points += [bind.target for bind in self._software_binds]
-        make_inner_folders(writable, points, self.recipe.folders, self.volume)
+        make_inner_folders(writable, points, self.launch_spec.folders, self.volume)
 
     def meet(self, endpoints: Sequence[Endpoint]) -> None:
         """Where the replicas are is known only once all have prepared."""
         for peer, endpoint in zip(self.launch.peers, endpoints, strict=True):
             peer.endpoint = endpoint
-        self.recipe = compose(self.launch, self._root)
+        self.launch_spec = compose(self.launch, self._root)
 
-    def reopened(self, command: str, allocation: Allocation) -> "Workspace":
+    def reopened(self, command: str, allocation: Allocation) -> "ReplicaFolders":
         """The same folders for another command, once the job's processes are gone."""
         for folder in (self.volume(mount.volume) for mount in self._mounts):
             inner = folder.relative_to(self.folder) if folder.is_relative_to(self.folder) else None
             if inner and folder.resolve() != self.folder.resolve() / inner:  # a mount would follow it out
                 raise BadInputError(f"The job put a link in the place of its folder `{inner}`.")
-        for folder in map(self.volume, self.recipe.collected):  # the job's end moved these into its output
+        for folder in map(self.volume, self.launch_spec.collected):  # the job's end moved these into its output
             folder.mkdir(exist_ok=True)
             if self.host.sandbox:
                 self.host.sandbox.hand_over(folder)
         self._make_inner_folders([each for each in self._mounts if not (each.read_only or each.volume in self._shared)])
         again, spec = copy.copy(self), self.launch.spec.model_copy(update={"stop_grace": "0s"})
         again.launch = self.launch.model_copy(update={"allocation": allocation, "time_limit": None, "spec": spec})
-        again.recipe = replace(
-            self.recipe,
+        again.launch_spec = replace(
+            self.launch_spec,
             command=command,
             arguments=(),
             prelude=(),
@@ -183,12 +183,12 @@ class Workspace:
         else:
             variables = software.variables_on(self.host)
         variables = self._with_the_jobs_own(variables)
-        if self.recipe.python_path:
-            search = [variables.get("PYTHONPATH"), *map(str, self.recipe.python_path)]
+        if self.launch_spec.python_path:
+            search = [variables.get("PYTHONPATH"), *map(str, self.launch_spec.python_path)]
             variables["PYTHONPATH"] = ":".join(filter(None, search))
         for name, folder in (("PATH", "bin"), ("PYTHONPATH", "lib")):
             ours = str(self._root / TOOLS / folder)
-            if any(str(path).startswith(f"{ours}/") for path in self.recipe.files):
+            if any(str(path).startswith(f"{ours}/") for path in self.launch_spec.files):
                 variables[name] = ":".join(filter(None, [ours, variables.get(name)]))
         with contextlib.ExitStack() as stack:
             if sandbox:
@@ -197,11 +197,11 @@ class Workspace:
                 yield stack.enter_context(self._plain(mounts, variables))
 
     def _with_the_jobs_own(self, of_software: Mapping[str, str]) -> dict[str, str]:
-        recipe, env = self.recipe, self.launch.spec.env
+        launch_spec, env = self.launch_spec, self.launch.spec.env
         base = {**of_software, **dict.fromkeys(("USER", "LOGNAME"), USER if self.host.sandbox else _own_user())}
-        of_recipe = {name: value for name, value in recipe.variables.items() if name not in env}
-        platform = {**base, "PWD": str(recipe.workdir), **recipe.replaced_variables, **of_recipe}
-        return base | of_recipe | expanded(env, platform)
+        of_launch_spec = {name: value for name, value in launch_spec.variables.items() if name not in env}
+        platform = {**base, "PWD": str(launch_spec.workdir), **launch_spec.replaced_variables, **of_launch_spec}
+        return base | of_launch_spec | expanded(env, platform)
 
     def _bind(self, mount: Mount, stack: contextlib.ExitStack) -> Bind:
         """Bubblewrap closes a descriptor once it has mounted it, and a layout may mount a volume twice."""
@@ -211,9 +211,9 @@ class Workspace:
         return Bind(self.volume(mount.volume), mount.target, mount.read_only, descriptor)
 
     def _write_files(self) -> list[Mount]:
-        """The recipe's files. Those among the tools share one mount, and each of the others has its own."""
+        """The launch spec's files. Those among the tools share one mount, and each of the others has its own."""
         mounts, folders, root = set(), set[PurePosixPath](), self.volume("files")
-        for path, text in self.recipe.files.items():
+        for path, text in self.launch_spec.files.items():
             inner = path.relative_to(self._root)
             if inner.parent not in folders:
                 (root / inner.parent).mkdir(parents=True, exist_ok=True)
@@ -229,31 +229,31 @@ class Workspace:
     def _addresses(self) -> dict[str, str]:
         """By host name. A replica also answers to its own name where its layout has another."""
         own = {peer.name: peer.endpoint.address for peer in self.launch.peers}
-        return {self.recipe.hostname_of(name): address for name, address in own.items()} | own
+        return {self.launch_spec.hostname_of(name): address for name, address in own.items()} | own
 
     def _sandboxed(
         self, sandbox: Sandbox, binds: list[Bind], variables: dict[str, str], stack: contextlib.ExitStack
     ) -> Invocation:
-        allocation, workdir = self.launch.allocation, self.recipe.workdir
+        allocation, workdir = self.launch.allocation, self.launch_spec.workdir
         image = self.software.folder if isinstance(self.software, ImageRoot) else None
         devices, drivers, variables = DeviceAccess(self.host.hardware, allocation, True, image).grant(variables)
         binds += drivers
         self.variables = variables
         if isinstance(self.software, ImageRoot):
-            command = command_line(self.recipe, self.shell)
+            command = command_line(self.launch_spec, self.shell)
             entry, binds, files, memory_folders = self.software.entry(self.host, command, workdir, variables, binds)
         else:
             binds += self._software_binds
             # Exported in a subshell, where the user's variables cannot disturb the waiting.
-            entry = f"cd {shlex.quote(str(workdir))}; {_running(command_line(self.recipe), variables)}"
-            files, memory_folders = {str(path): text for path, text in self.recipe.files.items()}, []
+            entry = f"cd {shlex.quote(str(workdir))}; {_running(command_line(self.launch_spec), variables)}"
+            files, memory_folders = {str(path): text for path, text in self.launch_spec.files.items()}, []
         command_of_sandbox = sandbox.command(
             _WAIT_OUT_GRACE.format(entry=entry, drain=DRAIN_IN_SANDBOX),
             binds=binds,
             files=files,
             memory_folders=memory_folders,
             devices=devices,
-            hostname=self.recipe.hostname_of(self.launch.replica.name),
+            hostname=self.launch_spec.hostname_of(self.launch.replica.name),
             addresses=self._addresses(),
             shared_memory=allocation.memory,
         )
@@ -270,7 +270,7 @@ class Workspace:
                 Path(mount.target).parent.mkdir(parents=True, exist_ok=True)
                 if not Path(mount.target).is_symlink():  # as it is in a volume that is mounted twice
                     Path(mount.target).symlink_to(self.volume(mount.volume).absolute())
-            yield Invocation([*KEEPER, *command_line(self.recipe)], Path(self.recipe.workdir), variables)
+            yield Invocation([*KEEPER, *command_line(self.launch_spec)], Path(self.launch_spec.workdir), variables)
         finally:
             remove_tree(root)
 

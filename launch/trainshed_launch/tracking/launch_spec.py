@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path, PurePosixPath
 
-from trainshed_launch.recipe import TOOLS, Mount, Recipe
+from trainshed_launch.launch_spec import TOOLS, LaunchSpec, Mount
 
 AIM_VOLUME, AIM_FOLDER = "aim", PurePosixPath("opt/trainshed/aim")  # it holds `.aim`
 AIM_REPORT = "aim-report"  # in the run volume
@@ -12,10 +12,10 @@ _IN_JOB = Path(__file__).with_name("in_job")
 _FILES = {path.relative_to(_IN_JOB): path.read_text(encoding="utf-8") for path in _IN_JOB.rglob("*.py")}
 
 
-def with_tracking(recipe: Recipe, root: PurePosixPath) -> Recipe:
-    recipe = recipe.with_mounts(Mount(AIM_VOLUME, root / AIM_FOLDER))
+def with_tracking(launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
+    launch_spec = launch_spec.with_mounts(Mount(AIM_VOLUME, root / AIM_FOLDER))
     # For a Python that does not load those files. Its runs are read from the repo when the replica ends.
-    return recipe.with_files(_files_under(root)).with_variables({"__AIM_REPO_NAME__": root / AIM_FOLDER / ".aim"})
+    return launch_spec.with_files(_files_under(root)).with_variables({"__AIM_REPO_NAME__": root / AIM_FOLDER / ".aim"})
 
 
 @functools.lru_cache(maxsize=1)

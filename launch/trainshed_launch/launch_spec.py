@@ -24,7 +24,7 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LaunchSpec:
     """How to start one replica. Paths are those that its processes see."""
 
     command: str
