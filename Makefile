@@ -22,13 +22,13 @@ test-frameworks: downloads .venv/installed-server,dev,trainers
 	$(BIN)/pytest tests/frameworks --timeout=1800 --verbose
 
 test-faults: .venv/installed-server,dev
-	FAULT_JOBS=200 $(BIN)/pytest -s tests/lifecycle/test_random_faults.py
+	FAULT_JOBS=200 $(BIN)/pytest -s tests/deploy/test_random_faults.py
 
 test-kills: .venv/installed-server,dev
-	KILLS=200 $(BIN)/pytest -s tests/lifecycle/test_random_kills.py
+	KILLS=200 $(BIN)/pytest -s tests/runner/test_random_kills.py
 
 test-fuzzing: .venv/installed-server,dev
-	FUZZ_SECONDS=600 FUZZ_PHASES=coverage,fuzzing $(BIN)/pytest -s tests/split/test_fuzzing.py
+	FUZZ_SECONDS=600 FUZZ_PHASES=coverage,fuzzing $(BIN)/pytest -s tests/gateway/test_fuzzing.py
 
 downloads: .venv/installed-server,dev
 	$(BIN)/trainshed up --download-only

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from tests.harness import TRAINSHED, Stack, eventually
-from tests.lifecycle.cut_off import outside_attempts
+from tests.stacks.cut_off.cut_off import outside_attempts
 from trainshed_shared.processes import descendants_of
 
 _ROOT = os.geteuid() == 0
@@ -157,7 +157,7 @@ class Machine:
 
     def look_at_network(self):
         script = "import json, cut_off as c; print(json.dumps([c.outside_attempts(), list(c.listening_addresses())]))"
-        variables = {"PYTHONPATH": str(Path(__file__).with_name("lifecycle"))}
+        variables = {"PYTHONPATH": str(Path(__file__).with_name("stacks") / "cut_off")}
         return json.loads(self.run(sys.executable, "-c", script, env=variables).stdout)
 
 

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from tests.deploy.test_quiet_demo import DROP_CAPABILITIES, UNSHARE, cut_off
 from tests.distributed_examples import LEARNT
 from tests.environments import built
 from tests.harness import REPOSITORY
-from tests.lifecycle.test_quiet_demo import DROP_CAPABILITIES, UNSHARE, cut_off
 from trainshed_registry.environments.presets import presets
 
 # Before the example trains, a stranger tries the job's cluster with another token.

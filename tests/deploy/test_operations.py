@@ -1,0 +1,260 @@
+"""One stack is traced, backed up and upgraded. A second is restored from its backup."""
+
+import asyncio
+import gzip
+import json
+import re
+import secrets
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+from pydantic import SecretStr
+
+import trainshed
+import trainshed_scheduler
+from tests.collector import Collector
+from tests.database import locked, query
+from tests.fixtures import Jobs
+from tests.harness import TRAINSHED, Stack, eventually
+from trainshed_deploy.backup.folder import BackupFolder
+from trainshed_deploy.stack.home import Home
+from trainshed_deploy.stack.servers import store_settings
+from trainshed_scheduler.state.schema import MIGRATIONS
+from trainshed_shared.database import Database
+
+pytestmark = pytest.mark.xdist_group("operations")
+
+SCHEMAS = ("gateway", "scheduler", "registry")
+TRAINING = """
+    from aim import Run
+
+    run = Run()
+    for step in range(300):
+        run.track(1 / (1 + step), name="loss")
+    print("trained on", open("/data/train/numbers.txt").read())
+    open("/output/weights.pt", "w").write("weights")
+"""
+SAVING_OFTEN = """
+    if [ $TRAINSHED_ATTEMPT = 2 ]; then [ "$WORD" = "its secret" ] && echo "found $(cat /output/step)"; exit; fi
+    for step in $(seq 100000); do echo $step > /output/next; mv /output/next /output/step; sleep 1; done
+"""
+NEXT_MIGRATION = """
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "9999", {last!r}
+
+
+def upgrade():
+    op.add_column("jobs", sa.Column("novelty", sa.Text(), nullable=False, server_default="new"))
+"""
+
+
+@pytest.fixture(scope="module")
+def collector():
+    with Collector() as collector:
+        yield collector
+        collector.shutdown()
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, collector):
+    """What is put in its `site` folder is found before what is installed."""
+    stack = Stack(folder := tmp_path_factory.mktemp("operated"))
+    stack.site = folder / "site"
+    stack.site.mkdir()
+    tracing = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "200"}
+    stack.env |= {"PYTHONPATH": str(stack.site), **tracing}
+    try:
+        stack.up("--node", "name=a,cpu=4,memory=8Gi")
+        stack.env = {name: value for name, value in stack.env.items() if name not in tracing}
+        yield stack
+    finally:
+        stack.down()
+
+
+def submit_in_a_trace(http, job):
+    trace = secrets.token_hex(16)
+    response = http.post("/jobs", json=job, headers={"traceparent": f"00-{trace}-{secrets.token_hex(8)}-01"})
+    return trace, response.raise_for_status().json()["id"]
+
+
+def test_a_trace_follows_a_submission_across_http_and_nats(stack, collector, client, http, name, tmp_path):
+    (tmp_path / "numbers.txt").write_text("1")
+    client.datasets.upload(name, tmp_path)
+    trace, job_id = submit_in_a_trace(http, {"command": "true", "datasets": {"a": name}, "secret_env": {"S": name * 2}})
+    ticket = http.post("/tickets", json={"path": f"/api/v1/jobs/{job_id}"}).json()["ticket"]
+    http.get(f"/jobs/{job_id}", params={"ticket": ticket}).raise_for_status()
+    assert client.jobs.wait(job_id, timeout=60).state == "succeeded"
+
+    def way_to(service, span_name):
+        spans = {span.id: span for span in collector.spans(trace)}
+        way = [span for span in spans.values() if (span.service, span.name) == (service, span_name)]
+        while way and way[0].parent in spans:
+            way.insert(0, spans[way[0].parent])
+        return [f"{span.service}: {span.name}" for span in way]
+
+    submission = ["gateway: POST /api/v1/{rest:path}", "scheduler: POST /api/v1/jobs"]
+    ways = [
+        [*submission, "registry: PUT /internal/pins/{job_id}"],
+        [*submission, "leader: job starting"],
+        [
+            *submission,
+            "bridge: job succeeded",
+            "scheduler: publish trainshed.events.job.succeeded",
+            "gateway: process trainshed.events.job.succeeded",
+        ],
+    ]
+    eventually(lambda: [way_to(*way[-1].split(": ")) for way in ways] == ways)
+    for secret in (name * 2, ticket, stack.token):
+        assert secret.encode() not in b"".join(collector.bodies)
+
+
+def everything_in(client, folder, but):
+    """All that users can see of jobs, models and datasets."""
+
+    def files(paths):
+        return {path.name: path.read_bytes() for path in paths}
+
+    jobs = [job for job in client.jobs.list() if job.id != but.id]
+    return {
+        "jobs": jobs,
+        "timelines": [list(client.jobs.timeline(job.id)) for job in jobs],
+        "logs": [list(client.logs.read(job.id)) for job in jobs],
+        "outputs": [files(client.jobs.download(job.id, folder / job.id)) for job in jobs],
+        "curves": client.runs.curves([job.id for job in jobs]).items,
+        "models": [
+            (each, files(client.models.download(each.name, folder / each.name))) for each in client.models.list()
+        ],
+        "datasets": [files(client.datasets.download(each.name, folder / each.name)) for each in client.datasets.list()],
+    }
+
+
+def test_a_backup_of_a_busy_stack_is_restored_into_an_empty_home(stack, idle, jobs, new_user, name, tmp_path):
+    client, (_, members_key) = jobs.client, new_user()
+    (tmp_path / "numbers.txt").write_text("1 2 3")
+    client.datasets.upload(name, tmp_path / "numbers.txt")
+    saving = jobs.submit(SAVING_OFTEN, resumable=True, retry=1, secret_env={"WORD": "its secret"})
+    trained = jobs.run_script(TRAINING, datasets={"train": name})
+    client.jobs.publish(trained.id, f"model-{name}")
+    deleted = jobs.run("echo deleted while the backup runs; echo a > /output/a; exit 3")
+    eventually(lambda: client.jobs.get(saving.id).saved_at)
+    before = everything_in(client, tmp_path / "before", but=saving)
+    assert [len(curve.values) for curve in before["curves"] if curve.metric == "loss"] == [300]
+
+    # A lock on a table holds the backup up just after its snapshot, while the stack moves on.
+    with locked(stack, "registry", "mappings") as is_awaited:
+        command = [*TRAINSHED, "backup", tmp_path / "backup", "--json"]
+        backup = subprocess.Popen(command, env=stack.env, stdout=subprocess.PIPE)
+        eventually(is_awaited)
+        client.jobs.delete(deleted.id)
+        later = jobs.run("echo too late")
+        for _ in range(4):
+            last = client.jobs.get(saving.id).saved_at
+            eventually(lambda last=last: client.jobs.get(saving.id).saved_at != last)
+    assert json.loads(backup.communicate(timeout=120)[0])["jobs"] == len(before["jobs"]) + 1
+    assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
+    assert later.id not in (tmp_path / "backup/objects.jsonl").read_text()
+    assert "already" in stack.cli("restore", tmp_path / "backup", check=False).stderr
+
+    idle.cli("restore", tmp_path / "backup")
+    idle.cli("backup", tmp_path / "again", "--base", tmp_path / "backup")  # of a stack that is not running
+    again = BackupFolder(tmp_path / "again")
+    assert {again.blob(each.sha256).stat().st_nlink for each in again.objects() if saving.id not in each.key} == {2}
+    with idle.up("--node", "name=a,cpu=4,memory=8Gi").client(stack.token) as restored:
+        assert everything_in(restored, tmp_path / "after", but=saving) == before
+        there = Jobs(restored, tmp_path)
+        resumed = there.wait(saving)
+        assert [attempt.reason_code for attempt in resumed.attempts] == ["node_lost", None]
+        assert re.fullmatch(r"found \d+", there.printed(resumed)[-1])
+        assert there.printed(there.wait(restored.jobs.clone(trained.id)))[-1] == "trained on 1 2 3"
+        assert idle.http(members_key).get("/jobs").status_code == 200
+
+
+def external_settings(stack, database, bucket):
+    config = Home(stack.home).load()
+    urls = {f"{name}_database_url": config.database_url(name).rpartition("/")[0] + f"/{database}" for name in SCHEMAS}
+    settings = urls | store_settings(config) | {"s3_bucket": bucket, "secrets_key": config.secrets_key}
+    return {f"TRAINSHED_{name.upper()}": value for name, value in settings.items()}
+
+
+def test_external_servers_are_backed_up_and_restored_from_settings(stack, jobs, name, tmp_path):
+    job = jobs.run("echo a > /output/a")
+    old, new = external_settings(stack, "postgres", "trainshed"), external_settings(stack, name, name)
+    query(stack, "postgres", f"CREATE DATABASE {name}")
+    query(stack, "postgres", f"GRANT CREATE ON DATABASE {name} TO {', '.join(SCHEMAS)}")
+    stack.cli("backup", first := tmp_path / "first", "--external", env=old)
+    assert old["TRAINSHED_SECRETS_KEY"] not in "".join(file.read_text() for file in first.glob("*.json"))
+
+    def refusal(settings):
+        return stack.cli("restore", first, "--external", env=settings, check=False).stderr.splitlines()[-1]
+
+    assert "has tables" in refusal(old)
+    blob = BackupFolder(first).blob(next(each.sha256 for each in BackupFolder(first).objects() if job.id in each.key))
+    blob.write_bytes((whole := blob.read_bytes()) + b"!")
+    assert f"{blob} is missing or damaged" in refusal(new)
+    stack.cli("backup", tmp_path / "mended", "--external", "--base", first, env=old)
+    assert (tmp_path / "mended" / blob.relative_to(first)).read_bytes() == whole
+    blob.write_bytes(whole)
+    table = first / "tables/gateway.audit.gz"
+    whole = table.read_bytes()
+    table.write_bytes(b"")
+    assert f"{table} is missing or damaged" in refusal(new)
+    table.write_bytes(whole)
+    stack.cli("restore", first, "--external", env=new)
+    stack.cli("backup", second := tmp_path / "second", "--external", env=new)
+
+    def data_in(folder):
+        rows = {file.name: sorted(gzip.decompress(file.read_bytes()).split(b"\n")) for file in folder.glob("tables/*")}
+        return rows, sorted((folder / "objects.jsonl").read_text().split()), BackupFolder(folder).contents().schemas
+
+    assert data_in(second) == data_in(first)
+
+
+def install_a_newer_version(site):
+    package = shutil.copytree(Path(trainshed_scheduler.__file__).parent, site / "trainshed_scheduler")
+    last = max(MIGRATIONS.glob("[0-9]*.py")).name[:4]
+    (package / "migrations/9999_add_a_column.py").write_text(NEXT_MIGRATION.format(last=last))
+    (about := site / "trainshed-99.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: trainshed\nVersion: 99.0\n")
+    (about / "entry_points.txt").write_text(distribution("trainshed").read_text("entry_points.txt"))
+
+
+def test_an_upgrade_spares_a_running_job_and_reaches_its_runner_once_idle(stack, jobs, release, http, collector):
+    client = jobs.client
+    running = jobs.submit("n=0; until [ -e /cache/go ]; do echo $((n += 1)); sleep 0.1; done; echo $n > /output/last")
+    jobs.await_line(running, "2")
+    install_a_newer_version(stack.site)
+
+    with ThreadPoolExecutor() as pool:
+        follower = pool.submit(jobs.log, running, follow=True)
+        try:
+            stack.cli("restart")
+            assert query(stack, "scheduler", "SELECT DISTINCT novelty FROM jobs") == [("new",)]
+            trace, waiting = submit_in_a_trace(http, {"command": "true"})
+            eventually(lambda: client.jobs.get(waiting).reason)
+            assert (client.jobs.get(running.id).state, client.jobs.get(waiting).state) == ("running", "queued")
+            assert client.nodes.get("a").version == distribution("trainshed").version
+            assert "upgraded to 99.0 once its jobs have ended" in client.clusters.get("default").reason
+        finally:
+            release(running)
+        ended = jobs.wait(running)
+        lines = jobs.printed(ended)
+        assert lines == follower.result(timeout=60) == [str(number + 1) for number in range(len(lines))]
+    assert (len(ended.attempts), [file.path for file in client.jobs.outputs(ended.id)]) == (1, ["last"])
+    assert client.jobs.wait(waiting, timeout=90).state == "succeeded"
+    assert client.nodes.get("a").version == "99.0"
+    assert eventually(lambda: collector.spans(trace))  # the settings that `up` was given still hold
+
+    # Going back is refused, by the command before it stops anything, and by a service as it starts.
+    scheduler = stack.process("scheduler")
+    refused = stack.cli("restart", env={"PYTHONPATH": ""}, check=False)
+    assert refused.stderr.startswith("Error: A newer Trainshed wrote the `scheduler` schema: it is at revision 9999")
+    assert scheduler.is_running()
+    database = Database(SecretStr(Home(stack.home).load().database_url("scheduler")), "scheduler")
+    with pytest.raises(trainshed.ConflictError, match="Install the newer version"):
+        asyncio.run(database.migrate(MIGRATIONS))

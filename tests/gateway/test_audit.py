@@ -1,0 +1,63 @@
+"""The audit log."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+import trainshed
+from tests.logins import PASSWORD, Browser
+
+pytestmark = pytest.mark.needs("one_node")
+
+
+def test_changes_and_logins_are_recorded_without_secrets(stack, client, name, tmp_path):
+    began = datetime.now(UTC)
+    client.users.create(name, password=PASSWORD)
+    (tmp_path / "rows.json").write_text('{"name": "content-of-a-file"}')
+    with Browser(stack.url) as browser:
+        browser.log_in(name, "a-wrong-password")
+        browser.log_in("password-in-the-wrong-box")
+        csrf_token = browser.log_in(name).json()["csrf_token"]
+        key = browser.post("/keys", json={"name": "laptop"}).json()
+    with stack.client(key["token"]) as theirs:
+        job = theirs.jobs.submit({"command": "true", "secret_env": {"A": "a-job-secret"}, "visibility": "private"})
+        theirs.jobs.stop(job.id)
+        theirs.datasets.upload(name, tmp_path)
+        with pytest.raises(trainshed.ForbiddenError):
+            theirs.queues.delete("default")
+        with pytest.raises(trainshed.ForbiddenError):
+            next(theirs.audit.list())
+    with stack.http(key["token"]) as http:
+        http.put("/uploads?filename=rows.json", content=(tmp_path / "rows.json").read_bytes()).raise_for_status()
+        http.delete("/jobs/%00")
+
+    entries = list(client.audit.list(user=name))[::-1]
+    assert [(each.method, each.path.removeprefix("/api/v1"), each.status) for each in entries] == [
+        ("POST", "/session", 401),
+        ("POST", "/session", 201),
+        ("POST", "/keys", 201),
+        ("POST", "/jobs", 201),
+        ("POST", f"/jobs/{job.id}/stop", 200),
+        ("POST", "/uploads/manifest", 201),
+        ("POST", f"/datasets/{name}/versions", 201),
+        ("DELETE", "/queues/default", 403),
+        ("PUT", "/uploads", 201),
+        ("DELETE", "/jobs/\\x00", 422),
+    ]
+    assert (entries[0].address, entries[0].details) == (browser.address, {"code": "wrong_password"})
+    assert entries[2].details == {"name": "laptop", "id": key["id"]}
+    assert (entries[3].credential, entries[3].details) == (key["id"], {"visibility": "private", "id": job.id})
+
+    def found(**filters):
+        return [entries.index(each) for each in client.audit.list(user=name, **filters)]
+
+    assert found(search=job.id) == [4, 3]
+    assert found(failed=True, method="POST") == [0]
+    assert found(path="/queues", credential=key["id"]) == [7]
+    assert found(since=entries[1].time, until=entries[3].time) == [2, 1]
+    assert json.loads(stack.cli("audit", "list", "--user", name, "--limit", 1, "--json").stdout)[0]["status"] == 422
+    everything = str(list(client.audit.list(since=began)))
+    assert "user=None" in everything
+    for secret in (PASSWORD, "wrong-password", "wrong-box", "a-job-secret", "content-of", key["token"], csrf_token):
+        assert secret not in everything

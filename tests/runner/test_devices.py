@@ -1,0 +1,113 @@
+"""What a job sees of made-up devices, in the real sandbox and in an image."""
+
+import io
+import tarfile
+import threading
+
+import pytest
+
+from tests.fake_hardware import install_ascend, install_infiniband, install_nvidia, table_of_910s, write
+from tests.image_registry import programs
+from trainshed_deploy.programs.catalogue import BUBBLEWRAP
+from trainshed_deploy.programs.sandboxing import find_sandbox
+from trainshed_proto.launch import Allocation, Launch, ReplicaId
+from trainshed_proto.limits import GIB
+from trainshed_proto.spec import JobSpec
+from trainshed_runner.core.devices.hardware import Hardware
+from trainshed_runner.core.execution import execute
+from trainshed_runner.core.host import Host
+from trainshed_runner.core.image_root import ImageRoot
+from trainshed_runner.core.replica_folders import ReplicaFolders
+
+pytestmark = pytest.mark.needs("one_node")
+
+LOAD = "load() { for f in $(IFS=:; echo $LD_LIBRARY_PATH); do cat $f/$1 2>/dev/null && return; done; echo no $1; }\n"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "machine"
+
+
+@pytest.fixture(params=["node", "image"])
+def image(request, tmp_path):
+    if request.param == "image":
+        with tarfile.open(fileobj=io.BytesIO(programs(sh="sh", cat="cat"))) as archive:
+            archive.extractall(tmp_path / "image")
+        return tmp_path / "image"
+    return None
+
+
+@pytest.fixture
+def run(tmp_path, root, image):
+    BUBBLEWRAP.obtain(print)
+
+    def run(command, **devices):
+        launch = Launch(
+            replica=ReplicaId(job_id="t-1", attempt=1),
+            owner="someone",
+            spec=JobSpec(command=LOAD + command),
+            allocation=Allocation(cpu=4, memory=GIB, **devices),
+        )
+        replica_folders = ReplicaFolders(
+            tmp_path / "replica", launch, Host(find_sandbox(), hardware=Hardware.detect(root, {}))
+        )
+        if image:
+            replica_folders.software = ImageRoot(image, "/bin/sh", {})
+        replica_folders.finish_staging()
+        log = []
+        assert execute(replica_folders, log.append, threading.Event()).exit_code == 0, log
+        return "".join(log).splitlines()
+
+    return run
+
+
+def test_a_job_gets_its_gpus_by_their_own_numbers_and_the_driver(run, root, monkeypatch):
+    install_nvidia(root, monkeypatch, dict.fromkeys([3, 0, 2, 1], "Tesla T4"))
+    command = "echo /dev/nvidia*; echo $CUDA_VISIBLE_DEVICES; nvidia-smi; load libcuda.so.1; load libcudart.so.12"
+    files, *rest = run(command, gpus=[0, 2])
+    assert set(files.split()) == {"/dev/nvidia-uvm", "/dev/nvidia2", "/dev/nvidia3", "/dev/nvidiactl"}
+    assert rest == ["0,1", "smi", "the node's libcuda.so.1", "no libcudart.so.12"]
+
+
+def test_a_job_gets_a_driver_that_the_node_knows_through_its_library_path_alone(run, root, monkeypatch):
+    install_nvidia(root, monkeypatch, {0: "Tesla T4"})
+    (root / "usr/lib/libcuda.so.1").unlink()
+    write(root, {"mounted/libcuda.so.1": "the mounted libcuda\n", "mounted/libother.so": "not the driver's\n"})
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{root}/nowhere::{root}/mounted")
+    assert run("load libcuda.so.1; load libother.so", gpus=[0]) == ["the mounted libcuda", "no libother.so"]
+
+
+def test_a_job_that_asked_for_none_gets_none(run, root, monkeypatch):
+    install_nvidia(root, monkeypatch, {0: "Tesla T4"})
+    assert run('echo /dev/nvidia* "<$CUDA_VISIBLE_DEVICES>"; load libcuda.so.1') == [
+        "/dev/nvidia* <>",
+        "no libcuda.so.1",
+    ]
+
+
+def test_a_job_gets_its_npus_and_the_driver(run, root):
+    install_ascend(root, table_of_910s(dict.fromkeys([2, 4, 5], "OK")))
+    command = """
+        echo /dev/davinci* /dev/devmm* /dev/hisi* /etc/hccn* /etc/ascend*
+        echo $ASCEND_RT_VISIBLE_DEVICES $TRAINSHED_DEVICE_SHARE; npu-smi; load libascend_hal.so
+    """
+    files = "/dev/davinci4 /dev/davinci_manager /dev/devmm_svm /dev/hisi_hdc /etc/hccn.conf /etc/ascend_install.info"
+    assert run(command, npus=[1], share=0.5) == [files, "0 0.5", "smi", "the node's hal"]
+
+
+def test_a_job_gets_infiniband_but_cannot_manage_the_fabric(run, root):
+    install_infiniband(root)
+    assert run("echo /dev/infiniband/*; cat /etc/libibverbs.d/*; load libibverbs.so.1; load libmlx5-rdmav34.so") == [
+        "/dev/infiniband/rdma_cm /dev/infiniband/uverbs0",
+        "driver mlx5",
+        "the node's libibverbs.so.1",
+        "the node's provider",
+    ]
+
+
+@pytest.mark.parametrize("image", ["image"], indirect=True)
+def test_an_image_keeps_its_own_verbs_library(run, root, image):
+    install_infiniband(root)
+    write(image, {"usr/lib/x86_64-linux-gnu/libibverbs.so.1": ""})
+    assert run("echo /dev/infiniband/u*; load libibverbs.so.1") == ["/dev/infiniband/uverbs0", "no libibverbs.so.1"]
