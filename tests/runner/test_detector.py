@@ -300,3 +300,46 @@ def test_the_epochs_of_several_folds_are_not_taken_for_shards(folder):
         half = folder.save(step, f"fold{fold}/model_{epoch}.pt", rest=0.3)
         assert step not in half.values()
         assert list(folder.save(step, f"fold{fold}/optim_{epoch}.pt").values()).count(step) == 2
+
+
+NAMES = [
+    "last.pt",
+    "model.pt",
+    "state.json",
+    "ckpt-{}.pt",
+    "w{}.bin",
+    "step-{}/a.pt",
+    "step-{}/b.json",
+    "{}.png",
+    "a.db",
+]
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_whatever_a_script_does_no_fragment_stands_and_a_success_keeps_the_rest(seed):
+    rng, folder = random.Random(seed), Folder()
+    names = rng.sample(NAMES, rng.randint(1, 5))
+    for _ in range(150):
+        path, action = rng.choice(names).format(rng.randrange(4)), rng.random()
+        if action < 0.6:
+            verdict = rng.choice(
+                [Verdict.COMPLETE, Verdict.BINARY, Verdict.FRAGMENT] if ".pt" in path else [Verdict.TEXT]
+            )
+            folder.write(path, size=rng.choice([0, 50, 9900, 10_000]), is_open=rng.random() < 0.2, verdict=verdict)
+        elif action < 0.7 and path in folder.files:
+            folder.delete(path)
+        elif action < 0.75:
+            folder.now += rng.choice([1, 100])
+        elif action < 0.76:
+            folder.wait(0.1)
+            folder.detector.commit_all()
+        else:
+            folder.wait(rng.choice([0.1, 0.1, 0.5, 6]))
+        assert all(state.verdict != Verdict.FRAGMENT for state in folder.detector.committed.values())
+    for path, state in folder.files.items():
+        if state.is_open:
+            folder.write(path, size=state.stamp.size, verdict=state.verdict)
+    folder.end(Ending(succeeded=True))
+    set_aside = [write.state for write in folder.detector.pending if not write.is_complete]
+    assert all(state.verdict == Verdict.FRAGMENT and state in folder.files.values() for state in set_aside)
+    Detector(folder.detector.committed, folder.now, shared=seed % 2 == 0)

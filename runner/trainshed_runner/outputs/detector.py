@@ -5,10 +5,10 @@ Until then the versions before it stand. Files that are not in step, like a hear
 """
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field
 
 from trainshed_runner.outputs.formats import Verdict
-from trainshed_runner.outputs.names import Kind, numbers_in, step_folder
+from trainshed_runner.outputs.names import Kind, step_folder
+from trainshed_runner.outputs.rounds import Commit, Round
 from trainshed_runner.outputs.series import History, Series
 from trainshed_runner.outputs.states import Files, FileState
 from trainshed_runner.outputs.writes import Ending, Write
@@ -16,64 +16,9 @@ from trainshed_runner.outputs.writes import Ending, Write
 # Files that are written for the first time have no round to go by, so they wait for a lull.
 QUIET_SECONDS, _LONGEST_FIRST_WAIT_SECONDS = 5, 20
 _FIRST_GAP_SECONDS = 2
-# How long a round waits for a file that has followed it once, and for one that has been part of it.
-_AWAITED_SECONDS, _AWAITED_COMPANION_SECONDS = 60, 600
-_OPTIONAL_SECONDS = 0.5  # a look may have passed it just before it was written
-_FEW_FILES = 16  # the order within a larger round is not learned
 _DELETED_SECONDS = 60  # a script may delete its last checkpoint before it writes the next
 _LONGEST_TICK_SECONDS = 2.5
 _FOLLOWED_AT_ONCE = 1000  # what came before so many other files is not a checkpoint that is under way
-
-
-@dataclass(frozen=True)
-class Commit:
-    """A round whose files now stand."""
-
-    files: Files
-    replaced: Mapping[str, FileState | None]
-    kind: Kind
-    began_at: float
-    written_at: float
-    began_before_at: float | None  # the same of the round before, unless this is the attempt's first
-    step: str | None  # the number in its shards' names
-
-    @property
-    def size(self) -> int:
-        return sum(state.stamp.size for state in self.files.values())
-
-
-@dataclass(eq=False)
-class _Round:
-    leader: Series
-    began_before_at: float | None
-    members: set[Series] = field(default_factory=set)
-    companions: set[Series] = field(default_factory=set)  # the members that have been in a round with it
-    writes: dict[Series, Write] = field(default_factory=dict)
-
-    @property
-    def kind(self) -> Kind:
-        return max((series.kind for series in self.writes), default=Kind.LOG)
-
-    @property
-    def awaited(self) -> set[Series]:
-        absent, present = self.members - self.writes.keys(), list(self.writes)[:_FEW_FILES]
-        return {other for other in absent if not any(series.can_do_without(other) for series in present)}
-
-    def went_without(self, series: Series, at: float) -> bool:
-        """Whether it always came before those that are here, and so now begins the next round."""
-        return all(series in (other.predecessors or ()) and at > each.written_at for other, each in self.writes.items())
-
-    @property
-    def patience(self) -> float:
-        if len(self.writes) == len(self.members):
-            return 0
-        if not (awaited := self.awaited):
-            return _OPTIONAL_SECONDS
-        return _AWAITED_COMPANION_SECONDS if awaited & self.companions else _AWAITED_SECONDS
-
-    @property
-    def is_at_rest(self) -> bool:
-        return all(write.is_complete for write in self.writes.values())
 
 
 class Detector:
@@ -82,7 +27,7 @@ class Detector:
         self.committed: dict[str, FileState] = {}
         self._history = History()
         self._pending: dict[str, Write] = {}  # by path, the last write that is not committed
-        self._rounds: dict[Series, _Round] = {}  # those under way, by each member
+        self._rounds: dict[Series, Round] = {}  # those under way, by each member
         self._first: dict[Series, Write] = {}
         self._kept_open: set[str] = set()
         self._deleted: dict[str, tuple[Series, float]] = {}
@@ -136,9 +81,11 @@ class Detector:
     def commit_all(self) -> list[Commit]:
         """The script has said that its files are complete as they are."""
         for write in list(self._pending.values()):
-            if write.state.is_open and write.may_be_read_while_open:
+            if write.is_complete or write.state.verdict == Verdict.FRAGMENT:
+                continue
+            if write.state.is_open:
                 self._keep_open(write)
-            elif write.survives(Ending(succeeded=True)) and not write.state.is_open and not write.is_complete:
+            else:
                 self._complete(write)
         for each in self._open_rounds():
             if each.is_at_rest:
@@ -273,7 +220,7 @@ class Detector:
             return
         if not (its_round := self._rounds.get(series)):
             before = None if series.last.is_restored else series.round_starts[-1]
-            its_round = _Round(series.leader or series, before)
+            its_round = Round(series.leader or series, before)
         if series.kind > its_round.kind or series not in its_round.companions:
             is_weightiest = series.kind > its_round.kind
             in_step = self._history.in_step_with(series, write.began_at) if is_weightiest else set()
@@ -282,7 +229,7 @@ class Detector:
                 self._enlist(member, its_round)
         its_round.writes[series] = write
 
-    def _enlist(self, series: Series, its_round: _Round) -> None:
+    def _enlist(self, series: Series, its_round: Round) -> None:
         """One that is in another round already stays there."""
         if series not in self._rounds:
             self._rounds[series] = its_round
@@ -343,7 +290,7 @@ class Detector:
             if not its_round.writes:
                 self._end(its_round)
 
-    def _expel(self, series: Series, its_round: _Round) -> None:
+    def _expel(self, series: Series, its_round: Round) -> None:
         """It has turned out not to keep step with the others."""
         its_round.members.remove(series)
         del self._rounds[series]
@@ -352,33 +299,21 @@ class Detector:
             series.round_starts.append(write.began_at)
             self._commit([write])
 
-    def _close(self, its_round: _Round) -> None:
-        writes, absent = list(its_round.writes.values()), frozenset(its_round.awaited)
-        present = frozenset(its_round.members - absent)  # those that it did without may well be in the next
-        for series in absent:
-            series.companions &= absent
-            series.leader = series.leader if series.leader in absent else None
-        began_at, order = min(write.began_at for write in writes), list(its_round.writes)
-        for place, series in enumerate(order if 1 < len(order) <= _FEW_FILES else ()):
-            earlier = frozenset(order[:place])
-            series.predecessors = earlier if series.predecessors is None else earlier & series.predecessors
-        leader = order[0] if len(order) == len(present) or its_round.leader in absent else its_round.leader
-        for series in order:
-            series.companions, series.leader = present, leader
-            series.round_starts.append(began_at)
+    def _close(self, its_round: Round) -> None:
+        its_round.teach_members()
         self._end(its_round)
-        self._commit(writes, its_round.began_before_at)
+        self._commit(list(its_round.writes.values()), its_round.began_before_at)
 
-    def _abandon(self, its_round: _Round) -> None:
+    def _abandon(self, its_round: Round) -> None:
         """Its files under new names do no harm, and those that were overwritten keep their older versions."""
         self._end(its_round)
         self._commit([write for write in its_round.writes.values() if write.is_complete and not write.is_in_place])
 
-    def _end(self, its_round: _Round) -> None:
+    def _end(self, its_round: Round) -> None:
         for series in its_round.members:
             del self._rounds[series]
 
-    def _open_rounds(self) -> list[_Round]:
+    def _open_rounds(self) -> list[Round]:
         return list(dict.fromkeys(self._rounds.values()))
 
     def _quiet_for(self, writes: Iterable[Write]) -> float:
@@ -420,11 +355,7 @@ class Detector:
                 del self._pending[write.path]
             if write.series:
                 self._note_latest(write.series, write.path)
-        kind = max(write.state.kind for write in writes)
-        weightiest = [write for write in writes if write.state.kind == kind]
-        began_at, written_at = min(write.began_at for write in weightiest), max(write.written_at for write in writes)
-        files = {write.path: write.state for write in writes}
-        self._commits.append(Commit(files, replaced, kind, began_at, written_at, began_before_at, _step(weightiest)))
+        self._commits.append(Commit.of(writes, replaced, began_before_at))
 
     def _note_latest(self, series: Series, path: str) -> None:
         if (earlier := self._latest.get(series, path)) != path:
@@ -442,9 +373,3 @@ class Detector:
 
 def _has_grown(old: FileState, new: FileState) -> bool:
     return old.stamp.inode == new.stamp.inode and new.stamp.size >= old.stamp.size
-
-
-def _step(writes: list[Write]) -> str | None:
-    shards = (write for write in writes if write.series and write.series.is_shard and not write.is_in_place)
-    steps = (number.text for write in shards for number in numbers_in(write.path) if number.role == "step")
-    return next((text.lstrip("0") or "0" for text in steps), None)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from trainshed_proto.checkpoints import KEPT_CHECKPOINTS, WORKDIR
 from trainshed_proto.launch import Save
-from trainshed_runner.outputs.detector import Commit
 from trainshed_runner.outputs.names import Kind, shape_of
+from trainshed_runner.outputs.rounds import Commit
 from trainshed_runner.outputs.writes import Write
 
 # By whether it lies beside the code, and its kind. Of two alike, the output folder's comes first.

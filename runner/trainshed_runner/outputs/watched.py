@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from trainshed_proto.limits import MIB
 from trainshed_proto.paths import check_path
-from trainshed_runner.outputs.detector import Commit, Detector
+from trainshed_runner.outputs.detector import Detector
 from trainshed_runner.outputs.formats import Verdict
 from trainshed_runner.outputs.names import Kind, kind_of, shape_of, step_folder
+from trainshed_runner.outputs.rounds import Commit
 from trainshed_runner.outputs.saver import Objects, Saver
 from trainshed_runner.outputs.source import FileVersion, Source, version_of
 from trainshed_runner.outputs.states import Files, FileState, Stamp

@@ -53,10 +53,6 @@ class Write:
     def version(self) -> Version:
         return Version(self.path, self.state.stamp.size, self.began_at, self.written_at, self.is_restored)
 
-    @property
-    def may_be_read_while_open(self) -> bool:
-        return self.state.verdict != Verdict.FRAGMENT
-
     def is_continued_by(self, state: FileState) -> bool:
         old, new = self.state.stamp, state.stamp
         is_reopened = new.size > old.size and new.changed_ns - old.changed_ns < _REOPENED_NS
@@ -79,7 +75,7 @@ class Write:
 
     def is_kept_open(self, clock: float) -> bool:
         state = self.state
-        if not state.is_open or not self.may_be_read_while_open:
+        if not state.is_open or state.verdict == Verdict.FRAGMENT:
             return False
         has_shrunk = bool(self.earlier_sizes) and state.stamp.size < self.earlier_sizes[-1]
         if state.kind == Kind.LOOSE and state.verdict == Verdict.TEXT:
