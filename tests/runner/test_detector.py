@@ -27,7 +27,7 @@ class Folder:
         at = round(self.now * 1e9) + 1000 * next(self._ticks)
         stamp = Stamp(1, size, at - earlier_by * 10**9, at)
         self.files[path] = self._changes[path] = FileState(stamp, kind_of(path), verdict, is_open)
-        self._steps[self.files[path]] = step
+        self._steps[stamp] = step
 
     def delete(self, path):
         del self.files[path]
@@ -55,7 +55,7 @@ class Folder:
 
     @property
     def saved(self):
-        return {path: self._steps[state] for path, state in self.detector.committed.items()}
+        return {path: self._steps[state.stamp] for path, state in self.detector.committed.items()}
 
 
 @pytest.fixture

@@ -145,7 +145,9 @@ class Detector:
         elif write and write.is_continued_by(state) and not self._is_next_write(write):
             write.go_on(state, at, self._clock)
         else:
-            self._kept_open.discard(path)
+            if stood and path in self._kept_open:  # from here on, what was stored of it stands
+                self._kept_open.remove(path)
+                self.committed[path] = stood._replace(is_open=False)
             self._begin_write(path, state, at)
 
     def _begin_write(self, path: str, state: FileState, at: float) -> None:
@@ -372,4 +374,4 @@ class Detector:
 
 
 def _has_grown(old: FileState, new: FileState) -> bool:
-    return old.stamp.inode == new.stamp.inode and new.stamp.size >= old.stamp.size
+    return old.stamp.inode == new.stamp.inode and new.stamp.size >= old.stamp.size and new.verdict != Verdict.FRAGMENT
