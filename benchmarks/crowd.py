@@ -45,7 +45,7 @@ def _submit(client: Client, command: str, count: int) -> list[str]:
     return [
         job.id
         for _ in range(count // SWEEP)
-        for job in client.sweeps.submit({"command": command + "; true"}, seeds).jobs
+        for job in client.sweeps.submit({"command": f": {{hyperparameters}}; {command}"}, seeds).jobs
     ]
 
 
