@@ -19,7 +19,7 @@ from trainshed import Client
 RUNNING, WAITING, FOLLOWERS, SWEEP = 1000, 10_000, 100, 100
 SECONDS, USERS = 60, 4
 # `read` waits without starting a process, so the jobs themselves take next to nothing of the machine.
-TALKING = "mkfifo /tmp/never; exec 3<>/tmp/never; while :; do echo tick; read -t 1 -u 3; done"
+TALKING = "mkfifo /tmp/never; exec 3<>/tmp/never; while :; do echo tick; read -t 1 -u 3 || true; done"
 SILENT = "exec sleep 3600"
 
 
