@@ -15,8 +15,8 @@ from benchmarks.peers.running import peers_python, run_peer
 from benchmarks.results import Result, least_seconds
 from benchmarks.stacks import running_stack, script_job, store_of, succeeded
 from trainshed_shared.aim_repos import stored_repos
+from trainshed_shared.artifacts.extracting import extract
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.extracting import extract
 
 RUNS, METRICS, POINTS = 20, 10, 5000
 WORK = f"Comparing {RUNS} runs x {METRICS} metrics x {POINTS:,} points"
@@ -35,8 +35,8 @@ def measure(folder: Path) -> Iterator[Result]:
     repo.mkdir()
     with running_stack(folder) as stack, stack.client() as client:
         store = BlobStore(store_of(stack))
-        [tree] = stored_repos(store, succeeded(client, client.jobs.submit(script_job(TRACKING)))).values()
-        extract(store, tree, repo, lambda: None)
+        [artifact] = stored_repos(store, succeeded(client, client.jobs.submit(script_job(TRACKING)))).values()
+        extract(store, artifact, repo, lambda: None)
         ids = [succeeded(client, job).id for job in [client.runs.import_folder(repo) for _ in range(RUNS)]]
         curves = sorted(curve.values for curve in client.runs.curves(ids).items)
         ours = least_seconds(lambda: client.runs.curves(ids), 3)

@@ -15,7 +15,7 @@ from trainshed_proto.spec import JobSpec
 from trainshed_runner.runner import Runner
 from trainshed_scheduler.bridge.records import Assignment
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
-from trainshed_shared.trees.manifest import Entry, ManifestBuilder, read_manifest
+from trainshed_shared.artifacts.manifest import Entry, ManifestBuilder, read_manifest
 
 SUCCESS = Outcome(exit_code=0)
 FAILURE = Outcome(reason_code="exit_code", reason="It failed.", exit_code=1)
@@ -123,13 +123,13 @@ class Records:
     async def notice(self, attempt, message):
         self.notices.append(message)
 
-    async def keep_checkpoint(self, attempt, tree, cut):
-        self.checkpoints.append(tree)
+    async def keep_checkpoint(self, attempt, artifact, cut):
+        self.checkpoints.append(artifact)
         self._history.append("checkpoint")
         return []
 
-    async def keep_output(self, attempt, tree):
-        self.output = tree
+    async def keep_output(self, attempt, artifact):
+        self.output = artifact
         self._history.append("output")
 
     async def finish(self, attempt, members):
@@ -155,8 +155,8 @@ class Store(dict):
         self.put(key, manifest.content())
         return manifest.describe(key)
 
-    def read(self, tree):
-        return {entry.path: entry.checksums[0] for entry in read_manifest(self, tree.manifest)}
+    def read(self, artifact):
+        return {entry.path: entry.checksums[0] for entry in read_manifest(self, artifact.manifest)}
 
 
 class World:

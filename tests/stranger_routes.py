@@ -41,7 +41,7 @@ def owners_alone(body=None):
     return Try(404, 404, body)
 
 
-def tree(prefix, way=seen):
+def artifact(prefix, way=seen):
     reads = {f"GET {prefix}/{part}": way() for part in ("archive", "files", "files/{path}", "direct/{path}")}
     return reads | {f"POST {prefix}/archive": way({"paths": ["file"]})}
 
@@ -86,7 +86,7 @@ ROUTES = {
             *("/logs", "/logs/download", "/logs/stream"),
         )
     },
-    **tree(f"{JOB}/outputs"),
+    **artifact(f"{JOB}/outputs"),
     f"DELETE {JOB}": changed(),
     **{f"POST {JOB}/{verb}": changed() for verb in ("release", "resume", "stacks", "stop")},
     f"POST {JOB}/clone": seen({"queue": "none"}, 422),
@@ -120,10 +120,10 @@ ROUTES = {
     "POST /uploads/pieces": for_users(422),
     "POST /uploads/manifest": for_users(409, {"path": "file", "size": 1, "checksums": ["$checksum"]}),
     "GET /uploads/{upload_id}": owners_alone(),
-    **tree("/uploads/{upload_id}", owners_alone),
+    **artifact("/uploads/{upload_id}", owners_alone),
     "GET /datasets": for_users(search="hidden"),
     **{f"GET {DATASET}{part}": seen() for part in ("", "/versions", "/versions/{version}")},
-    **tree(DATASET + "/versions/{version}"),
+    **artifact(DATASET + "/versions/{version}"),
     f"POST {DATASET}/versions": Try(409, 403, {"upload": "$upload"}),
     f"PUT {DATASET}/visibility": changed(_VISIBLE),
     f"DELETE {DATASET}": changed(),
@@ -136,8 +136,8 @@ ROUTES = {
         f"GET {VERSION}{part}": seen()
         for part in ("", "/lineage", "/metrics", "/configurations/{kind}", "/configurations/{kind}/schema")
     },
-    **tree(f"{VERSION}/code"),
-    **tree(f"{VERSION}/weights"),
+    **artifact(f"{VERSION}/code"),
+    **artifact(f"{VERSION}/weights"),
     f"PATCH {MODEL}": changed({"description": "Mine"}),
     f"PUT {MODEL}/visibility": changed(_VISIBLE),
     f"PUT {MODEL}/aliases/{{alias}}": changed({"version": 1}),

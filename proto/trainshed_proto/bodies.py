@@ -7,8 +7,8 @@ import httpx
 from trainshed_proto.limits import MIB
 
 
-def large_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
-    """Like `aiter_raw`. httpx asks its socket for 64 KiB at a time, has no option for more, and pays for each chunk."""
+def large_blocks(response: httpx.Response) -> AsyncIterator[bytes]:
+    """Like `aiter_raw`. httpx asks its socket for 64 KiB at a time, has no option for more, and pays for each block."""
     if stream := response.extensions.get("network_stream"):
         stream.read = lambda max_bytes, timeout=None: type(stream).read(stream, MIB, timeout)
     return response.aiter_raw()

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 
 KEPT_CHECKPOINTS = 3
 WORKDIR = "workdir"  # the folder of a job's outputs that holds what it made beside its code
@@ -21,7 +21,7 @@ class Checkpoint(BaseModel):
     is_current: bool = Field(description="Whether a retry or a resume of a `resumable` job starts from it.")
 
 
-class RestorePoint(StoredTree):
+class RestorePoint(Artifact):
     """What a resume starts from: a checkpoint, with the other files as far as they were saved. Private."""
 
     number: int | None = None
@@ -30,5 +30,5 @@ class RestorePoint(StoredTree):
     writers: list[str] = Field([], description="The replicas that each write a part of every checkpoint.")
 
     @property
-    def tree(self) -> StoredTree:
-        return StoredTree.model_validate(self.model_dump())
+    def artifact(self) -> Artifact:
+        return Artifact.model_validate(self.model_dump())

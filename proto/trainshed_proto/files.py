@@ -4,10 +4,10 @@ import struct
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from trainshed_proto.fields import Description, Name, Page, Strict, Text
-from trainshed_proto.limits import DIRECT_PIECES_PER_REQUEST, PIECE_BYTES, PIECES_PER_REQUEST
+from trainshed_proto.limits import CHUNK_BYTES, CHUNKS_PER_REQUEST, DIRECT_CHUNKS_PER_REQUEST
 from trainshed_proto.paths import check_path, link_destination
 from trainshed_proto.visibility import LibraryVisibility, VisibilityOfAllVersions
 
@@ -15,8 +15,8 @@ ArchiveKind = Literal["zip", "tar"]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 FilePath = Annotated[str, AfterValidator(check_path)]
 
-# In a pack, each piece follows its SHA-256 and its length.
-PIECE_HEADER = struct.Struct(">32sI")
+# In a pack, each chunk follows its SHA-256 and its length.
+CHUNK_HEADER = struct.Struct(">32sI")
 
 
 class FileInfo(BaseModel):
@@ -26,7 +26,7 @@ class FileInfo(BaseModel):
     executable: bool = False
     target: str | None = Field(None, description="Where a link points.")
     checksums: list[str] = Field(
-        [], description=f"The SHA-256 of each piece of {PIECE_BYTES} bytes; the last piece may be shorter."
+        [], description=f"The SHA-256 of each piece of {CHUNK_BYTES} bytes; the last piece may be shorter."
     )
 
 
@@ -49,23 +49,23 @@ class ManifestLine(FileInfo):
 
 def check_line(path: str, kind: str, size: int, target: str | None, checksums: list[str]) -> None:
     """That the fields of a manifest's line agree."""
-    if len(checksums) != -(-size // PIECE_BYTES) or (size and kind != "file"):
-        raise ValueError(f"{path!r} needs one checksum for each {PIECE_BYTES} bytes of a file.")
+    if len(checksums) != -(-size // CHUNK_BYTES) or (size and kind != "file"):
+        raise ValueError(f"{path!r} needs one checksum for each {CHUNK_BYTES} bytes of a file.")
     if kind == "link" and link_destination(path, target or "") is None:
         raise ValueError(f"The link {path!r} points outside its folder.")
 
 
 class Checksums(Strict):
-    checksums: list[Checksum] = Field(max_length=PIECES_PER_REQUEST)
+    checksums: list[Checksum] = Field(max_length=CHUNKS_PER_REQUEST)
 
 
 class PieceToSend(Strict):
     checksum: Checksum
-    size: int = Field(ge=1, le=PIECE_BYTES)
+    size: int = Field(ge=1, le=CHUNK_BYTES)
 
 
 class PiecesToSend(Strict):
-    pieces: list[PieceToSend] = Field(max_length=DIRECT_PIECES_PER_REQUEST)
+    pieces: list[PieceToSend] = Field(max_length=DIRECT_CHUNKS_PER_REQUEST)
 
 
 class PieceReceipt(Strict):
@@ -74,7 +74,7 @@ class PieceReceipt(Strict):
 
 
 class PieceReceipts(Strict):
-    pieces: list[PieceReceipt] = Field(max_length=DIRECT_PIECES_PER_REQUEST)
+    pieces: list[PieceReceipt] = Field(max_length=DIRECT_CHUNKS_PER_REQUEST)
 
 
 class DirectUpload(BaseModel):
@@ -91,7 +91,7 @@ class DirectPiece(BaseModel):
 
 
 class FileSelection(Strict):
-    paths: list[Text] = Field(min_length=1, max_length=PIECES_PER_REQUEST)
+    paths: list[Text] = Field(min_length=1, max_length=CHUNKS_PER_REQUEST)
 
 
 class Upload(BaseModel):
@@ -128,7 +128,7 @@ class Dataset(BaseModel):
     latest: DatasetVersion
 
 
-class StoredTree(BaseModel):
+class Artifact(BaseModel):
     """Where a set of files lies in the store. Private."""
 
     manifest: str
@@ -138,10 +138,18 @@ class StoredTree(BaseModel):
     archive: ArchiveKind | None = None
 
 
-class TreePart(BaseModel):
-    """A file or folder of a tree, or with no path all of it. Private."""
+# A field named `artifact` has the key "tree" in the JSON of database rows and runners' journals.
+STORED_AS_TREE = ConfigDict(
+    alias_generator=lambda name: "tree" if name == "artifact" else name, validate_by_name=True, serialize_by_alias=True
+)
 
-    tree: StoredTree
+
+class ArtifactPart(BaseModel):
+    """A file or folder of an artifact, or with no path all of it. Private."""
+
+    model_config = STORED_AS_TREE
+
+    artifact: Artifact
     path: str = ""
     withheld: list[str] = []  # credential files, which count as absent
 

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from trainshed_proto.environments import ResolvedEnvironment
-from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.models import ModelVersion
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.storages import ResolvedStorage
@@ -17,9 +17,9 @@ class Credential(BaseModel):
 class JobInputs(BaseModel):
     """Everything that a job's file refers to, resolved and fixed at submission."""
 
-    code: StoredTree | None = None
-    datasets: dict[str, StoredTree] = {}
-    pretrained: list[TreePart] = []
+    code: Artifact | None = None
+    datasets: dict[str, Artifact] = {}
+    pretrained: list[ArtifactPart] = []
     environment: ResolvedEnvironment | None = None
     storage_datasets: dict[str, ResolvedStorage] = {}
     mounts: dict[str, ResolvedStorage] = {}

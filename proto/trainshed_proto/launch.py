@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from trainshed_proto.fields import as_message
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import STORED_AS_TREE, Artifact
 from trainshed_proto.inputs import Credential, JobInputs
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_proto.spec import JobSpec
@@ -115,7 +115,7 @@ class Launch(BaseModel):
     spec: JobSpec
     inputs: JobInputs = JobInputs()
     credentials: dict[str, Credential] = Field({}, description="For IMAGE_CREDENTIAL, and by storage name.")
-    checkpoint: StoredTree | None = Field(None, description="What the outputs start with.")
+    checkpoint: Artifact | None = Field(None, description="What the outputs start with.")
     checkpoint_time: float | None = Field(None, description="When that checkpoint was written.")
     checkpoint_rank: int = 0
     allocation: Allocation
@@ -166,8 +166,10 @@ class Outcome(BaseModel):
 class Save(BaseModel):
     """A state of a replica's outputs in which nothing was half-written. Times are its node's, in seconds."""
 
+    model_config = STORED_AS_TREE
+
     number: int = 0
-    tree: StoredTree | None = Field(None, description="None for the outputs as they began.")
+    artifact: Artifact | None = Field(None, description="None for the outputs as they began.")
     order: str | None = Field(None, description="The scheduler's order, if it was made on one.")
     # The rest tells of its checkpoint. Later saves may hold the same one, beside newer logs and samples.
     generation: int = Field(0, description="How many checkpoints the replica has written in this attempt.")
@@ -200,7 +202,7 @@ class Report(BaseModel):
     saves_answered: int = 0
     suspension: Suspension = Suspension()
     lapsed_seconds: float = Field(0, description="How long a lapsed lease froze it, apart from any suspension.")
-    output: StoredTree | None = Field(None, description="The outputs as they were left, with fragments set aside.")
+    output: Artifact | None = Field(None, description="The outputs as they were left, with fragments set aside.")
     superseded_saves: bool = Field(False, description="Whether earlier saves may have left objects in the store.")
     metrics: dict[str, float | str] = {}
     log_bytes: int | None = None

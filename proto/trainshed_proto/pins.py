@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from trainshed_proto.environments import ImageSource
-from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.git import GitSource
 from trainshed_proto.inputs import Credential, JobInputs, Origin
 from trainshed_proto.jobs import NewPublication
@@ -44,7 +44,7 @@ class PinRequest(BaseModel):
     spec: JobSpec  # resolved, and without its secrets
     other_jobs: list[str] = []  # the rest of its sweep, which keep the same inputs
     model_is_current: bool = False  # as in FoundModel
-    job_outputs: dict[str, StoredTree] = {}  # of the jobs that it takes pretrained weights from
+    job_outputs: dict[str, Artifact] = {}  # of the jobs that it takes pretrained weights from
     foreign_jobs: list[str] = []  # those of them that are somebody else's
     earlier: EarlierJob | None = None
 
@@ -87,7 +87,7 @@ class PublicationRequest(BaseModel):
     """Copy weights into the library, as a version made by a job."""
 
     publication: NewPublication
-    weights: list[TreePart]
+    weights: list[ArtifactPart]
     published_job: Origin
     made_by: Origin | None  # for an evaluation of a job, that job
     evaluated_version: str | None  # for an evaluation of a version

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from trainshed_proto.fields import Duration, Name, Strict
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import STORED_AS_TREE, Artifact
 
 ViewerKind = Literal["tensorboard", "mindinsight", "aim"]
 ViewerState = Literal["starting", "running", "stopped", "failed"]
@@ -47,9 +47,11 @@ class JobIds(BaseModel):
 
 
 class JobOutput(BaseModel):
+    model_config = STORED_AS_TREE
+
     name: str
     finished_at: datetime | None
-    tree: StoredTree | None
+    artifact: Artifact | None
 
 
 class JobOutputs(BaseModel):

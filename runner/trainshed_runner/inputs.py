@@ -8,18 +8,18 @@ from pathlib import Path
 from trainshed_launch.launch_spec import data_volume
 from trainshed_launch.layouts.names import stems
 from trainshed_proto.errors import blaming
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.zipping import zip_folder
 from trainshed_runner.outputs.watched import within_workdir
 from trainshed_runner.outputs.workdir import move_into, note_baseline
 from trainshed_runner.storages.staging import stage_storages
+from trainshed_shared.artifacts.extracting import content_key, extract, write_entries
+from trainshed_shared.artifacts.manifest import read_manifest
+from trainshed_shared.artifacts.selecting import select_parts
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.extracting import content_key, extract, write_entries
-from trainshed_shared.trees.manifest import read_manifest
-from trainshed_shared.trees.selecting import select_parts
 
 
 def stage(staging: Staging, store: BlobStore) -> None:
@@ -31,20 +31,22 @@ def stage(staging: Staging, store: BlobStore) -> None:
         with blaming(field):
             return staging.cached(key, fill)
 
-    def cached_tree(field: str, tree: StoredTree) -> Path:
+    def cached_artifact(field: str, artifact: Artifact) -> Path:
         return cached(
-            field, f"tree-{content_key(tree)}", lambda folder: extract(store, tree, folder, staging.checkpoint)
+            field, f"tree-{content_key(artifact)}", lambda folder: extract(store, artifact, folder, staging.checkpoint)
         )
 
-    def cached_dataset(channel: str, tree: StoredTree) -> Path:
+    def cached_dataset(channel: str, artifact: Artifact) -> Path:
         field, form = f"datasets.{channel}", replica_folders.launch_spec.data_form
-        if form != "unpacked" and tree.archive:
-            return cached_tree(field, tree.model_copy(update={"archive": None, "digest": f"packed-{tree.digest}"}))
-        files = cached_tree(field, tree)
+        if form != "unpacked" and artifact.archive:
+            return cached_artifact(
+                field, artifact.model_copy(update={"archive": None, "digest": f"packed-{artifact.digest}"})
+            )
+        files = cached_artifact(field, artifact)
         if form != "archive" or channel in inputs.archives:
             return files
         name = f"{stems(launch)[channel]}.zip"
-        key = f"zip-{_hash(content_key(tree) + name)}"
+        key = f"zip-{_hash(content_key(artifact) + name)}"
         return cached(field, key, lambda folder: zip_folder(files, folder / name, staging.checkpoint))
 
     def fill_pretrained(folder: Path) -> None:
@@ -53,12 +55,12 @@ def stage(staging: Staging, store: BlobStore) -> None:
     if inputs.code or launch.checkpoint:
         remove_tree(replica_folders.volume("code"))
     if inputs.code:
-        shutil.copytree(cached_tree("code", inputs.code), replica_folders.volume("code"), symlinks=True)
+        shutil.copytree(cached_artifact("code", inputs.code), replica_folders.volume("code"), symlinks=True)
         note_baseline(replica_folders.folder)
-    for channel, tree in inputs.datasets.items():
-        replica_folders.lend(data_volume(channel), cached_dataset(channel, tree))
+    for channel, artifact in inputs.datasets.items():
+        replica_folders.lend(data_volume(channel), cached_dataset(channel, artifact))
     if inputs.pretrained:
-        parts = repr([(part.tree.digest, part.path, *part.withheld) for part in inputs.pretrained])
+        parts = repr([(part.artifact.digest, part.path, *part.withheld) for part in inputs.pretrained])
         replica_folders.lend("pretrained", cached("pretrained", f"weights-{_hash(parts)}", fill_pretrained))
     if launch.checkpoint:
         _restore(staging, store, launch.checkpoint)
@@ -68,7 +70,7 @@ def stage(staging: Staging, store: BlobStore) -> None:
     replica_folders.finish_staging()
 
 
-def _restore(staging: Staging, store: BlobStore, checkpoint: StoredTree) -> None:
+def _restore(staging: Staging, store: BlobStore, checkpoint: Artifact) -> None:
     entries, volume = list(read_manifest(store, checkpoint.manifest)), staging.replica_folders.volume
     beside_code = [within_workdir(entry) for entry in entries if entry.aside == "workdir"]
     for name, own in (("output", [entry for entry in entries if not entry.aside]), ("restored", beside_code)):

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from trainshed_proto.fields import as_message
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.launch import ReplicaId, Report
 from trainshed_runner.outputs.workdir import WorkdirRules
 from trainshed_shared.folders import write_private
@@ -25,7 +25,7 @@ class ReplicaState(BaseModel):
     output_aliases: list[str] = []
     workdir: WorkdirRules | None = None
     has_peers: bool = False
-    checkpoint: StoredTree | None = None  # what its outputs began as
+    checkpoint: Artifact | None = None  # what its outputs began as
     checkpoint_rank: int = 0
 
 

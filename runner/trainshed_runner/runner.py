@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Endpoint, Launch, NodeCapacity, NodeDescription, Outcome, Phase, Report
 from trainshed_proto.limits import MIB
 from trainshed_proto.watches import Observation, ProcessStacks
@@ -166,7 +166,7 @@ class Runner:
         if replica := self._replicas.get(key):
             replica.outputs.answer_saves(count)
 
-    async def deliver(self, launch: Launch, output: StoredTree | None, patience: float) -> str | None:
+    async def deliver(self, launch: Launch, output: Artifact | None, patience: float) -> str | None:
         """Copy an attempt's files to its job's storage. Returns a notice, or None while that goes on."""
         if (key := launch.replica.key) not in self._deliveries:
             node, own = self._node, self._node.host.own_folders

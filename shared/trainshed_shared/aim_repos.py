@@ -3,7 +3,7 @@
 import contextlib
 
 from trainshed_proto.errors import NotFoundError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import Job
 from trainshed_proto.launch import ReplicaId
 from trainshed_shared.store import BlobStore
@@ -14,16 +14,16 @@ def repo_prefix(replica: ReplicaId) -> str:
 
 
 def latest_key(replica: ReplicaId) -> str:
-    """The object that holds the `StoredTree` of the last snapshot of the folder around `.aim`."""
+    """The object that holds the `Artifact` of the last snapshot of the folder around `.aim`."""
     return f"{repo_prefix(replica)}/latest"
 
 
-def stored_repos(store: BlobStore, job: Job) -> dict[str, StoredTree]:
+def stored_repos(store: BlobStore, job: Job) -> dict[str, Artifact]:
     """By the replica's key, oldest attempt first. A replica that made no run has none."""
     repos = {}
     for attempt in job.attempts:
         for each in attempt.replicas:
             replica = ReplicaId(job_id=job.id, attempt=attempt.number, role=each.role, index=each.index)
             with contextlib.suppress(NotFoundError):
-                repos[replica.key] = StoredTree.model_validate_json(store.get(latest_key(replica)))
+                repos[replica.key] = Artifact.model_validate_json(store.get(latest_key(replica)))
     return repos

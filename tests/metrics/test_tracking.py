@@ -17,7 +17,7 @@ import trainshed
 from tests.harness import eventually
 from trainshed_deploy.stack.home import Home
 from trainshed_shared.aim_repos import stored_repos
-from trainshed_shared.trees.extracting import extract
+from trainshed_shared.artifacts.extracting import extract
 
 pytestmark = pytest.mark.needs("one_node")
 
@@ -155,8 +155,8 @@ def test_the_command_line_prints_draws_and_exports(stack, pair, tmp_path):
 
 
 def test_the_repo_is_stored_with_the_job_and_not_among_its_outputs(client, store, pair, tmp_path):
-    [tree] = stored_repos(store, pair[0]).values()
-    extract(store, tree, tmp_path, lambda: None)
+    [artifact] = stored_repos(store, pair[0]).values()
+    extract(store, artifact, tmp_path, lambda: None)
     [(run_hash,)] = sqlite3.connect(tmp_path / ".aim/run_metadata.sqlite").execute("SELECT hash FROM run")
     assert (tmp_path / ".aim/seqs/chunks" / run_hash / "CURRENT").is_file()
     assert [file.path for file in client.jobs.outputs(pair[0].id)] == ["metrics.json"]

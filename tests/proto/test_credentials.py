@@ -4,7 +4,7 @@ import pytest
 
 from trainshed_proto.credentials import is_credential_file, is_credential_variable, with_credentials_secret
 from trainshed_proto.visibility import NamedViewers, visible_only_to
-from trainshed_shared.trees.credentials import credential_files_in
+from trainshed_shared.artifacts.credentials import credential_files_in
 
 LONG = "x" * 16
 

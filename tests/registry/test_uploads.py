@@ -14,8 +14,8 @@ import pytest
 import trainshed
 from tests.database import query
 from tests.harness import eventually
-from trainshed_proto.files import PIECE_HEADER
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.files import CHUNK_HEADER
+from trainshed_proto.limits import CHUNK_BYTES
 
 pytestmark = pytest.mark.needs("one_node")
 
@@ -98,7 +98,7 @@ def test_a_streamed_manifest_that_is_cut_short_is_sent_again_whole(client, tmp_p
     assert cut == ["/api/v1/uploads/manifest"]
 
 
-def test_a_piece_whose_pack_is_gone_is_sent_again(stack, client, name, tmp_path):
+def test_a_chunk_whose_pack_is_gone_is_sent_again(stack, client, name, tmp_path):
     (tmp_path / "rows").write_text(name)
     checksum = hashlib.sha256(name.encode()).hexdigest()
     query(stack, "registry", "INSERT INTO packs VALUES ($1, now() + interval '1 day')", name)
@@ -144,7 +144,7 @@ def test_an_archive_with_damaged_contents_fails_the_job_as_bad_input(jobs, tmp_p
 
 
 def test_an_interrupted_upload_resumes(client, name, tmp_path):
-    (tmp_path / "large.bin").write_bytes(content := os.urandom(5 * PIECE_BYTES + 1))
+    (tmp_path / "large.bin").write_bytes(content := os.urandom(5 * CHUNK_BYTES + 1))
 
     def interrupt(transfer):
         if transfer.moved:
@@ -154,12 +154,12 @@ def test_an_interrupted_upload_resumes(client, name, tmp_path):
         client.datasets.upload(name, tmp_path / "large.bin", progress=interrupt)
     reports = []
     client.datasets.upload(name, tmp_path / "large.bin", progress=reports.append)
-    assert reports[-1].moved <= len(content) - PIECE_BYTES
+    assert reports[-1].moved <= len(content) - CHUNK_BYTES
     assert client.datasets.download(name, tmp_path / "back")[0].read_bytes() == content
 
 
 def test_a_wrong_checksum_is_refused(http):
-    pack = PIECE_HEADER.pack(hashlib.sha256(b"right").digest(), 5) + b"wrong"
+    pack = CHUNK_HEADER.pack(hashlib.sha256(b"right").digest(), 5) + b"wrong"
     assert http.post("/uploads/pieces", content=pack).json()["code"] == "bad_checksum"
     plain = http.post("/uploads", params={"filename": "a", "sha256": "0" * 64}, content=b"wrong")
     assert plain.json()["code"] == "bad_checksum"
@@ -195,7 +195,7 @@ def test_a_manifest_cannot_name_what_a_folder_could_not_hold(http, lines):
     assert http.post("/uploads/manifest", content="\n".join(map(json.dumps, lines))).status_code == 422
 
 
-def test_a_manifest_cannot_say_where_its_pieces_lie(http, name):
+def test_a_manifest_cannot_say_where_its_chunks_lie(http, name):
     http.post("/uploads", params={"filename": "a"}, content=name).raise_for_status()
     line = {"path": "b", "size": len(name), "checksums": [hashlib.sha256(name.encode()).hexdigest()]}
     upload = http.post("/uploads/manifest", json=line | {"locations": [["elsewhere", 0, len(name)]]}).json()

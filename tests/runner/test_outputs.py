@@ -7,11 +7,11 @@ import tarfile
 import pytest
 
 import trainshed
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES
 
 pytestmark = pytest.mark.needs("one_node")
 
-LARGE = random.Random(0).randbytes(2 * PIECE_BYTES + 5)
+LARGE = random.Random(0).randbytes(2 * CHUNK_BYTES + 5)
 COMMAND = f"""
 cd /output && mkdir -p checkpoints empty
 python -c 'import random, sys; sys.stdout.buffer.write(random.Random(0).randbytes({len(LARGE)}))' > checkpoints/9.pt
@@ -56,7 +56,7 @@ def test_outputs_download_whole_or_singly(client, job, tmp_path):
 
 
 def test_a_file_honours_range_and_its_name_stays_text(http, job):
-    first, last = PIECE_BYTES - 2, PIECE_BYTES + 2
+    first, last = CHUNK_BYTES - 2, CHUNK_BYTES + 2
     part = http.get(f"/jobs/{job.id}/outputs/files/last.pt", headers={"Range": f"bytes={first}-{last}"})
     assert (part.status_code, part.content) == (206, LARGE[first : last + 1])
     beyond = http.get(f"/jobs/{job.id}/outputs/files/last.pt", headers={"Range": f"bytes={len(LARGE)}-"})
@@ -77,7 +77,7 @@ def test_the_archive_holds_everything_and_resumes(client, http, job, tmp_path):
 
 def test_a_download_resumes_and_mends_what_is_wrong(client, job, tmp_path):
     def interrupt(transfer):
-        if transfer.moved >= PIECE_BYTES:
+        if transfer.moved >= CHUNK_BYTES:
             raise InterruptedError
 
     with pytest.raises(trainshed.TrainshedError):
@@ -85,7 +85,7 @@ def test_a_download_resumes_and_mends_what_is_wrong(client, job, tmp_path):
     weights, reports = tmp_path / "checkpoints/9.pt", []
     assert not weights.exists()
     client.jobs.download(job.id, tmp_path, path="checkpoints", progress=reports.append)
-    assert (weights.read_bytes(), reports[-1].moved) == (LARGE, len(LARGE) - PIECE_BYTES)
+    assert (weights.read_bytes(), reports[-1].moved) == (LARGE, len(LARGE) - CHUNK_BYTES)
     weights.write_bytes(bytes(len(LARGE)))
     client.jobs.download(job.id, tmp_path, path="checkpoints")
     assert weights.read_bytes() == LARGE

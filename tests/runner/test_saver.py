@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from trainshed_proto.limits import MIB, PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES, MIB
 from trainshed_runner.outputs.saver import Objects, Saver
 from trainshed_runner.outputs.source import Source
 
@@ -75,7 +75,7 @@ def test_a_copy_outlasts_the_overwriting_of_its_file(folder):
 
 
 def test_a_large_file_is_stored_over_several_goes_without_sending_anything_twice(folder):
-    files = folder.write(large=(data := os.urandom(3 * PIECE_BYTES)))
+    files = folder.write(large=(data := os.urandom(3 * CHUNK_BYTES)))
     goes = [folder.saver.store_each(files, iter([True, False]).__next__) for _ in range(3)]
     assert (goes, folder.stored(), len(folder.store)) == ([False, False, True], {"large": data}, 3)
 

@@ -11,7 +11,7 @@ from trainshed_runner.outputs.saver import Objects
 from trainshed_runner.outputs.snapshots import Snapshots
 from trainshed_runner.outputs.workdir import WorkdirRules
 from trainshed_runner.outputs.writes import Ending
-from trainshed_shared.trees.manifest import decode_entry
+from trainshed_shared.artifacts.manifest import decode_entry
 
 
 class Replica:
@@ -30,7 +30,7 @@ class Replica:
             self.snapshots.look(folder)
 
     def saved(self):
-        manifest = self.store[self.journal.state.report.saves[-1].tree.manifest]
+        manifest = self.store[self.journal.state.report.saves[-1].artifact.manifest]
         return [decode_entry(line).path for line in manifest.splitlines()[1:]]
 
 

@@ -13,7 +13,7 @@ from trainshed_scheduler.state.attempts.cuts import Evidence, complete_cuts
 from trainshed_scheduler.state.attempts.verdict import CULPRIT_SECONDS, Member, patience, verdict
 from trainshed_scheduler.state.endings import waking_seconds
 from trainshed_scheduler.state.tables import AttemptRow
-from trainshed_shared.trees.manifest import Entry, ManifestBuilder
+from trainshed_shared.artifacts.manifest import Entry, ManifestBuilder
 
 
 def member(name, code="running", at=0, line="", decides=True):
@@ -122,7 +122,7 @@ def test_a_replicas_heartbeat_makes_no_checkpoint_and_holds_none_back():
     assert [save.number for save in latest_cut(saves, seen_until=202).values()] == [2, 4]
 
 
-def tree(**files):
+def artifact(**files):
     return [Entry(path=path.replace("_", "/"), checksums=[text]) for path, text in files.items()]
 
 
@@ -135,13 +135,13 @@ def merged(restored, *folders):
 
 
 def test_a_restored_copy_neither_covers_a_new_shard_nor_brings_back_a_deleted_file():
-    before = tree(a="old", b="old", gone="old", kept="old")
-    first, second = tree(a="new", b="old", kept="old"), tree(a="old", b="new", gone="old", kept="old")
+    before = artifact(a="old", b="old", gone="old", kept="old")
+    first, second = artifact(a="new", b="old", kept="old"), artifact(a="old", b="new", gone="old", kept="old")
     assert merged(before, first, second) == {"a": "new", "b": "new", "kept": "old"}
 
 
 def test_a_file_and_a_folder_of_one_name_are_kept_apart():
-    assert merged([], tree(x="0", y_z="0"), tree(x_z="1", y="1")) == {
+    assert merged([], artifact(x="0", y_z="0"), artifact(x_z="1", y="1")) == {
         "x": "0",
         "y/z": "0",
         ".replicas/r1/x/z": "1",
@@ -150,8 +150,8 @@ def test_a_file_and_a_folder_of_one_name_are_kept_apart():
 
 
 def test_what_was_kept_apart_stays_apart_after_a_resume():
-    before = tree(m="first", **{".replicas_r1_m": "second"})
-    second = tree(m="newer", **{".replicas_r1_m": "second"})
+    before = artifact(m="first", **{".replicas_r1_m": "second"})
+    second = artifact(m="newer", **{".replicas_r1_m": "second"})
     assert merged(before, before, second) == {"m": "first", ".replicas/r1/m": "newer"}
 
 

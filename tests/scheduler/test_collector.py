@@ -27,8 +27,8 @@ class Attempt(World):
 
     def save(self, index, step, order=None, **files):
         saves, times = self.links[index].report.saves, {"began_at": step, "written_at": step}
-        tree = self.store.write(**files)
-        save = Save(number=step, generation=step, step=str(step), rank=1, tree=tree, order=order, **times)
+        artifact = self.store.write(**files)
+        save = Save(number=step, generation=step, step=str(step), rank=1, artifact=artifact, order=order, **times)
         self.report(index, saves=[*saves, save])
 
     def play(self, scene):

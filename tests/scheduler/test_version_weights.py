@@ -3,7 +3,7 @@
 import pytest
 
 from trainshed_scheduler.api.library.weights import holds_all_weights
-from trainshed_shared.trees.manifest import Entry
+from trainshed_shared.artifacts.manifest import Entry
 
 
 def files(text):

@@ -9,7 +9,7 @@ import pytest
 from tests.database import query
 from trainshed import BadInputError
 from trainshed._transfer.store import Store
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES
 
 pytestmark = pytest.mark.needs("one_node")
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.needs("one_node")
 def large(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/a.txt").write_text("small")
-    (file := tmp_path / "data/large.bin").write_bytes(os.urandom(4 * PIECE_BYTES + 5))
+    (file := tmp_path / "data/large.bin").write_bytes(os.urandom(4 * CHUNK_BYTES + 5))
     return file
 
 
@@ -83,12 +83,12 @@ def test_what_came_through_the_gateway_leaves_directly_unless_its_object_is_shar
     with stack.client() as client:
         client.datasets.upload(name, large.parent)
     assert "store POST" not in requests
-    pieces = http.get(f"/datasets/{name}/versions/1/direct/large.bin").json()["items"]
-    assert b"".join(httpx.get(each["url"], trust_env=False).content for each in pieces) == large.read_bytes()[:-5]
+    chunks = http.get(f"/datasets/{name}/versions/1/direct/large.bin").json()["items"]
+    assert b"".join(httpx.get(each["url"], trust_env=False).content for each in chunks) == large.read_bytes()[:-5]
     assert http.get(f"/datasets/{name}/versions/1/direct/a.txt").json()["items"] == []
 
 
-def test_a_form_takes_only_the_piece_that_it_was_made_for(stack, http, new_user, name):
+def test_a_form_takes_only_the_chunk_that_it_was_made_for(stack, http, new_user, name):
     checksum = hashlib.sha256(name.encode()).hexdigest()
     [form] = http.post("/uploads/direct", json={"pieces": [{"checksum": checksum, "size": len(name)}]}).json()["items"]
     receipts = {"pieces": [{"checksum": checksum, "receipt": form["receipt"]}]}
@@ -107,7 +107,7 @@ def test_a_form_takes_only_the_piece_that_it_was_made_for(stack, http, new_user,
     assert http.post("/uploads/missing", json={"checksums": [checksum]}).json() == {"checksums": []}
 
 
-def test_a_piece_whose_form_is_confirmed_too_late_stays_missing(stack, http, name):
+def test_a_chunk_whose_form_is_confirmed_too_late_stays_missing(stack, http, name):
     checksum = hashlib.sha256(name.encode()).hexdigest()
     [form] = http.post("/uploads/direct", json={"pieces": [{"checksum": checksum, "size": len(name)}]}).json()["items"]
     httpx.post(form["url"], data=form["fields"], files={"file": name.encode()}, trust_env=False).raise_for_status()
@@ -123,7 +123,7 @@ def test_a_store_that_checks_no_checksum_gets_no_direct_uploads(store):
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: b"x" + data[:-1]], ids=["short", "wrong"])
-def test_a_bad_piece_from_the_store_is_fetched_through_the_gateway(client, name, large, tmp_path, monkeypatch, damage):
+def test_a_bad_chunk_from_the_store_is_fetched_through_the_gateway(client, name, large, tmp_path, monkeypatch, damage):
     client.datasets.upload(name, large)
     get = Store.get
     monkeypatch.setattr(Store, "get", lambda *arguments: [damage(b"".join(get(*arguments)))])

@@ -11,16 +11,16 @@ from trainshed._transfer import packing
 from trainshed._transfer.packing import read_packs
 from trainshed._transfer.scanning import scan_data
 
-PIECE = 10
+CHUNK = 10
 
 
 @pytest.fixture(autouse=True)
-def tiny_pieces(monkeypatch):
-    monkeypatch.setattr(packing, "PIECE_BYTES", PIECE)
+def tiny_chunks(monkeypatch):
+    monkeypatch.setattr(packing, "CHUNK_BYTES", CHUNK)
 
 
 @pytest.mark.parametrize("most_read", [3, 100])
-def test_each_line_comes_with_or_after_its_pieces(tmp_path, monkeypatch, most_read):
+def test_each_line_comes_with_or_after_its_chunks(tmp_path, monkeypatch, most_read):
     contents = {f"{size:02}": bytes(range(size, 2 * size)) for size in (0, 1, 2, 9, 10, 11, 20, 25)}
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
@@ -28,21 +28,21 @@ def test_each_line_comes_with_or_after_its_pieces(tmp_path, monkeypatch, most_re
     monkeypatch.setattr(os, "read", lambda descriptor, count: read(descriptor, min(count, most_read)))
     arrived, rebuilt = {}, {}
     for pack in read_packs(scan_data(tmp_path), {}):
-        assert pack.size <= PIECE
-        arrived |= pack.pieces
+        assert pack.size <= CHUNK
+        arrived |= pack.chunks
         for line in map(json.loads, pack.lines.splitlines()):
-            assert len(line["checksums"]) == -(-line["size"] // PIECE)
+            assert len(line["checksums"]) == -(-line["size"] // CHUNK)
             rebuilt[line["path"]] = b"".join(arrived[checksum] for checksum in line["checksums"])
     assert rebuilt == contents
 
 
 @pytest.mark.parametrize(("sent", "rest"), [(1, [b"b" * 10, b"c"]), (3, [])])
-def test_pieces_that_were_sent_are_not_read(tmp_path, sent, rest):
-    pieces = [b"a" * 10, b"b" * 10, b"c"]
-    (tmp_path / "file").write_bytes(b"".join(pieces))
-    checksums = [hashlib.sha256(piece).hexdigest() for piece in pieces]
+def test_chunks_that_were_sent_are_not_read(tmp_path, sent, rest):
+    chunks = [b"a" * 10, b"b" * 10, b"c"]
+    (tmp_path / "file").write_bytes(b"".join(chunks))
+    checksums = [hashlib.sha256(chunk).hexdigest() for chunk in chunks]
     packs = list(read_packs(scan_data(tmp_path), {"file": checksums[:sent]}))
-    assert [data for pack in packs for data in pack.pieces.values()] == rest
+    assert [data for pack in packs for data in pack.chunks.values()] == rest
     assert json.loads(packs[-1].lines)["checksums"] == checksums
 
 

@@ -12,9 +12,9 @@ import pytest
 
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_shared.archives import measure, unpack
-from trainshed_shared.trees.extracting import content_key
+from trainshed_shared.artifacts.extracting import content_key
 
 both_kinds = pytest.mark.parametrize("kind", ["zip", "tar"])
 
@@ -116,8 +116,8 @@ def test_a_zips_unicode_name_is_taken_unless_it_is_stale(tmp_path):
 
 
 def test_an_unpacked_archive_is_not_cached_under_its_digest_alone():
-    tree = StoredTree(manifest="m", digest="d", files=1, size=1)
-    assert content_key(tree) == "d" != content_key(tree.model_copy(update={"archive": "zip"}))
+    artifact = Artifact(manifest="m", digest="d", files=1, size=1)
+    assert content_key(artifact) == "d" != content_key(artifact.model_copy(update={"archive": "zip"}))
 
 
 @both_kinds

@@ -1,6 +1,11 @@
-"""The stored form of a tree, which every later release must read and give the same digest."""
+"""The stored form of an artifact, which every later release must read and give the same digest."""
 
-from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder, decode_entry
+import json
+
+from trainshed_proto.files import Artifact, ArtifactPart
+from trainshed_proto.inputs import JobInputs
+from trainshed_proto.launch import Save
+from trainshed_shared.artifacts.manifest import Entry, Location, ManifestBuilder, decode_entry
 
 ENTRIES = [
     Entry('a "b"\\\t\x1f\x7f\u2028é😀', size=3, checksums=["ab" * 32], locations=[Location("packs/1", 36, 3)]),
@@ -38,3 +43,11 @@ def test_the_stored_form_is_read_whole():
 def test_what_does_not_apply_to_an_entrys_type_is_left_out():
     odd = [Entry("file", target="x"), Entry("folder", "folder", executable=True)]
     assert built(odd).content() == built([Entry("file"), Entry("folder", "folder")]).content()
+
+
+def test_an_artifact_is_stored_under_the_key_tree():
+    artifact = Artifact(manifest="m", digest="d", files=1, size=1)
+    stored = json.loads(JobInputs(pretrained=[ArtifactPart(artifact=artifact)]).model_dump_json())
+    assert stored["pretrained"] == [{"tree": artifact.model_dump(), "path": "", "withheld": []}]
+    assert JobInputs.model_validate(stored).pretrained[0].artifact == artifact
+    assert Save.model_validate({"tree": artifact.model_dump()}).artifact == artifact

@@ -14,7 +14,7 @@ from sqlalchemy import select, text
 
 from trainshed_deploy.stack.home import DATABASE_SCHEMAS, Home
 from trainshed_deploy.stack.schemas import metadata_of, migrations_of
-from trainshed_registry.tables import PieceRow
+from trainshed_registry.tables import ChunkRow
 from trainshed_shared.database import Database, notify
 from trainshed_shared.migrations import upgrade
 
@@ -35,8 +35,8 @@ def test_the_migrations_make_the_schema_that_the_code_expects(stack, service):
     assert asyncio.run(differences()) == []
 
 
-def test_the_pieces_of_the_first_schema_are_still_known_in_the_last_unless_their_pack_is_gone(stack):
-    async def pieces():
+def test_the_chunks_of_the_first_schema_are_still_known_in_the_last_unless_their_pack_is_gone(stack):
+    async def chunks():
         engine = Database(SecretStr(Home(stack.home).load().database_url("postgres")), "older").engine
         async with engine.connect() as connection:  # never committed
             await connection.run_sync(upgrade, migrations_of("registry"), "older", "0001")
@@ -45,11 +45,11 @@ def test_the_pieces_of_the_first_schema_are_still_known_in_the_last_unless_their
             await connection.run_sync(upgrade, migrations_of("registry"), "older", "0002")
             await connection.execute(text("INSERT INTO pieces VALUES ('bob', 'ab', 'gone', 36, 5)"))
             await connection.run_sync(upgrade, migrations_of("registry"), "older")
-            rows = await connection.execute(select(PieceRow.__table__).where(PieceRow.checksum == "ab"))
+            rows = await connection.execute(select(ChunkRow.__table__).where(ChunkRow.checksum == "ab"))
         await engine.dispose()
         return rows.mappings().all()
 
-    assert asyncio.run(pieces()) == [{"owner": "ann", "checksum": "ab", "pack": "pack", "offset": 36, "size": 5}]
+    assert asyncio.run(chunks()) == [{"owner": "ann", "checksum": "ab", "pack": "pack", "offset": 36, "size": 5}]
 
 
 def test_a_transaction_keeps_its_changes_and_wakes_listeners_only_if_it_ends_well(stack):

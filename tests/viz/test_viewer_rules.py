@@ -11,8 +11,8 @@ from trainshed_gateway.viewers import passes
 from trainshed_gateway.viewers.policy import page_headers
 from trainshed_proto.errors import UnauthorizedError
 from trainshed_proto.files import FileInfo
-from trainshed_proto.limits import PIECE_BYTES
-from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder, Piece
+from trainshed_proto.limits import CHUNK_BYTES
+from trainshed_shared.artifacts.manifest import Chunk, Entry, Location, ManifestBuilder
 from trainshed_viz.jobs import label_of
 from trainshed_viz.mirror import Mirror
 from trainshed_viz.pages import confined_location
@@ -88,13 +88,13 @@ class Store:
     def __init__(self):
         self.objects, self.bytes_read = {}, 0
 
-    def tree(self, files):
+    def artifact(self, files):
         manifest = ManifestBuilder()
         for path, data in files.items():
-            parts = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
+            parts = [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
             keys = [hashlib.sha256(part).hexdigest() for part in parts]
             self.objects.update(zip(keys, parts, strict=True))
-            manifest.add(Entry.of(FileInfo(path=path), [Piece(k, Location(k, 0, len(self.objects[k]))) for k in keys]))
+            manifest.add(Entry.of(FileInfo(path=path), [Chunk(k, Location(k, 0, len(self.objects[k]))) for k in keys]))
         self.objects[key := f"manifest-{len(self.objects)}"] = manifest.content()
         return {"job": manifest.describe(key)}
 
@@ -107,14 +107,16 @@ class Store:
 
 
 def test_a_mirror_appends_in_place_deletes_and_keeps_to_its_size(tmp_path):
-    store, notes, head = Store(), [], bytes(PIECE_BYTES)
-    mirror = Mirror(tmp_path / "jobs", PROGRAMS["tensorboard"], PIECE_BYTES + 10, notes.append)
-    asyncio.run(mirror.refresh(store, store.tree({"a.tfevents": head + b"1", "b/tfevents": b"2", "last.pt": b"3"})))
+    store, notes, head = Store(), [], bytes(CHUNK_BYTES)
+    mirror = Mirror(tmp_path / "jobs", PROGRAMS["tensorboard"], CHUNK_BYTES + 10, notes.append)
+    asyncio.run(mirror.refresh(store, store.artifact({"a.tfevents": head + b"1", "b/tfevents": b"2", "last.pt": b"3"})))
     assert mirror.paths == ["job/a.tfevents", "job/b/tfevents"]
     with (tmp_path / "jobs/job/a.tfevents").open("rb") as follower:
         assert follower.read() == head + b"1"
         store.bytes_read = 0
-        asyncio.run(mirror.refresh(store, store.tree({"a.tfevents": head + b"145", "b": b"", "c.tfevents": bytes(8)})))
+        asyncio.run(
+            mirror.refresh(store, store.artifact({"a.tfevents": head + b"145", "b": b"", "c.tfevents": bytes(8)}))
+        )
         assert (follower.read(), store.bytes_read) == (b"45", 3)
     assert [file.name for file in (tmp_path / "jobs/job").iterdir()] == ["a.tfevents"]
     assert notes == ["'job/c.tfevents' is left out: a viewer gets 8 MiB of files."]

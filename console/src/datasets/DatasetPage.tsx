@@ -77,7 +77,7 @@ function DatasetView({ dataset: { name, owner, latest, visibility } }: { dataset
         ]}
         empty={null}
       />
-      <FileList tree={`/datasets/${name}/versions/${shown}`} query={files} about={`${name}@${shown}`} />
+      <FileList artifactPath={`/datasets/${name}/versions/${shown}`} query={files} about={`${name}@${shown}`} />
     </Page>
   );
 }

@@ -11,27 +11,27 @@ type FileInfo = Api["FileInfo"];
 
 interface FileListProps {
   /** The path in the API under which `/files` and `/archive` lie. */
-  tree: string;
+  artifactPath: string;
   query: Listing<FileInfo>;
   about?: string;
   emptyHint?: string;
 }
 
-function useWithheldFiles(tree: string): string[] {
-  const path = `${tree}/files` as "/uploads/{upload_id}/files"; // every such listing has the same answer
+function useWithheldFiles(artifactPath: string): string[] {
+  const path = `${artifactPath}/files` as "/uploads/{upload_id}/files"; // every such listing has the same answer
   const { data } = useQuery({
-    queryKey: ["withheld", tree],
+    queryKey: ["withheld", artifactPath],
     queryFn: ({ signal }) =>
       bodyOf(api.GET(path, { params: { path: { upload_id: "" }, query: { limit: 1 } }, signal })),
   });
   return data?.withheld ?? [];
 }
 
-export function FileList({ tree, query, about, emptyHint }: FileListProps) {
-  const withheld = useWithheldFiles(tree);
+export function FileList({ artifactPath, query, about, emptyHint }: FileListProps) {
+  const withheld = useWithheldFiles(artifactPath);
   const name = ({ path, type = "file", target }: FileInfo) => {
     if (type !== "file") return type === "link" ? `${path} → ${target}` : `${path}/`;
-    const href = addressOf(`${tree}/files/${path.split("/").map(encodeURIComponent).join("/")}`);
+    const href = addressOf(`${artifactPath}/files/${path.split("/").map(encodeURIComponent).join("/")}`);
     return (
       <Anchor href={href} download title={path}>
         {path}
@@ -45,7 +45,7 @@ export function FileList({ tree, query, about, emptyHint }: FileListProps) {
           <Text c="dimmed">{about}</Text>
           <Button
             component="a"
-            href={addressOf(`${tree}/archive`)}
+            href={addressOf(`${artifactPath}/archive`)}
             download
             size="xs"
             variant="default"

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { CHUNK_BYTES, checksumOf, cut, framed, inManifestOrder } from "./chunks";
 import { withoutIgnored } from "./ignoring";
-import { checksumOf, cut, framed, inManifestOrder, PIECE_BYTES } from "./pieces";
 
 const filesOf = (texts: Record<string, string>) =>
   Object.entries(texts).map(([path, text]) => ({ path, content: new Blob([text]) }));
@@ -11,14 +11,14 @@ test("a manifest goes folder by folder, and by code point", () => {
   expect(inManifestOrder(files).map((file) => file.path)).toEqual(paths);
 });
 
-test("an empty file has no piece, and the last piece is the rest", () => {
+test("an empty file has no chunk, and the last chunk is the rest", () => {
   expect(cut(new Blob())).toEqual([]);
-  expect(cut(new Blob([new Uint8Array(PIECE_BYTES + 1)])).map((piece) => piece.size)).toEqual([PIECE_BYTES, 1]);
+  expect(cut(new Blob([new Uint8Array(CHUNK_BYTES + 1)])).map((chunk) => chunk.size)).toEqual([CHUNK_BYTES, 1]);
 });
 
-test("a piece travels after its checksum and length", async () => {
-  const piece = new Blob(["abc"]);
-  const frame = new Uint8Array(await framed(await checksumOf(piece), piece).arrayBuffer());
+test("a chunk travels after its checksum and length", async () => {
+  const chunk = new Blob(["abc"]);
+  const frame = new Uint8Array(await framed(await checksumOf(chunk), chunk).arrayBuffer());
   expect([...frame.slice(0, 2), ...frame.slice(32)]).toEqual([0xba, 0x78, 0, 0, 0, 3, 97, 98, 99]);
 });
 

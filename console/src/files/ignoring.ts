@@ -1,5 +1,5 @@
 import ignore from "ignore";
-import type { LocalFile } from "./pieces";
+import type { LocalFile } from "./chunks";
 
 const RULES = ".gitignore";
 

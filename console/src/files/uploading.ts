@@ -1,7 +1,7 @@
 import { type Api, api, bodyOf } from "@/api/client";
-import { checksumOf, cut, framed, inManifestOrder, type LocalFile, PIECE_BYTES } from "./pieces";
+import { CHUNK_BYTES, checksumOf, cut, framed, inManifestOrder, type LocalFile } from "./chunks";
 
-const PIECES_PER_REQUEST = 2000;
+const CHUNKS_PER_REQUEST = 2000;
 
 interface Options {
   /** Whether a zip or tar that is the only file stands for its contents. */
@@ -10,7 +10,7 @@ interface Options {
   onProgress: (bytes: number) => void;
 }
 
-/** Sends only the pieces that the server lacks, so an upload that broke off goes on where it was. */
+/** Sends only the chunks that the server lacks, so an upload that broke off goes on where it was. */
 export async function upload(
   files: readonly LocalFile[],
   { unpack, signal, onProgress }: Options,
@@ -26,12 +26,12 @@ export async function upload(
   };
   for (const { path, content } of inManifestOrder(files)) {
     const checksums: string[] = [];
-    for (const piece of cut(content)) {
-      const checksum = await checksumOf(piece);
+    for (const chunk of cut(content)) {
+      const checksum = await checksumOf(chunk);
       checksums.push(checksum);
-      batch.set(checksum, piece);
-      read += piece.size;
-      if (read - sent >= PIECE_BYTES || batch.size >= PIECES_PER_REQUEST) await flush();
+      batch.set(checksum, chunk);
+      read += chunk.size;
+      if (read - sent >= CHUNK_BYTES || batch.size >= CHUNKS_PER_REQUEST) await flush();
     }
     manifest.push(`${JSON.stringify({ path, size: content.size, checksums })}\n`);
   }

@@ -10,7 +10,7 @@ export function Outputs({ job }: { job: Job }) {
   });
   return (
     <FileList
-      tree={`/jobs/${job.id}/outputs`}
+      artifactPath={`/jobs/${job.id}/outputs`}
       query={query}
       about={job.saved_at ? t("Saved {{time}}", { time: formatTime(job.saved_at) }) : ""}
       emptyHint={t("What the job writes to `/output` appears here once it is saved.")}

@@ -81,5 +81,5 @@ function ModelView({ model }: { model: Api["Model"] }) {
 
 function VersionFiles({ version, part }: { version: Api["ModelVersion"]; part: "weights" | "code" }) {
   const query = usePages(`/models/{name}/versions/{version}/${part}/files`, { path: pathOf(version) });
-  return <FileList tree={`/models/${version.model}/versions/${version.version}/${part}`} query={query} />;
+  return <FileList artifactPath={`/models/${version.model}/versions/${version.version}/${part}`} query={query} />;
 }

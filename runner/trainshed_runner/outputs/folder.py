@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_launch.saving import SAVE_REQUESTS
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.journal import Journal
@@ -19,9 +19,9 @@ from trainshed_runner.outputs.save_requests import SaveRequests
 from trainshed_runner.outputs.saver import Objects
 from trainshed_runner.outputs.snapshots import Snapshots
 from trainshed_runner.outputs.writes import Ending
+from trainshed_shared.artifacts.manifest import read_manifest
 from trainshed_shared.memory import give_back
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import read_manifest
 
 T = TypeVar("T")
 
@@ -40,8 +40,8 @@ class Outputs:
 
     def prepare(self) -> Snapshots:
         state = self._journal.state
-        tree = state.report.saves[-1].tree or state.checkpoint
-        stored = self._with_retries(lambda: list(read_manifest(self._store, tree.manifest))) if tree else []
+        artifact = state.report.saves[-1].artifact or state.checkpoint
+        stored = self._with_retries(lambda: list(read_manifest(self._store, artifact.manifest))) if artifact else []
         self._snapshots = Snapshots(self._folder, self._journal, self._objects, stored)
         return self._snapshots
 
@@ -90,7 +90,7 @@ class Outputs:
             self._journal.advance(output=output, metrics=metrics, superseded_saves=may_have_litter)
             give_back()
 
-    def _metrics(self, snapshots: Snapshots, output: StoredTree) -> dict[str, float | str]:
+    def _metrics(self, snapshots: Snapshots, output: Artifact) -> dict[str, float | str]:
         """None from a file that an earlier attempt wrote."""
         state, started_at = snapshots.folders[0].source.files.get(METRICS_FILE), self._journal.state.report.started_at
         if not state or not started_at or state.stamp.changed_ns < started_at.timestamp() * 1e9:

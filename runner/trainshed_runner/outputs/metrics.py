@@ -4,17 +4,17 @@ import json
 import math
 from collections.abc import Callable, Iterator
 
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.limits import MIB
+from trainshed_shared.artifacts.manifest import read_manifest
+from trainshed_shared.artifacts.reading import fetch
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import read_manifest
-from trainshed_shared.trees.reading import fetch
 
 METRICS_FILE = "metrics.json"
 _MOST_METRICS = 200
 
 
-def read_metrics(store: BlobStore, output: StoredTree, notice: Callable[[str], None]) -> dict[str, float | str]:
+def read_metrics(store: BlobStore, output: Artifact, notice: Callable[[str], None]) -> dict[str, float | str]:
     """Raises ValueError if the file is there but of no use."""
     entry = next((entry for entry in read_manifest(store, output.manifest) if entry.path == METRICS_FILE), None)
     if entry is None or entry.type != "file":
@@ -22,7 +22,7 @@ def read_metrics(store: BlobStore, output: StoredTree, notice: Callable[[str], N
     if entry.size > MIB:
         raise ValueError("it is larger than 1 MiB")
     try:
-        document = json.loads(b"".join(fetch(store, entry.pieces)), parse_int=float)
+        document = json.loads(b"".join(fetch(store, entry.chunks)), parse_int=float)
         if not isinstance(document, dict):
             raise ValueError('it is not a JSON object, like {"accuracy": 0.9}')
         numbers = list(_numbers(document, ""))

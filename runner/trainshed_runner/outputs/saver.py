@@ -6,15 +6,15 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from trainshed_proto.files import StoredTree
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.files import Artifact
+from trainshed_proto.limits import CHUNK_BYTES
 from trainshed_proto.paths import path_order
 from trainshed_runner.outputs.names import Kind
 from trainshed_runner.outputs.source import ChangedError, Source
 from trainshed_runner.outputs.states import Files, FileState, Stamp
 from trainshed_runner.outputs.stored import StoredFile, StoredFiles
-from trainshed_shared.trees.manifest import Entry, ManifestBuilder, Piece
-from trainshed_shared.trees.packing import Packer
+from trainshed_shared.artifacts.manifest import Chunk, Entry, ManifestBuilder
+from trainshed_shared.artifacts.packing import Packer
 
 _FILES_PER_FLUSH = 10_000
 _OUTRUN_REST_SECONDS = 30
@@ -27,13 +27,13 @@ class Objects:
     def __init__(self, prefix: str, put: Callable[[str, bytes], None]) -> None:
         self.prefix, self._put = prefix, put
         self.written: set[str] = set()
-        self._last: tuple[bytes, StoredTree] | None = None
+        self._last: tuple[bytes, Artifact] | None = None
 
     def put(self, key: str, data: bytes) -> None:
         self.written.add(key)
         self._put(key, data)
 
-    def put_manifest(self, manifest: ManifestBuilder) -> StoredTree:
+    def put_manifest(self, manifest: ManifestBuilder) -> Artifact:
         content = manifest.content()
         digest = hashlib.sha256(content).digest()
         if not self._last or self._last[0] != digest:
@@ -54,12 +54,12 @@ class _OutOfTimeError(Exception):
 class Saver:
     def __init__(self, source: Source, objects: Objects) -> None:
         self.source, self.stored, self._objects = source, StoredFiles(), objects
-        self._begun: tuple[str, Stamp, list[Piece]] | None = None  # a large file that is stored over several goes
+        self._begun: tuple[str, Stamp, list[Chunk]] | None = None  # a large file that is stored over several goes
         self._rests_until: dict[str, float] = {}
 
     @property
     def objects_in_use(self) -> set[str]:
-        return self.stored.objects | {piece.location.key for piece in (self._begun[2] if self._begun else ())}
+        return self.stored.objects | {chunk.location.key for chunk in (self._begun[2] if self._begun else ())}
 
     def is_stored(self, path: str, state: FileState) -> bool:
         return state.type != "file" or self.stored.holds(path, state.stamp)
@@ -86,7 +86,7 @@ class Saver:
         now = time.monotonic()
         self._rests_until = {path: until for path, until in self._rests_until.items() if has_time and until > now}
         due = [path for path, state in files.items() if not (self.is_stored(path, state) or path in self._rests_until)]
-        due.sort(key=lambda path: (files[path].kind < Kind.BEST, files[path].stamp.size > PIECE_BYTES))
+        due.sort(key=lambda path: (files[path].kind < Kind.BEST, files[path].stamp.size > CHUNK_BYTES))
         if not self._store(due, files, has_time, set()):
             return False
         wasteful = self.stored.wasteful_objects()
@@ -99,21 +99,21 @@ class Saver:
             if state.type != "file":
                 yield Entry(path, state.type, target=state.target)
             elif file := self.stored.get(path):
-                locations = [piece.location for piece in file.pieces]
-                size, checksums = sum(each.size for each in locations), [piece.checksum for piece in file.pieces]
+                locations = [chunk.location for chunk in file.chunks]
+                size, checksums = sum(each.size for each in locations), [chunk.checksum for chunk in file.chunks]
                 yield Entry(path, "file", size, state.executable, None, checksums, locations, file.stamp.modified_ns)
 
     def _store(self, paths: list[str], files: Files, has_time: Callable[[], bool] | None, avoid: set[str]) -> bool:
         packer, done, begun, self._begun = self._packer(), dict[str, StoredFile](), self._begun, None
         for path in paths:
             state, began = files[path], time.monotonic()
-            pieces = begun[2] if begun and begun[:2] == (path, state.stamp) else []
+            chunks = begun[2] if begun and begun[:2] == (path, state.stamp) else []
             try:
-                done[path] = self._read(path, state, packer, pieces, has_time=has_time, avoid=avoid)
+                done[path] = self._read(path, state, packer, chunks, has_time=has_time, avoid=avoid)
             except ChangedError:
                 pass
             except _OutOfTimeError:
-                self._begun = (path, state.stamp, pieces) if pieces or not begun else begun
+                self._begun = (path, state.stamp, chunks) if chunks or not begun else begun
                 if begun and begun[0] == path and begun[1] != state.stamp:  # it changes faster than it can be stored
                     self._rests_until[path] = began + _OUTRUN_REST_SECONDS
                 break
@@ -129,25 +129,25 @@ class Saver:
         path: str,
         state: FileState,
         packer: Packer,
-        pieces: list[Piece],
+        chunks: list[Chunk],
         *,
         as_it_is: bool = False,
         has_time: Callable[[], bool] | None = None,
         avoid: Collection[str] = (),
     ) -> StoredFile:
-        """Goes on after the `pieces` that it has already, and adds to them."""
+        """Goes on after the `chunks` that it has already, and adds to them."""
         earlier = self.stored.get(path)
-        known = {each.checksum: each for each in (earlier.pieces if earlier else ()) if each.location.key not in avoid}
+        known = {each.checksum: each for each in (earlier.chunks if earlier else ()) if each.location.key not in avoid}
         with self.source.reading(path, state, as_it_is=as_it_is) as descriptor:
-            for offset in range(len(pieces) * PIECE_BYTES, size := os.fstat(descriptor).st_size, PIECE_BYTES):
+            for offset in range(len(chunks) * CHUNK_BYTES, size := os.fstat(descriptor).st_size, CHUNK_BYTES):
                 if has_time and not has_time():
                     raise _OutOfTimeError
-                if data := os.pread(descriptor, min(PIECE_BYTES, size - offset), offset):
+                if data := os.pread(descriptor, min(CHUNK_BYTES, size - offset), offset):
                     checksum = hashlib.sha256(data).hexdigest()
-                    pieces.append(known.get(checksum) or packer.add(data, checksum))
-                if len(data) < PIECE_BYTES:  # its end, which may have moved since we looked
+                    chunks.append(known.get(checksum) or packer.add(data, checksum))
+                if len(data) < CHUNK_BYTES:  # its end, which may have moved since we looked
                     break
-        return StoredFile(state.stamp, pieces, was_open=state.is_open and state.kind > Kind.LOOSE)
+        return StoredFile(state.stamp, chunks, was_open=state.is_open and state.kind > Kind.LOOSE)
 
     def _packer(self) -> Packer:
         return Packer(self._objects.put, f"{self._objects.prefix}/packs")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from trainshed_proto import limits
 from trainshed_proto.checkpoints import WORKDIR
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.paths import is_within, path_order
 from trainshed_proto.units import format_size
 from trainshed_runner.journal import Journal
@@ -25,7 +25,7 @@ from trainshed_runner.outputs.walk import LeftOut
 from trainshed_runner.outputs.watched import WatchedFolder, within_workdir
 from trainshed_runner.outputs.workdir import Workdir
 from trainshed_runner.outputs.writes import Ending
-from trainshed_shared.trees.manifest import Entry, ManifestBuilder
+from trainshed_shared.artifacts.manifest import Entry, ManifestBuilder
 
 _NAMED_IN_A_NOTICE = 5
 _QUICK_BYTES, _QUICK_FILES = 64 * limits.MIB, 2000
@@ -99,13 +99,13 @@ class Snapshots:
         files = self._files_of(self._saved)
         is_done = self._store(files, has_time)
         manifest = self._manifest(files)
-        if manifest.entries or self.ledger.last.tree or self._journal.state.checkpoint or order:
-            tree = self._objects.put_manifest(manifest)
+        if manifest.entries or self.ledger.last.artifact or self._journal.state.checkpoint or order:
+            artifact = self._objects.put_manifest(manifest)
             with self._lock:
                 last = self.ledger.last
-                if order or (tree, self._saved.number) != (last.tree, last.generation):
-                    save = self._saved.facts.model_copy(update={"tree": tree, "order": order})
-                    self.ledger.add(save, manifest.objects | {tree.manifest})
+                if order or (artifact, self._saved.number) != (last.artifact, last.generation):
+                    save = self._saved.facts.model_copy(update={"artifact": artifact, "order": order})
+                    self.ledger.add(save, manifest.objects | {artifact.manifest})
                     self._report()
         return is_done
 
@@ -128,13 +128,13 @@ class Snapshots:
         self._saved, self._tried = generation, generation.number
         return self.save(has_time, order)
 
-    def finish(self, ending: Ending) -> StoredTree | None:
+    def finish(self, ending: Ending) -> Artifact | None:
         """Once no other thread is at work. Returns the files as the job left them, unless it has changed none."""
         for folder in self.folders:
             self.look(folder, ending)
         if not any(folder.has_changed for folder in self.folders):
             self._notice_left_out()
-            return self.ledger.last.tree  # a dead runner's
+            return self.ledger.last.artifact  # a dead runner's
         while self.has_unsaved_checkpoint:
             self.save_checkpoint(None)
         if not ending.succeeded or self._journal.state.has_peers:  # or nothing can resume from it
@@ -147,7 +147,7 @@ class Snapshots:
         manifest = self._manifest(files)
         self._notice_fragments(files, moves)
         self._notice_left_out()
-        is_news = manifest.entries or self.ledger.last.tree or self._journal.state.checkpoint
+        is_news = manifest.entries or self.ledger.last.artifact or self._journal.state.checkpoint
         return self._objects.put_manifest(manifest) if is_news else None
 
     def objects_in_use(self) -> set[str]:

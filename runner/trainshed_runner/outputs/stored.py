@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from trainshed_proto.limits import KIB
 from trainshed_runner.outputs.states import Stamp
-from trainshed_shared.trees.manifest import Location, Piece
+from trainshed_shared.artifacts.manifest import Chunk, Location
 
 _TOLERATED_WASTE = 64 * KIB
 
 
 class StoredFile(NamedTuple):
     stamp: Stamp
-    pieces: Sequence[Piece]
+    chunks: Sequence[Chunk]
     was_open: bool = False  # it may have changed since, under the same stamp
 
 
@@ -34,12 +34,12 @@ class StoredFiles:
         return path in self._records and self._records[path][0] == hash(stamp)
 
     def note(self, path: str, file: StoredFile) -> None:
-        for piece in file.pieces:
-            self._used[piece.location.key] += piece.location.size
+        for chunk in file.chunks:
+            self._used[chunk.location.key] += chunk.location.size
         self._forget(path)
-        for key in (keys := [piece.location.key for piece in file.pieces]):
+        for key in (keys := [chunk.location.key for chunk in file.chunks]):
             self._most_used[key] = max(self._most_used.get(key, 0), self._used[key])
-        spans = [(bytes.fromhex(piece.checksum), piece.location.offset, piece.location.size) for piece in file.pieces]
+        spans = [(bytes.fromhex(chunk.checksum), chunk.location.offset, chunk.location.size) for chunk in file.chunks]
         self._records[path] = (None if file.was_open else hash(file.stamp), marshal.dumps((*file.stamp, spans)), *keys)
 
     def get(self, path: str) -> StoredFile | None:
@@ -48,7 +48,7 @@ class StoredFiles:
         _, packed, *keys = self._records[path]
         *stamp, spans = marshal.loads(packed)
         places = zip(keys, spans, strict=True)
-        return StoredFile(Stamp(*stamp), [Piece(sha.hex(), Location(key, *span)) for key, (sha, *span) in places])
+        return StoredFile(Stamp(*stamp), [Chunk(sha.hex(), Location(key, *span)) for key, (sha, *span) in places])
 
     def keep_only(self, paths: Container[str]) -> None:
         for path in [path for path in self._records if path not in paths]:
@@ -62,8 +62,8 @@ class StoredFiles:
         return [path for path, record in self._records.items() if not objects.isdisjoint(record[2:])] if objects else []
 
     def _forget(self, path: str) -> None:
-        for piece in file.pieces if (file := self.get(path)) else ():
-            self._used[key := piece.location.key] -= piece.location.size
+        for chunk in file.chunks if (file := self.get(path)) else ():
+            self._used[key := chunk.location.key] -= chunk.location.size
             if not self._used[key]:
                 del self._used[key], self._most_used[key]
         self._records.pop(path, None)

@@ -17,7 +17,7 @@ from trainshed_runner.outputs.source import FileVersion, Source, version_of
 from trainshed_runner.outputs.states import Files, FileState, Stamp
 from trainshed_runner.outputs.stored import StoredFile
 from trainshed_runner.outputs.writes import Ending
-from trainshed_shared.trees.manifest import Entry
+from trainshed_shared.artifacts.manifest import Entry
 
 FRAGMENT_SUFFIX = ".fragment"
 _COPIED_AT_ONCE, _COPIED_SECONDS = 256, 0.25
@@ -46,7 +46,7 @@ class WatchedFolder:
             kind = kind_of(entry.path) if entry.type == "file" else Kind.LOG
             state = FileState(stamp, kind, Verdict.BINARY, False, entry.type, entry.executable, entry.target)
         if entry.type == "file":
-            self.saver.stored.note(entry.path, StoredFile(state.stamp, entry.pieces))
+            self.saver.stored.note(entry.path, StoredFile(state.stamp, entry.chunks))
         return state
 
     def observe(self, changes: Mapping[str, FileState | None], ending: Ending | None) -> list[Commit]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from trainshed_proto.credentials import withheld_files_notice
 from trainshed_proto.errors import TrainshedError
-from trainshed_proto.files import FileInfo, StoredTree
+from trainshed_proto.files import Artifact, FileInfo
 from trainshed_proto.launch import Launch, Peer, ReplicaId
 from trainshed_proto.limits import MIB
 from trainshed_proto.logs import STAMP_BYTES
@@ -19,12 +19,12 @@ from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.outputs.walk import Found, walk_outputs
 from trainshed_runner.storages.destinations import Files, replace_in_bucket, replace_in_folder
 from trainshed_runner.storages.shared_folders import open_place
+from trainshed_shared.artifacts.credentials import credential_files, credential_files_in
+from trainshed_shared.artifacts.extracting import extract
+from trainshed_shared.artifacts.manifest import read_manifest
+from trainshed_shared.artifacts.reading import fetch
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.credentials import credential_files, credential_files_in
-from trainshed_shared.trees.extracting import extract
-from trainshed_shared.trees.manifest import read_manifest
-from trainshed_shared.trees.reading import fetch
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,7 +35,7 @@ def deliver(
     store: BlobStore,
     scratch: Path,
     own_folders: Sequence[Path],
-    output: StoredTree | None,
+    output: Artifact | None,
     await_right: Callable[[], None],
 ) -> str:
     """Called once the job's own copies are stored. Returns a notice for the timeline, and never raises.
@@ -51,9 +51,9 @@ def deliver(
 
     def attempt() -> int:
         parts: dict[str, Files] = {
-            "code": _tree_files(store, launch.inputs.code, scratch, withheld),
+            "code": _artifact_files(store, launch.inputs.code, scratch, withheld),
             "log": (_log_file(store, launch.replica, peer) for peer in launch.peers),
-            "output": _tree_files(store, output, scratch, withheld),
+            "output": _artifact_files(store, output, scratch, withheld),
         }
         if not output and launch.replica.attempt > 1:
             del parts["output"]  # this attempt saved nothing, so the job's outputs are still the earlier ones
@@ -75,7 +75,7 @@ def deliver(
 
 
 def _paced(files: Files, pause: Callable[[], None]) -> Files:
-    """Pauses before each file and each piece, and after the last, upon which the earlier copy is removed."""
+    """Pauses before each file and each chunk, and after the last, upon which the earlier copy is removed."""
 
     def each(items: Iterable[T]) -> Iterator[T]:
         for item in items:
@@ -97,26 +97,26 @@ def _replace(launch: Launch, place: ResolvedStorage, own_folders: Sequence[Path]
     return 0
 
 
-def _tree_files(store: BlobStore, tree: StoredTree | None, scratch: Path, withheld: set[str]) -> Files:
+def _artifact_files(store: BlobStore, artifact: Artifact | None, scratch: Path, withheld: set[str]) -> Files:
     """From the store, not from the replica's folders, which hold whatever the job made of them.
 
     Others read the storage too, so credential files are left out, and added to `withheld`.
     """
-    if tree and tree.archive:
+    if artifact and artifact.archive:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            extract(store, tree, Path(folder), lambda: None)
+            extract(store, artifact, Path(folder), lambda: None)
             for path in credential_files_in(Path(folder)):
                 Path(folder, path).unlink()
                 withheld.add(path)
             for item in walk_outputs(Path(folder), ()):
                 if isinstance(item, Found):
                     yield item.file, _content_of(item)
-    elif tree:
-        withheld.update(credentials := set(credential_files(store, tree)))
-        entries = [entry for entry in read_manifest(store, tree.manifest) if entry.path not in credentials]
-        pieces: Iterator[bytes] = fetch(store, (piece for entry in entries for piece in entry.pieces))
+    elif artifact:
+        withheld.update(credentials := set(credential_files(store, artifact)))
+        entries = [entry for entry in read_manifest(store, artifact.manifest) if entry.path not in credentials]
+        chunks: Iterator[bytes] = fetch(store, (chunk for entry in entries for chunk in entry.chunks))
         for entry in entries:
-            yield entry.info, (next(pieces) for _ in entry.checksums)
+            yield entry.info, (next(chunks) for _ in entry.checksums)
 
 
 def _content_of(found: Found) -> Iterator[bytes]:

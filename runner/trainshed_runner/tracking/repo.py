@@ -19,9 +19,9 @@ from trainshed_runner.outputs.source import Source
 from trainshed_runner.outputs.states import Files
 from trainshed_runner.tracking.files import names_in
 from trainshed_shared.aim_repos import latest_key, repo_prefix
+from trainshed_shared.artifacts.manifest import ManifestBuilder
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import ManifestBuilder
 
 _EXPORT_SECONDS = 600
 
@@ -48,9 +48,9 @@ class Repo:
         manifest = ManifestBuilder()
         for entry in self._saver.entries(files):
             manifest.add(entry)
-        tree = self._objects.put_manifest(manifest)
-        self._store.put(latest_key(self._replica), tree.model_dump_json().encode())
-        objects = manifest.objects | {tree.manifest}
+        artifact = self._objects.put_manifest(manifest)
+        self._store.put(latest_key(self._replica), artifact.model_dump_json().encode())
+        objects = manifest.objects | {artifact.manifest}
         self._objects.delete_all_but(objects | self._last_objects, self._store.delete)
         self._saved, self._last_objects = files, objects
 

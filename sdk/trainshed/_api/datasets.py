@@ -62,8 +62,8 @@ class AsyncDatasets(Part):
         return await self._transport.fetch(Dataset, "PUT", f"/datasets/{segment(name)}/visibility", json=body)
 
     async def files(self, reference: str, *, path: str = "") -> AsyncIterator[FileInfo]:
-        tree = _path(await self._pinned(reference))
-        async for file in self._transport.items(FileInfo, f"{tree}/files", {"path": path}, page_size=5000):
+        artifact_path = _path(await self._pinned(reference))
+        async for file in self._transport.items(FileInfo, f"{artifact_path}/files", {"path": path}, page_size=5000):
             yield file
 
     async def download(

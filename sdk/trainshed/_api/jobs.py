@@ -231,9 +231,9 @@ class AsyncJobs(Part):
         progress: OnProgress = None,
     ) -> builtins.list[Path]:
         """Fetch the outputs, or only the file or folder at `path`. Calling it again resumes."""
-        tree, tries_left = f"{job_path(job_id)}/outputs", _DOWNLOAD_TRIES
+        artifact_path, tries_left = f"{job_path(job_id)}/outputs", _DOWNLOAD_TRIES
         fetch = partial(
-            download, self._transport, tree, Path(folder), only=path, label="the outputs", progress=progress
+            download, self._transport, artifact_path, Path(folder), only=path, label="the outputs", progress=progress
         )
         version = {"attempt": attempt, "checkpoint": checkpoint}
         while True:

@@ -119,8 +119,8 @@ class AsyncModels(Part):
     ) -> builtins.list[Path]:
         """Fetch the weights or the code. Calling it again resumes."""
         version = (await self.get(reference)).reference  # an alias could move meanwhile
-        tree = f"{version_path(version)}/{part}"
-        return await download(self._transport, tree, Path(folder), only=path, label=version, progress=progress)
+        artifact_path = f"{version_path(version)}/{part}"
+        return await download(self._transport, artifact_path, Path(folder), only=path, label=version, progress=progress)
 
     async def delete(self, reference: str, *, all_versions: bool = False) -> None:
         """Delete `NAME@VERSION`, or all the versions of `NAME`. Jobs that use them keep their files."""

@@ -45,8 +45,8 @@ class AsyncUploads(Part):
 
     async def download(self, upload_id: str, folder: PathLike, *, progress: OnProgress = None) -> list[Path]:
         """Fetch an upload of your own, such as a job's code. An archive stays packed."""
-        tree = f"/uploads/{segment(upload_id)}"
-        return await download(self._transport, tree, Path(folder), only="", label=upload_id, progress=progress)
+        artifact_path = f"/uploads/{segment(upload_id)}"
+        return await download(self._transport, artifact_path, Path(folder), only="", label=upload_id, progress=progress)
 
 
 class Uploads(BlockingPart):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from trainshed._transfer.piece_writing import checksum_of, write_aligned_piece
+from trainshed._transfer.partial_files import checksum_of, write_aligned_chunk
 from trainshed._transfer.progress import Meter
 from trainshed._transfer.store import Store, StoreError, Stretch
 from trainshed._transfer.workers import each_in_parallel
@@ -18,13 +18,13 @@ from trainshed._transport import Transport
 from trainshed_proto.errors import ConflictError, NotFoundError
 from trainshed_proto.fields import Page
 from trainshed_proto.files import DirectPiece, DirectUpload
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES
 
 log = logging.getLogger("trainshed")
 
-LEAST_BYTES = 4 * PIECE_BYTES
-_MOST_PIECES_PER_TURN = 16
-_TURNS_AT_ONCE, _FETCHES_AT_ONCE = 5, 4  # the store often waits for its disk. Only a fetch holds its piece in memory
+LEAST_BYTES = 4 * CHUNK_BYTES
+_MOST_CHUNKS_PER_TURN = 16
+_TURNS_AT_ONCE, _FETCHES_AT_ONCE = 5, 4  # the store often waits for its disk. Only a fetch holds its chunk in memory
 
 
 class _NotDirectError(Exception):
@@ -32,14 +32,14 @@ class _NotDirectError(Exception):
 
 
 async def send_directly(transport: Transport, source: Path, size: int, meter: Meter) -> list[str]:
-    """Returns the checksums of as many pieces, from the file's start, as the server now has."""
-    every, sent = range(0, size, PIECE_BYTES), dict[int, str]()
+    """Returns the checksums of as many chunks, from the file's start, as the server now has."""
+    every, sent = range(0, size, CHUNK_BYTES), dict[int, str]()
 
     async def send_turn(offsets: range) -> None:
-        sizes = [min(PIECE_BYTES, size - offset) for offset in offsets]
+        sizes = [min(CHUNK_BYTES, size - offset) for offset in offsets]
         checksums = await asyncio.to_thread(lambda: list(map(functools.partial(_checksum, source), offsets, sizes)))
-        pieces = [{"checksum": checksum, "size": each} for checksum, each in zip(checksums, sizes, strict=True)]
-        forms = await transport.fetch(Page[DirectUpload], "POST", "/uploads/direct", json={"pieces": pieces})
+        chunks = [{"checksum": checksum, "size": each} for checksum, each in zip(checksums, sizes, strict=True)]
+        forms = await transport.fetch(Page[DirectUpload], "POST", "/uploads/direct", json={"pieces": chunks})
         places = [checksums.index(form.checksum) for form in forms.items]
         for form, place in zip(forms.items, places, strict=True):
             await asyncio.to_thread(_post, transport.store, form, source, offsets[place], sizes[place])
@@ -51,13 +51,13 @@ async def send_directly(transport: Transport, source: Path, size: int, meter: Me
     with _or_through_the_gateway(transport):
         await each_in_parallel(send_turn, _turns(every), workers=_TURNS_AT_ONCE)
     whole = next((offset for offset in every if offset not in sent), size)
-    meter.add(-sum(min(PIECE_BYTES, size - offset) for offset in sent if offset >= whole), 0)  # they are read again
-    return [sent[offset] for offset in range(0, whole, PIECE_BYTES)]
+    meter.add(-sum(min(CHUNK_BYTES, size - offset) for offset in sent if offset >= whole), 0)  # they are read again
+    return [sent[offset] for offset in range(0, whole, CHUNK_BYTES)]
 
 
 async def fetch_directly(
     transport: Transport,
-    tree: str,
+    artifact_path: str,
     version: Mapping[str, int | None],
     path: str,
     checksums: Sequence[str],
@@ -69,18 +69,18 @@ async def fetch_directly(
     sizes: dict[int, int] = {}
     buffers: list[mmap.mmap] = []  # used again, since fresh memory costs about as much as filling it
 
-    async def fetch(piece: DirectPiece) -> None:
-        buffer = buffers.pop() if buffers else mmap.mmap(-1, PIECE_BYTES)
-        await asyncio.to_thread(_fetch, transport.store, piece, checksums, partial, buffer)
+    async def fetch(chunk: DirectPiece) -> None:
+        buffer = buffers.pop() if buffers else mmap.mmap(-1, CHUNK_BYTES)
+        await asyncio.to_thread(_fetch, transport.store, chunk, checksums, partial, buffer)
         buffers.append(buffer)
-        sizes[piece.offset] = piece.size
-        meter.add(piece.size, piece.size)
+        sizes[chunk.offset] = chunk.size
+        meter.add(chunk.size, chunk.size)
 
     with _or_through_the_gateway(transport):
         while True:
             query = {"offset": offset + sum(sizes.values())}
             found = await transport.fetch(
-                Page[DirectPiece], "GET", f"{tree}/direct/{quote(path)}", params={**query, **version}
+                Page[DirectPiece], "GET", f"{artifact_path}/direct/{quote(path)}", params={**query, **version}
             )
             if not found.items:
                 break
@@ -95,7 +95,7 @@ def _turns(offsets: range) -> Iterator[range]:
     """About a second's worth each, which is also the most that an interruption wastes."""
     began, taken = time.monotonic(), 0
     while taken < len(offsets):
-        count = max(1, min(int(taken / (0.1 + time.monotonic() - began)), _MOST_PIECES_PER_TURN))
+        count = max(1, min(int(taken / (0.1 + time.monotonic() - began)), _MOST_CHUNKS_PER_TURN))
         yield offsets[taken : taken + count]
         taken += count
 
@@ -113,7 +113,7 @@ def _or_through_the_gateway(transport: Transport) -> Iterator[None]:
 
 def _checksum(source: Path, offset: int, size: int) -> str:
     with _stretch(source, offset, size) as stretch:
-        return checksum_of(stretch.chunks())
+        return checksum_of(stretch.blocks())
 
 
 def _post(store: Store, form: DirectUpload, source: Path, offset: int, size: int) -> None:
@@ -130,8 +130,8 @@ def _stretch(source: Path, offset: int, size: int) -> Iterator[Stretch]:
         raise _NotDirectError from None
 
 
-def _fetch(store: Store, piece: DirectPiece, checksums: Sequence[str], partial: Path, buffer: mmap.mmap) -> None:
-    number, data = piece.offset // PIECE_BYTES, memoryview(buffer)[: piece.size]
-    if (checksum_of(store.get(piece.url, data)),) != tuple(checksums[number : number + 1]):
+def _fetch(store: Store, chunk: DirectPiece, checksums: Sequence[str], partial: Path, buffer: mmap.mmap) -> None:
+    number, data = chunk.offset // CHUNK_BYTES, memoryview(buffer)[: chunk.size]
+    if (checksum_of(store.get(chunk.url, data)),) != tuple(checksums[number : number + 1]):
         raise _NotDirectError
-    write_aligned_piece(partial, piece.offset, data)
+    write_aligned_chunk(partial, chunk.offset, data)

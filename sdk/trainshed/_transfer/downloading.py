@@ -12,15 +12,15 @@ from urllib.parse import quote
 
 from trainshed._notices import report
 from trainshed._transfer import direct
-from trainshed._transfer.piece_writing import checksum_of, write_piece
+from trainshed._transfer.partial_files import checksum_of, write_chunk
 from trainshed._transfer.progress import Meter, OnProgress
 from trainshed._transfer.workers import each_in_parallel
 from trainshed._transport import Transport
-from trainshed_proto.bodies import large_chunks
+from trainshed_proto.bodies import large_blocks
 from trainshed_proto.credentials import withheld_files_notice
 from trainshed_proto.errors import NotFoundError, TrainshedError
 from trainshed_proto.files import FilePage, ManifestLine
-from trainshed_proto.limits import LINK_HOPS, MIB, PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES, LINK_HOPS, MIB
 from trainshed_proto.paths import is_within, link_destination
 
 _FILES_PER_BATCH = 4000
@@ -36,12 +36,12 @@ class _Wanted(NamedTuple):
     checksums: tuple[str, ...]
 
     def checksum_at(self, offset: int) -> str:
-        return self.checksums[offset // PIECE_BYTES]
+        return self.checksums[offset // CHUNK_BYTES]
 
 
 async def download(
     transport: Transport,
-    tree: str,
+    artifact_path: str,
     folder: Path,
     *,
     only: str,
@@ -50,14 +50,16 @@ async def download(
     version: Mapping[str, int | None] | None = None,
     hops: int = LINK_HOPS,
 ) -> list[Path]:
-    """`tree` is the API path under which `/files` and `/archive` lie, and `version` their query.
+    """`artifact_path` is the API path under which `/files` and `/archive` lie, and `version` their query.
 
     Returns the files' local paths.
     """
     version = version or {}
     files, others = [], list[ManifestLine]()
     # Read as ManifestLines, so that not even the server can name a path outside the folder.
-    async for info in transport.items(ManifestLine, f"{tree}/files", {"path": only, **version}, page_size=5000):
+    async for info in transport.items(
+        ManifestLine, f"{artifact_path}/files", {"path": only, **version}, page_size=5000
+    ):
         if info.type == "file":
             files.append(_Wanted(info.path, info.size, info.executable, tuple(info.checksums)))
         else:
@@ -68,7 +70,7 @@ async def download(
         if destination and not is_within(only, destination) and hops:
             await download(
                 transport,
-                tree,
+                artifact_path,
                 folder,
                 only=destination,
                 label=label,
@@ -78,16 +80,20 @@ async def download(
             )
             _make_link_or_folder(folder / only, others[0].target)
             return [folder / only]
-    listing = await transport.fetch(FilePage, "GET", f"{tree}/files", params={"path": only, "limit": 1, **version})
+    listing = await transport.fetch(
+        FilePage, "GET", f"{artifact_path}/files", params={"path": only, "limit": 1, **version}
+    )
     report(withheld_files_notice(listing.withheld, label))
     if only and not files and not others:
         raise NotFoundError(f"There is nothing at {only!r} in {label}.")
-    fetcher = _Fetcher(transport, tree, version, folder, Meter(label, sum(file.size for file in files), progress))
+    fetcher = _Fetcher(
+        transport, artifact_path, version, folder, Meter(label, sum(file.size for file in files), progress)
+    )
     # Small files first: they are the likeliest to change under a download from a running job.
-    batches = _batches(sorted(files, key=lambda file: file.size > PIECE_BYTES))
+    batches = _batches(sorted(files, key=lambda file: file.size > CHUNK_BYTES))
 
     async def fetch(batch: list[_Wanted]) -> None:
-        await (fetcher.large(batch[0]) if batch[0].size > PIECE_BYTES else fetcher.small(batch))
+        await (fetcher.large(batch[0]) if batch[0].size > CHUNK_BYTES else fetcher.small(batch))
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -105,12 +111,12 @@ def _batches(files: Sequence[_Wanted]) -> Iterator[list[_Wanted]]:
     batch: list[_Wanted] = []
     size = names = 0
     for file in files:
-        if file.size > PIECE_BYTES:
+        if file.size > CHUNK_BYTES:
             yield [file]
             continue
         batch.append(file)
         size, names = size + file.size, names + len(file.path.encode())
-        if size >= PIECE_BYTES or len(batch) >= _FILES_PER_BATCH or names >= _PATH_BYTES_PER_BATCH:
+        if size >= CHUNK_BYTES or len(batch) >= _FILES_PER_BATCH or names >= _PATH_BYTES_PER_BATCH:
             yield batch
             batch, size, names = [], 0, 0
     if batch:
@@ -119,17 +125,19 @@ def _batches(files: Sequence[_Wanted]) -> Iterator[list[_Wanted]]:
 
 class _Fetcher:
     def __init__(
-        self, transport: Transport, tree: str, version: Mapping[str, int | None], folder: Path, meter: Meter
+        self, transport: Transport, artifact_path: str, version: Mapping[str, int | None], folder: Path, meter: Meter
     ) -> None:
         self._version = version
-        self._transport, self._tree, self._folder, self._meter = transport, tree, folder, meter
+        self._transport, self._artifact_path, self._folder, self._meter = transport, artifact_path, folder, meter
         self._fetching_directly = asyncio.Lock()
 
     async def small(self, batch: list[_Wanted]) -> None:
         absent = await asyncio.to_thread(lambda: [file for file in batch if not self._is_complete(file)])
         if absent:
             selection = {"paths": [file.path for file in absent]}
-            archive = await self._transport.send("POST", f"{self._tree}/archive", json=selection, params=self._version)
+            archive = await self._transport.send(
+                "POST", f"{self._artifact_path}/archive", json=selection, params=self._version
+            )
             await asyncio.to_thread(self._extract, archive, absent)
         self._meter.add(sum(file.size for file in batch), sum(file.size for file in absent))
 
@@ -145,7 +153,7 @@ class _Fetcher:
                 if self._transport.reaches_store:
                     offset = await direct.fetch_directly(
                         self._transport,
-                        self._tree,
+                        self._artifact_path,
                         self._version,
                         file.path,
                         file.checksums,
@@ -156,12 +164,12 @@ class _Fetcher:
 
         async def fetch_rest() -> None:
             nonlocal offset
-            url = f"{self._tree}/files/{quote(file.path)}"
+            url = f"{self._artifact_path}/files/{quote(file.path)}"
             headers = {"Range": f"bytes={offset}-"}
             async with self._transport.stream("GET", url, headers=headers, params=self._version) as response:
-                async for chunks in _in_pieces(large_chunks(response), file.size - offset):
-                    await asyncio.to_thread(_check_and_write, partial, file, offset, chunks)
-                    offset += (size := sum(map(len, chunks)))
+                async for blocks in _in_chunks(large_blocks(response), file.size - offset):
+                    await asyncio.to_thread(_check_and_write, partial, file, offset, blocks)
+                    offset += (size := sum(map(len, blocks)))
                     self._meter.add(size, size)
 
         while offset < file.size:
@@ -202,30 +210,30 @@ def _verified_bytes(path: Path, file: _Wanted) -> int:
     if path.is_file():
         with path.open("rb") as local:
             for checksum in file.checksums:
-                data = local.read(min(PIECE_BYTES, file.size - verified))
+                data = local.read(min(CHUNK_BYTES, file.size - verified))
                 if checksum_of([data]) != checksum:
                     break
                 verified += len(data)
     return verified
 
 
-async def _in_pieces(stream: AsyncIterator[bytes], left: int) -> AsyncIterator[list[bytes]]:
-    """The chunks of each whole piece among the next `left` bytes. Joining them would cost more than hashing."""
-    chunks, missing = list[bytes](), min(left, PIECE_BYTES)
-    async for chunk in stream:
-        while 0 < missing <= len(chunk):
-            yield [*chunks, chunk[:missing]]
-            left -= min(left, PIECE_BYTES)
-            chunks, chunk, missing = [], chunk[missing:], min(left, PIECE_BYTES)
+async def _in_chunks(stream: AsyncIterator[bytes], left: int) -> AsyncIterator[list[bytes]]:
+    """The blocks of each whole chunk among the next `left` bytes. Joining them would cost more than hashing."""
+    blocks, missing = list[bytes](), min(left, CHUNK_BYTES)
+    async for block in stream:
+        while 0 < missing <= len(block):
+            yield [*blocks, block[:missing]]
+            left -= min(left, CHUNK_BYTES)
+            blocks, block, missing = [], block[missing:], min(left, CHUNK_BYTES)
         if missing:
-            chunks.append(chunk)
-            missing -= len(chunk)
+            blocks.append(block)
+            missing -= len(block)
 
 
-def _check_and_write(partial: Path, file: _Wanted, offset: int, chunks: list[bytes]) -> None:
-    if checksum_of(chunks) != file.checksum_at(offset):
+def _check_and_write(partial: Path, file: _Wanted, offset: int, blocks: list[bytes]) -> None:
+    if checksum_of(blocks) != file.checksum_at(offset):
         raise _changed(file)
-    write_piece(partial, offset, chunks)
+    write_chunk(partial, offset, blocks)
 
 
 def _changed(file: _Wanted) -> TrainshedError:

@@ -1,4 +1,4 @@
-"""Reads local files into packs of pieces, and writes their lines of the manifest."""
+"""Reads local files into packs of chunks, and writes their lines of the manifest."""
 
 import hashlib
 import os
@@ -9,51 +9,51 @@ from pydantic_core import to_json
 
 from trainshed._transfer.scanning import LocalFile
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES
 
-PIECES_PER_PACK = 4000
+CHUNKS_PER_PACK = 4000
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class Pack(NamedTuple):
-    pieces: dict[str, bytes]  # by checksum
-    size: int  # counting a repeated piece each time
+    chunks: dict[str, bytes]  # by checksum
+    size: int  # counting a repeated chunk each time
     lines: bytes  # for files that are whole with this pack and those before it
 
 
 def read_packs(files: Sequence[LocalFile], sent: Mapping[str, list[str]]) -> Iterator[Pack]:
-    """Reads each file once, from behind the pieces that were `sent` already. The last pack may have only lines."""
-    pieces, size, lines = dict[str, bytes](), 0, list[bytes]()
+    """Reads each file once, from behind the chunks that were `sent` already. The last pack may have only lines."""
+    chunks, size, lines = dict[str, bytes](), 0, list[bytes]()
     for file in files:
         checksums = sent.get(file.path, [])
-        for data in _pieces_of(file, len(checksums) * PIECE_BYTES) if file.type == "file" else ():
-            if size + len(data) > PIECE_BYTES or len(pieces) == PIECES_PER_PACK:
-                yield Pack(pieces, size, b"".join(lines))
-                pieces, size, lines = {}, 0, []
+        for data in _chunks_of(file, len(checksums) * CHUNK_BYTES) if file.type == "file" else ():
+            if size + len(data) > CHUNK_BYTES or len(chunks) == CHUNKS_PER_PACK:
+                yield Pack(chunks, size, b"".join(lines))
+                chunks, size, lines = {}, 0, []
             checksums.append(checksum := hashlib.sha256(data).hexdigest())
-            pieces[checksum] = data
+            chunks[checksum] = data
             size += len(data)
         line: dict[str, object] = {"path": file.path, "size": file.size, "checksums": checksums}
         if file.type != "file" or file.executable:
             line |= {"type": file.type, "executable": file.executable, "target": file.target}
         lines.append(to_json(line) + b"\n")
-    yield Pack(pieces, size, b"".join(lines))
+    yield Pack(chunks, size, b"".join(lines))
 
 
 def changed(file: LocalFile) -> BadInputError:
     return BadInputError(f"{file.source} changed while it was read. Try again once it is complete.")
 
 
-def _pieces_of(file: LocalFile, offset: int) -> Iterator[bytes]:
+def _chunks_of(file: LocalFile, offset: int) -> Iterator[bytes]:
     left = file.size - offset if offset < file.size else 0
     try:
         descriptor = os.open(file.source, _READING)  # `open` takes twice as long
         try:
             if offset:
                 os.lseek(descriptor, file.size - left, os.SEEK_SET)
-            while left > PIECE_BYTES:
-                yield _completed(os.read(descriptor, PIECE_BYTES), PIECE_BYTES, descriptor, file)
-                left -= PIECE_BYTES
+            while left > CHUNK_BYTES:
+                yield _completed(os.read(descriptor, CHUNK_BYTES), CHUNK_BYTES, descriptor, file)
+                left -= CHUNK_BYTES
             data = os.read(descriptor, left + 1)  # one byte more shows growth
             if data := _completed(data, left, descriptor, file):
                 yield data

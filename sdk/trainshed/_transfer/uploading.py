@@ -1,4 +1,4 @@
-"""Sends files as pieces. The server is asked first which it lacks, which is also how a transfer resumes."""
+"""Sends files as chunks. The server is asked first which it lacks, which is also how a transfer resumes."""
 
 import asyncio
 import contextlib
@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
 from trainshed._transfer import direct
-from trainshed._transfer.packing import PIECES_PER_PACK, changed, read_packs
+from trainshed._transfer.packing import CHUNKS_PER_PACK, changed, read_packs
 from trainshed._transfer.progress import Meter, OnProgress
 from trainshed._transfer.scanning import LocalFile
 from trainshed._transfer.workers import in_parallel, together
 from trainshed._transport import Transport
 from trainshed_proto.errors import ConflictError, TrainshedError
-from trainshed_proto.files import PIECE_HEADER, Checksums, Upload
+from trainshed_proto.files import CHUNK_HEADER, Checksums, Upload
 from trainshed_proto.limits import GIB, KIB, MIB
 
 _PARTS_SENT_SINGLY = 16
@@ -27,7 +27,7 @@ async def upload(
 ) -> Upload:
     try:
         return await _upload(transport, files, label, unpack, progress)
-    except ConflictError:  # the server dropped a piece between our question and our manifest
+    except ConflictError:  # the server dropped a chunk between our question and our manifest
         return await _upload(transport, files, label, unpack, progress)
 
 
@@ -43,14 +43,14 @@ async def _upload(
 
     async def stream_manifest() -> Upload | None:
         """So that the server works on it meanwhile. A restart or a proxy may cut so long a request short."""
-        if len(files) > PIECES_PER_PACK and size <= _MOST_BYTES_BESIDE_THE_MANIFEST:
+        if len(files) > CHUNKS_PER_PACK and size <= _MOST_BYTES_BESIDE_THE_MANIFEST:
             with contextlib.suppress(TrainshedError):
                 return await send_manifest(manifest)
         return None
 
     async with together() as tasks:
         streaming = tasks.create_task(stream_manifest())
-        tasks.create_task(_send_pieces(transport, files, manifest, Meter(label, size, progress)))
+        tasks.create_task(_send_chunks(transport, files, manifest, Meter(label, size, progress)))
     return streaming.result() or await send_manifest(b"".join([lines async for lines in manifest]))
 
 
@@ -79,8 +79,8 @@ class _Manifest:
             yield self._lines[number]
 
 
-async def _send_pieces(transport: Transport, files: Sequence[LocalFile], manifest: _Manifest, meter: Meter) -> None:
-    # These are opened again for each piece, and a script may meanwhile put its next checkpoint in their place.
+async def _send_chunks(transport: Transport, files: Sequence[LocalFile], manifest: _Manifest, meter: Meter) -> None:
+    # These are opened again for each chunk, and a script may meanwhile put its next checkpoint in their place.
     large = {file: _version_of(file) for file in files if file.size >= direct.LEAST_BYTES}
     sent = {
         file.path: await direct.send_directly(transport, Path(file.source), file.size, meter)
@@ -95,7 +95,7 @@ async def _send_pieces(transport: Transport, files: Sequence[LocalFile], manifes
                 number, pack = next(numbers), await asyncio.to_thread(next, packs, None)
             if not pack:
                 return
-            meter.add(pack.size, await _send_missing(transport, pack.pieces) if pack.pieces else 0)
+            meter.add(pack.size, await _send_missing(transport, pack.chunks) if pack.chunks else 0)
             manifest.add(number, pack.lines)
             del pack  # or it would be held while the next is read
 
@@ -120,37 +120,37 @@ class _Body:
                 yield part[start : start + MIB]
 
 
-async def _send_missing(transport: Transport, pieces: Mapping[str, bytes]) -> int:
+async def _send_missing(transport: Transport, chunks: Mapping[str, bytes]) -> int:
     """Returns how many of their bytes travelled."""
-    if not (missing := await _to_send(transport, pieces)):
+    if not (missing := await _to_send(transport, chunks)):
         return 0
-    body = _Body(_framed(missing, pieces))
+    body = _Body(_framed(missing, chunks))
     try:
         await transport.send("POST", "/uploads/pieces", content=body, headers={"Content-Length": str(body.size)})
     finally:
         body.parts.clear()
-    return body.size - len(missing) * PIECE_HEADER.size
+    return body.size - len(missing) * CHUNK_HEADER.size
 
 
-async def _to_send(transport: Transport, pieces: Mapping[str, bytes]) -> list[str]:
-    """Where a sample of many small pieces is all new, asking about the rest would cost more than it could save."""
+async def _to_send(transport: Transport, chunks: Mapping[str, bytes]) -> list[str]:
+    """Where a sample of many small chunks is all new, asking about the rest would cost more than it could save."""
 
     async def missing(asked: list[str]) -> list[str]:
         return (await transport.fetch(Checksums, "POST", "/uploads/missing", json={"checksums": asked})).checksums
 
-    checksums = list(pieces)
-    if len(pieces) >= _SAMPLED_FROM and max(map(len, pieces.values())) <= _SMALL_BYTES:
+    checksums = list(chunks)
+    if len(chunks) >= _SAMPLED_FROM and max(map(len, chunks.values())) <= _SMALL_BYTES:
         sample = checksums[::_SAMPLED_EVERY]
         if await missing(sample) == sample:
             return checksums
     return await missing(checksums)
 
 
-def _framed(checksums: Sequence[str], pieces: Mapping[str, bytes]) -> list[bytes]:
+def _framed(checksums: Sequence[str], chunks: Mapping[str, bytes]) -> list[bytes]:
     parts: list[bytes] = []
     for checksum in checksums:
-        data = pieces[checksum]
-        parts += PIECE_HEADER.pack(bytes.fromhex(checksum), len(data)), data
+        data = chunks[checksum]
+        parts += CHUNK_HEADER.pack(bytes.fromhex(checksum), len(data)), data
     return parts
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.credentials import withheld_files_notice
 from trainshed_proto.environments import ImageSource
 from trainshed_proto.errors import BadInputError, NotFoundError, blaming
-from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.git import GitSource
 from trainshed_proto.launch import IMAGE_CREDENTIAL
 from trainshed_proto.limits import CODE_BYTES, CODE_FILES
@@ -31,13 +31,13 @@ from trainshed_registry.input_names import note_names
 from trainshed_registry.models import queries as models
 from trainshed_registry.storages.pinning import storage_access
 from trainshed_registry.tables import ModelRow, PinRow, UploadRow
-from trainshed_registry.uploads.queries import check_code_size, named_upload, pinned_upload, stored_tree
+from trainshed_registry.uploads.queries import artifact_of, check_code_size, named_upload, pinned_upload
 from trainshed_registry.uploads.withholding import upload_without_credentials
 from trainshed_registry.visibility import hidden_among
+from trainshed_shared.artifacts.credentials import without_credentials
+from trainshed_shared.artifacts.selecting import select_parts
 from trainshed_shared.database import Database, notify
 from trainshed_shared.identity import Caller
-from trainshed_shared.trees.credentials import without_credentials
-from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.service import InternalCaller
 
 router = APIRouter(prefix="/internal", include_in_schema=False)
@@ -156,19 +156,19 @@ class _Pinner:
                 upload = await self._upload(session, f"datasets.{channel}", source)
             self._pinned.inputs.datasets[channel] = await self._keep(session, upload)
 
-    async def _weights(self, session: AsyncSession, source: JobWeights | ModelWeights) -> TreePart:
+    async def _weights(self, session: AsyncSession, source: JobWeights | ModelWeights) -> ArtifactPart:
         if isinstance(source, JobWeights):
-            return TreePart(tree=self._request.job_outputs[source.job], path=source.path)
+            return ArtifactPart(artifact=self._request.job_outputs[source.job], path=source.path)
         earlier = None if await _is_hidden(session, self._caller, source.model) else self._earlier
         digest = earlier.weights.get(source.model) if earlier else None
         if earlier and digest and (upload := await pinned_upload(session, earlier.id, digest)):
-            return TreePart(tree=await self._keep(session, upload), path=source.path)
+            return ArtifactPart(artifact=await self._keep(session, upload), path=source.path)
         with blaming("pretrained"):
             version = (await models.find_version(session, self._caller, *split_reference(source.model))).version
         if version.weights is None:
             raise BadInputError.at("pretrained", f"{version.reference} has no weights.")
         self._pinned.versions.models[source.model] = version.reference
-        return TreePart(tree=await self._keep(session, version.weights), path=source.path)
+        return ArtifactPart(artifact=await self._keep(session, version.weights), path=source.path)
 
     async def _code(self) -> None:
         pinned, earlier, source = self._pinned, self._earlier, self._spec.code
@@ -201,7 +201,7 @@ class _Pinner:
         inputs = self._pinned.inputs
         for place, (source, part) in enumerate(zip(self._spec.pretrained, inputs.pretrained, strict=True)):
             is_foreign_job = isinstance(source, JobWeights) and source.job in self._request.foreign_jobs
-            if is_foreign_job or part.tree.manifest in self._foreign:
+            if is_foreign_job or part.artifact.manifest in self._foreign:
                 part = inputs.pretrained[place] = await asyncio.to_thread(
                     without_credentials, self._registry.store, part
                 )
@@ -213,22 +213,22 @@ class _Pinner:
         inputs = self._pinned.inputs
         if inputs.code:
             inputs.code = await self._without_credentials("code", "the code", inputs.code)
-        for channel, tree in inputs.datasets.items():
+        for channel, artifact in inputs.datasets.items():
             source = f"the dataset of channel `{channel}`"
-            if not (rest := await self._without_credentials(f"datasets.{channel}", source, tree)):
+            if not (rest := await self._without_credentials(f"datasets.{channel}", source, artifact)):
                 raise BadInputError.at(f"datasets.{channel}", "It holds only somebody else's credential files.")
             inputs.datasets[channel] = rest
 
-    async def _without_credentials(self, field: str, source: str, tree: StoredTree) -> StoredTree | None:
-        if not (upload := self._foreign.get(tree.manifest)):
-            return tree
+    async def _without_credentials(self, field: str, source: str, artifact: Artifact) -> Artifact | None:
+        if not (upload := self._foreign.get(artifact.manifest)):
+            return artifact
         # A clone could name the original's code as a dataset. Larger archives are data, and too slow to open here.
         fits_code = upload.unpacked_files <= CODE_FILES and upload.unpacked_size <= CODE_BYTES
         opens_archive = field == "code" or (upload.id in self._own_uploads and fits_code)
         with blaming(field):
             copy, withheld = await upload_without_credentials(self._registry, upload, opens_archive=opens_archive)
         if not withheld:
-            return tree
+            return artifact
         self._pinned.inputs.notices += withheld_files_notice(withheld, source)
         async with self._registry.database.transaction() as session:
             return await self._keep(session, copy) if copy else None
@@ -238,9 +238,9 @@ class _Pinner:
         job = self._earlier.id if self._earlier and is_shared else None
         return await named_upload(session, self._caller, field, source, shared_by_job=job)
 
-    async def _keep(self, session: AsyncSession, upload: UploadRow) -> StoredTree:
+    async def _keep(self, session: AsyncSession, upload: UploadRow) -> Artifact:
         rows = [{"job_id": job_id, "upload": upload.id} for job_id in self._job_ids]
         await session.execute(insert(PinRow).values(rows).on_conflict_do_nothing())
         if upload.owner != self._caller.name:
             self._foreign[upload.manifest] = upload
-        return stored_tree(upload)
+        return artifact_of(upload)

@@ -20,7 +20,7 @@ audiences = Audiences(Base.metadata)
 
 
 class PackRow(Base):
-    """An object in the store that holds pieces. It goes when no upload uses it and `keep_until` has passed."""
+    """An object in the store that holds chunks. It goes when no upload uses it and `keep_until` has passed."""
 
     __tablename__ = "packs"
 
@@ -28,7 +28,7 @@ class PackRow(Base):
     keep_until: Mapped[datetime]
 
 
-class PieceRow(Base):
+class ChunkRow(Base):
     """Kept for each user, so that knowing a checksum gives nobody another's data."""
 
     __tablename__ = "pieces"
@@ -76,10 +76,10 @@ class PinRow(Base):
 
 
 class _Shown:
-    """Something that its owner shows to everyone, or to the viewers alone."""
+    """Something that its owner shows to everyone, or to the named audience alone."""
 
     visibility: Mapped[str] = mapped_column(default="everyone")  # or `private`
-    viewers: Mapped[list[str]] = mapped_column(default=[])
+    named_audience: Mapped[list[str]] = mapped_column("viewers", default=[])
 
 
 class DatasetRow(_Shown, Base):

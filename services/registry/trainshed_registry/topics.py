@@ -16,7 +16,7 @@ router = APIRouter(include_in_schema=False)
 
 async def keep_audience(session: AsyncSession, row: ModelRow | DatasetRow, version: int) -> None:
     """Of a version that is deleted. Its name may pass to another owner, with another visibility."""
-    users = None if row.visibility == "everyone" else [row.owner, *row.viewers]
+    users = None if row.visibility == "everyone" else [row.owner, *row.named_audience]
     await audiences.keep(session, "model" if isinstance(row, ModelRow) else "dataset", f"{row.name}@{version}", users)
 
 

@@ -17,12 +17,12 @@ Table = type[ModelRow] | type[DatasetRow]
 def visible_to(caller: Caller, table: Table) -> ColumnElement[bool]:
     if caller.admin:
         return true()
-    return or_(table.owner == caller.name, table.visibility == "everyone", table.viewers.contains([caller.name]))
+    return or_(table.owner == caller.name, table.visibility == "everyone", table.named_audience.contains([caller.name]))
 
 
 def audience_of(row: ModelRow | DatasetRow) -> list[str] | None:
     """The same rule as `visible_to`, from the row's side. None is everyone."""
-    return None if row.visibility == "everyone" else [row.owner, *row.viewers]
+    return None if row.visibility == "everyone" else [row.owner, *row.named_audience]
 
 
 async def hidden_among(session: AsyncSession, caller: Caller, table: Table, references: Iterable[str]) -> set[str]:
@@ -41,17 +41,17 @@ async def check_name_is_usable(session: AsyncSession, caller: Caller, table: Tab
 
 def take_name(row: ModelRow | DatasetRow, caller: Caller) -> None:
     """For a name that has no version. Whom its last owner let in is not the new owner's choice."""
-    if row.owner != caller.name and row.viewers:
+    if row.owner != caller.name and row.named_audience:
         set_visibility(row, "private")
     row.owner, row.created_at = caller.name, now()
 
 
 def visibility_of(row: ModelRow | DatasetRow) -> LibraryVisibility:
-    if row.viewers:
-        return NamedViewers(users=row.viewers)
+    if row.named_audience:
+        return NamedViewers(users=row.named_audience)
     return "everyone" if row.visibility == "everyone" else "private"
 
 
 def set_visibility(row: ModelRow | DatasetRow, visibility: LibraryVisibility | None) -> None:
     if visibility:
-        row.visibility, row.viewers = as_columns(visibility)
+        row.visibility, row.named_audience = as_columns(visibility)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
 from trainshed_proto.errors import NotFoundError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import Job
 from trainshed_proto.viewers import JobIds, JobOutput, JobOutputs
 from trainshed_shared.aim_repos import stored_repos
@@ -30,19 +30,19 @@ class Jobs:
             raise NotFoundError(f"There is no job `{missing[0]}`. `trainshed job list` shows those that you can see.")
         return found
 
-    async def aim_repos(self, caller: Caller, ids: Iterable[str]) -> dict[str, StoredTree]:
+    async def aim_repos(self, caller: Caller, ids: Iterable[str]) -> dict[str, Artifact]:
         """By `LABEL/ATTEMPT.REPLICA`."""
         repos = {}
         for job_id in ids:
             job = Job.model_validate_json(await self._scheduler.call(caller, "GET", f"{API}/jobs/{quote(job_id)}"))
-            for key, tree in (await asyncio.to_thread(stored_repos, self.store, job)).items():
-                repos[f"{label_of(job.id, job.name)}/{key.removeprefix(f'{job.id}.')}"] = tree
+            for key, artifact in (await asyncio.to_thread(stored_repos, self.store, job)).items():
+                repos[f"{label_of(job.id, job.name)}/{key.removeprefix(f'{job.id}.')}"] = artifact
         return repos
 
 
-def output_trees(outputs: Mapping[str, JobOutput]) -> dict[str, StoredTree]:
+def output_artifacts(outputs: Mapping[str, JobOutput]) -> dict[str, Artifact]:
     """By label."""
-    return {label_of(job_id, output.name): output.tree for job_id, output in outputs.items() if output.tree}
+    return {label_of(job_id, output.name): output.artifact for job_id, output in outputs.items() if output.artifact}
 
 
 def label_of(job_id: str, name: str) -> str:

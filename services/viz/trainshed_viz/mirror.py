@@ -1,4 +1,4 @@
-"""A folder that follows some stored trees. It gets the files that one program reads, and so no weights."""
+"""A folder that follows some stored artifacts. It gets the files that one program reads, and so no weights."""
 
 import asyncio
 import itertools
@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from trainshed_proto.errors import NotFoundError, UnavailableError
-from trainshed_proto.files import StoredTree
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.files import Artifact
+from trainshed_proto.limits import CHUNK_BYTES
 from trainshed_proto.units import format_size
+from trainshed_shared.artifacts.manifest import Entry, read_manifest
+from trainshed_shared.artifacts.reading import fetch
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import Entry, read_manifest
-from trainshed_shared.trees.reading import fetch
 from trainshed_viz.programs import Program
 
 _NAME_BYTES = 255
@@ -24,7 +24,7 @@ class Mirror:
 
     def __init__(self, folder: Path, program: Program, most_bytes: int, note: Callable[[str], None]) -> None:
         self._folder, self._program, self._most_bytes, self._note = folder, program, most_bytes, note
-        self._trees: Mapping[str, StoredTree] | None = None
+        self._artifacts: Mapping[str, Artifact] | None = None
         self._copied: dict[str, list[str]] = {}  # each file's checksums
         self._busy, self._closed = threading.Lock(), False
 
@@ -32,26 +32,26 @@ class Mirror:
     def paths(self) -> list[str]:
         return list(self._copied)
 
-    async def refresh(self, store: BlobStore, trees: Mapping[str, StoredTree]) -> None:
-        """`trees` are by label."""
-        if trees != self._trees:
+    async def refresh(self, store: BlobStore, artifacts: Mapping[str, Artifact]) -> None:
+        """`artifacts` are by label."""
+        if artifacts != self._artifacts:
             try:
-                await asyncio.to_thread(self._follow, store, trees)
+                await asyncio.to_thread(self._follow, store, artifacts)
             except NotFoundError as error:
                 raise UnavailableError("A newer snapshot replaced the one that was being read.") from error
-            self._trees = trees
+            self._artifacts = artifacts
 
     async def close(self) -> None:
         """Returns when nothing writes to the folder any more."""
         self._closed = True
         await asyncio.to_thread(self._busy.acquire)
 
-    def _follow(self, store: BlobStore, trees: Mapping[str, StoredTree]) -> None:
+    def _follow(self, store: BlobStore, artifacts: Mapping[str, Artifact]) -> None:
         if not self._busy.acquire(blocking=False):
             return
         try:
             self._make_folder(self._folder)
-            wanted = dict(self._choose(store, trees))
+            wanted = dict(self._choose(store, artifacts))
             for path in self._copied.keys() - wanted.keys():
                 self._remove(path)
             for path, entry in wanted.items():
@@ -65,10 +65,10 @@ class Mirror:
         finally:
             self._busy.release()
 
-    def _choose(self, store: BlobStore, trees: Mapping[str, StoredTree]) -> Iterable[tuple[str, Entry]]:
+    def _choose(self, store: BlobStore, artifacts: Mapping[str, Artifact]) -> Iterable[tuple[str, Entry]]:
         room = self._most_bytes
-        for label, tree in sorted(trees.items()):
-            for entry in read_manifest(store, tree.manifest):
+        for label, artifact in sorted(artifacts.items()):
+            for entry in read_manifest(store, artifact.manifest):
                 if entry.type != "file" or not (path := self._program.place(label, entry.path)):
                     continue
                 if max(map(len, os.fsencode(path).split(b"/"))) > _NAME_BYTES:
@@ -80,15 +80,15 @@ class Mirror:
                     yield path, entry
 
     def _copy(self, store: BlobStore, entry: Entry, path: str) -> None:
-        """In place, from the first piece that differs: a program that follows a growing file keeps its position."""
+        """In place, from the first chunk that differs: a program that follows a growing file keeps its position."""
         pairs = zip(self._copied.get(path, ()), entry.checksums, strict=False)
         kept = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
         self._copied[path] = entry.checksums[:kept]
         self._make_folder((self._folder / path).parent)
         with os.fdopen(os.open(self._folder / path, os.O_WRONLY | os.O_CREAT), "wb") as file:
             os.fchmod(file.fileno(), 0o644)
-            file.seek(kept * PIECE_BYTES)
-            for data in fetch(store, entry.pieces[kept:]):
+            file.seek(kept * CHUNK_BYTES)
+            for data in fetch(store, entry.chunks[kept:]):
                 if self._closed:
                     return
                 assert isinstance(data, bytes)

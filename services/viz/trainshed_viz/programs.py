@@ -33,7 +33,7 @@ class Environment:
 class Program:
     title: str
     place: Callable[[str, str], str | None]
-    """Where a file goes, given its tree's label and its path. None for one that the program does not read."""
+    """Where a file goes, given its artifact's label and its path. None for one that the program does not read."""
     arguments: Callable[[str], list[str]]
     """Of `python`, given the path under which the pages are served."""
     variables: Callable[[str], Mapping[str, str]] = lambda _: {}

@@ -17,7 +17,7 @@ from trainshed_shared.folders import remove_tree
 from trainshed_shared.identity import Caller
 from trainshed_shared.loops import with_retries
 from trainshed_viz.environments import built
-from trainshed_viz.jobs import Jobs, output_trees
+from trainshed_viz.jobs import Jobs, output_artifacts
 from trainshed_viz.mirror import Mirror
 from trainshed_viz.programs import PROGRAMS
 from trainshed_viz.server import serving
@@ -131,8 +131,8 @@ class LiveViewer:
             raise _UnwantedError(f"One of its jobs was deleted, or {self.owner.name} may no longer see it.") from None
         if outputs == self._outputs and all(each.finished_at for each in outputs.values()):
             return
-        trees = output_trees(outputs)
+        artifacts = output_artifacts(outputs)
         if self._program.reads_aim_repos:
-            trees |= await self._jobs.aim_repos(self.owner, self.job_ids)
-        await self._mirror.refresh(self._jobs.store, trees)
+            artifacts |= await self._jobs.aim_repos(self.owner, self.job_ids)
+        await self._mirror.refresh(self._jobs.store, artifacts)
         self._outputs = outputs

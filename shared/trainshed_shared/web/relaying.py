@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from trainshed_proto.bodies import large_chunks
+from trainshed_proto.bodies import large_blocks
 from trainshed_proto.errors import UnavailableError
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
@@ -59,8 +59,8 @@ class Relay(StreamingResponse):
         super().__init__(self._body(), upstream.status_code, _headers_of(upstream) if headers is None else headers)
 
     async def _body(self) -> AsyncIterator[bytes]:
-        async for chunk in large_chunks(self._upstream):
-            yield chunk
+        async for block in large_blocks(self._upstream):
+            yield block
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

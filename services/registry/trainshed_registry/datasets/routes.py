@@ -13,10 +13,10 @@ from trainshed_registry.context import Context
 from trainshed_registry.datasets import changes
 from trainshed_registry.datasets.queries import find_version, show_dataset, show_version
 from trainshed_registry.tables import DatasetRow, DatasetVersionRow
-from trainshed_registry.uploads.queries import stored_tree
+from trainshed_registry.uploads.queries import artifact_of
 from trainshed_registry.visibility import set_visibility, visible_to
+from trainshed_shared.artifacts.routes import OpenArtifact, artifact_routes
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of
-from trainshed_shared.trees.routes import OpenTree, tree_routes
 from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, SignedCaller
 
@@ -109,11 +109,11 @@ async def delete_dataset_version(name: Name, version: Version, registry: Context
         await changes.delete_versions(session, caller, name, version)
 
 
-async def _open_version(name: Name, version: Version, registry: Context, caller: SignedCaller) -> OpenTree:
+async def _open_version(name: Name, version: Version, registry: Context, caller: SignedCaller) -> OpenArtifact:
     async with registry.database.transaction() as session:
         row = await find_version(session, caller, name, version)
     is_own = caller.secrets_reader == row.upload.owner
-    return OpenTree(registry.store, stored_tree(row.upload), f"{name}@{version}", row.created_at, is_own)
+    return OpenArtifact(registry.store, artifact_of(row.upload), f"{name}@{version}", row.created_at, is_own)
 
 
-router.include_router(tree_routes("/{name}/versions/{version}", "dataset", _open_version))
+router.include_router(artifact_routes("/{name}/versions/{version}", "dataset", _open_version))

@@ -7,7 +7,7 @@ import httpx
 
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.files import PIECE_HEADER, FileInfo
+from trainshed_proto.files import CHUNK_HEADER, FileInfo
 from trainshed_proto.lfs import POINTER_SIZES, LfsPointer, parse_pointer
 from trainshed_proto.omissions import Omissions, Reason
 from trainshed_proto.paths import check_path, decode_name, link_destination, path_order
@@ -16,7 +16,7 @@ from trainshed_registry.git.commits import EXECUTABLE, LINK, SUBMODULE, Listed
 from trainshed_registry.git.lfs import BATCH_OBJECTS, LfsError, LfsServer
 from trainshed_registry.git.repositories import Repository
 from trainshed_registry.git.tokens import Tokens
-from trainshed_registry.uploads import pieces
+from trainshed_registry.uploads import chunks
 from trainshed_registry.uploads.queries import check_code_limits
 
 _Awaited = dict[LfsPointer, list[FileInfo]]  # the files that still lack each content
@@ -25,7 +25,7 @@ _Awaited = dict[LfsPointer, list[FileInfo]]  # the files that still lack each co
 async def store_files(
     registry: Registry, owner: str, repositories: list[Repository], tokens: Tokens, omissions: Omissions
 ) -> list[FileInfo]:
-    """Returns the manifest, once all its pieces are the owner's."""
+    """Returns the manifest, once all its chunks are the owner's."""
     files, pack = list[FileInfo](), _Pack(registry, owner)
     fetched = {repository.prefix: repository for repository in repositories}
     for repository in repositories:
@@ -50,8 +50,8 @@ async def _store_blobs(repository: Repository, pack: "_Pack", omissions: Omissio
         async def content(item: Listed) -> AsyncIterator[bytes]:
             requests.write(f"{item.blob}\n".encode())
             await answers.readline()
-            for offset in range(0, item.size, limits.PIECE_BYTES):
-                yield await answers.readexactly(min(limits.PIECE_BYTES, item.size - offset))
+            for offset in range(0, item.size, limits.CHUNK_BYTES):
+                yield await answers.readexactly(min(limits.CHUNK_BYTES, item.size - offset))
             await answers.readline()
 
         for item in repository.files:
@@ -103,28 +103,28 @@ def _checked(path: str) -> str:
 
 
 class _Pack:
-    """Gathers pieces, and stores those that the owner lacks."""
+    """Gathers chunks, and stores those that the owner lacks."""
 
     def __init__(self, registry: Registry, owner: str) -> None:
         self._registry, self._owner = registry, owner
-        self._pieces: dict[str, bytes] = {}
+        self._chunks: dict[str, bytes] = {}
         self._size = 0
 
     async def add(self, data: bytes) -> str:
-        if self._size + len(data) > limits.PIECE_BYTES or len(self._pieces) >= limits.PIECES_PER_REQUEST:
+        if self._size + len(data) > limits.CHUNK_BYTES or len(self._chunks) >= limits.CHUNKS_PER_REQUEST:
             await self.flush()
         checksum = hashlib.sha256(data).hexdigest()
-        self._pieces[checksum] = data
+        self._chunks[checksum] = data
         self._size += len(data)
         return checksum
 
     async def flush(self) -> None:
-        known = await pieces.locate(self._registry, self._owner, self._pieces)
+        known = await chunks.locate(self._registry, self._owner, self._chunks)
         pack = b"".join(
-            PIECE_HEADER.pack(bytes.fromhex(checksum), len(data)) + data
-            for checksum, data in self._pieces.items()
+            CHUNK_HEADER.pack(bytes.fromhex(checksum), len(data)) + data
+            for checksum, data in self._chunks.items()
             if checksum not in known
         )
         if pack:
-            await pieces.receive_pack(self._registry, self._owner, pack)
-        self._pieces, self._size = {}, 0
+            await chunks.receive_pack(self._registry, self._owner, pack)
+        self._chunks, self._size = {}, 0

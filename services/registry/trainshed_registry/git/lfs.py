@@ -60,7 +60,7 @@ class LfsServer:
         """Ask where these are, which `download` needs."""
         request = {"operation": "download", "transfers": ["basic"], "objects": [each._asdict() for each in pointers]}
         headers = {"accept": _MEDIA_TYPE, "content-type": _MEDIA_TYPE, **self._authorization}
-        answer = self._read("POST", self._url, limits.PIECE_BYTES, json=request, headers=headers)
+        answer = self._read("POST", self._url, limits.CHUNK_BYTES, json=request, headers=headers)
         body = b"".join([chunk async for chunk in answer])
         try:
             objects = _Batch.model_validate_json(body).objects
@@ -93,7 +93,7 @@ class LfsServer:
             async with self._http.stream(method, url, **options) as response:
                 if not response.is_success:
                     raise LfsError(f"the host answered {response.status_code}")
-                async for chunk in response.aiter_bytes(limits.PIECE_BYTES):
+                async for chunk in response.aiter_bytes(limits.CHUNK_BYTES):
                     if (most_bytes := most_bytes - len(chunk)) < 0:
                         raise LfsError("the host sent too much")
                     yield chunk

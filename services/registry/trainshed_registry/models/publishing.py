@@ -28,10 +28,10 @@ from trainshed_registry.uploads.copying import copy_to_upload
 from trainshed_registry.uploads.queries import pinned_upload
 from trainshed_registry.uploads.withholding import upload_without_credentials
 from trainshed_registry.visibility import audience_of, visibility_of
+from trainshed_shared.artifacts.credentials import without_credentials
+from trainshed_shared.artifacts.manifest import Entry, read_manifest
+from trainshed_shared.artifacts.selecting import select_parts
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.credentials import without_credentials
-from trainshed_shared.trees.manifest import Entry, read_manifest
-from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.service import InternalCaller
 
 router = APIRouter(include_in_schema=False)
@@ -87,7 +87,7 @@ def _weights_without_credentials(store: BlobStore, request: PublicationRequest) 
         entry.checksums
         for part in parts
         if part.withheld
-        for entry in read_manifest(store, part.tree.manifest)
+        for entry in read_manifest(store, part.artifact.manifest)
         if entry.path in part.withheld and entry.size
     ]
     if not (kept := [entry for entry in asked if entry.checksums not in secret]):

@@ -18,11 +18,11 @@ from trainshed_registry.models.forms import form_schema
 from trainshed_registry.models.queries import Found, find_version, show_model, show_version, visible_versions
 from trainshed_registry.models.registering import register
 from trainshed_registry.tables import ModelRow, ModelVersionRow
-from trainshed_registry.uploads.queries import stored_tree
+from trainshed_registry.uploads.queries import artifact_of
 from trainshed_registry.uploads.withholding import upload_without_credentials
 from trainshed_registry.visibility import set_visibility
+from trainshed_shared.artifacts.routes import OpenArtifact, artifact_routes
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of
-from trainshed_shared.trees.routes import OpenTree, tree_routes
 from trainshed_shared.web.bodies import WrittenBody, written_body
 from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
@@ -181,16 +181,18 @@ async def get_model_form(
 
 
 def _add_file_routes(part: str) -> None:
-    async def open_part(name: Name, version: Version, registry: Context, caller: SignedCaller) -> OpenTree:
+    async def open_part(name: Name, version: Version, registry: Context, caller: SignedCaller) -> OpenArtifact:
         async with registry.database.transaction() as session:
             row = (await find_version(session, caller, name, version)).version
         upload = getattr(row, part)
         is_own = upload is None or caller.secrets_reader == upload.owner
         if part == "code" and not is_own and upload.archive:
             upload, _ = await upload_without_credentials(registry, upload, opens_archive=True)
-        return OpenTree(registry.store, stored_tree(upload) if upload else None, row.reference, row.created_at, is_own)
+        return OpenArtifact(
+            registry.store, artifact_of(upload) if upload else None, row.reference, row.created_at, is_own
+        )
 
-    router.include_router(tree_routes(f"{_VERSION}/{part}", f"model_{part}", open_part))
+    router.include_router(artifact_routes(f"{_VERSION}/{part}", f"model_{part}", open_part))
 
 
 _add_file_routes("weights")

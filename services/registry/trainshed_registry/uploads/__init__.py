@@ -1,1 +1,1 @@
-"""Uploads: immutable sets of files, sent piece by piece or in one plain request."""
+"""Uploads: immutable sets of files, sent chunk by chunk or in one plain request."""

@@ -1,4 +1,4 @@
-"""Makes an upload out of a manifest and pieces that have arrived."""
+"""Makes an upload out of a manifest and chunks that have arrived."""
 
 import asyncio
 import io
@@ -11,15 +11,15 @@ from sqlalchemy.exc import IntegrityError
 
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, ConflictError, TooLargeError
-from trainshed_proto.files import FileInfo, StoredTree, archive_kind
+from trainshed_proto.files import Artifact, FileInfo, archive_kind
 from trainshed_proto.units import format_size
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
-from trainshed_registry.uploads.pieces import KEEP_UNUSED, MISSING, expired, locate
+from trainshed_registry.uploads.chunks import KEEP_UNUSED, MISSING, expired, locate
 from trainshed_shared import archives
+from trainshed_shared.artifacts.manifest import Entry, Location, ManifestBuilder
+from trainshed_shared.artifacts.reading import StoredFile
 from trainshed_shared.database import now
-from trainshed_shared.trees.manifest import Entry, Location, ManifestBuilder
-from trainshed_shared.trees.reading import StoredFile
 
 Batch = Sequence[FileInfo | Entry]
 
@@ -38,18 +38,18 @@ async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch]
         raise BadInputError("The upload holds no file.")
     archive = archive_kind(last.path) if unpack and manifest.entries == 1 and last.type == "file" else None
     upload_id = f"u-{secrets.token_hex(10)}"
-    tree = manifest.describe(f"registry/manifests/{upload_id}", archive)
-    if existing := await _renew(registry, owner, tree):
+    artifact = manifest.describe(f"registry/manifests/{upload_id}", archive)
+    if existing := await _renew(registry, owner, artifact):
         return existing
-    files, size = tree.files, tree.size
+    files, size = artifact.files, artifact.size
     if archive:
         source = io.BufferedReader(StoredFile(registry.store, last))
         files, size = await asyncio.to_thread(archives.measure, source, archive, last.size)
-    await asyncio.to_thread(registry.store.put, tree.manifest, manifest.content())
+    await asyncio.to_thread(registry.store.put, artifact.manifest, manifest.content())
     row = UploadRow(
         id=upload_id,
         owner=owner,
-        **tree.model_dump(),
+        **artifact.model_dump(),
         unpacked_files=files,
         unpacked_size=size,
         keep_until=now() + KEEP_UNUSED,
@@ -57,8 +57,8 @@ async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch]
     try:
         await _record(registry, row, list(manifest.objects))
     except IntegrityError:
-        await asyncio.to_thread(registry.store.delete, [tree.manifest])
-        if twin := await _renew(registry, owner, tree):
+        await asyncio.to_thread(registry.store.delete, [artifact.manifest])
+        if twin := await _renew(registry, owner, artifact):
             return twin
         raise expired() from None
     return row
@@ -69,7 +69,7 @@ def _locations_of(file: FileInfo | Entry, known: Mapping[str, Location]) -> list
     for checksum in file.checksums:
         if not (location := known.get(checksum)):
             raise ConflictError(f"A piece of {file.path!r} has not arrived. Send it first.", code=MISSING)
-        if location.size != min(left, limits.PIECE_BYTES):
+        if location.size != min(left, limits.CHUNK_BYTES):
             raise BadInputError(f"The pieces of {file.path!r} do not add up to its size.")
         locations.append(location)
         left -= location.size
@@ -83,8 +83,8 @@ def _check_limits(manifest: ManifestBuilder) -> None:
         )
 
 
-async def _renew(registry: Registry, owner: str, tree: StoredTree) -> UploadRow | None:
-    same = update(UploadRow).where(UploadRow.owner == owner, UploadRow.digest == tree.digest)
+async def _renew(registry: Registry, owner: str, artifact: Artifact) -> UploadRow | None:
+    same = update(UploadRow).where(UploadRow.owner == owner, UploadRow.digest == artifact.digest)
     async with registry.database.transaction() as session:
         return await session.scalar(same.values(keep_until=now() + KEEP_UNUSED).returning(UploadRow))
 

@@ -12,7 +12,7 @@ from trainshed_proto.files import FileInfo, ManifestLine, check_line
 from trainshed_proto.limits import KIB, MIB
 from trainshed_proto.paths import check_path
 from trainshed_proto.validation import validate
-from trainshed_shared.trees.manifest import Entry
+from trainshed_shared.artifacts.manifest import Entry
 
 _LONGEST_LINE = 16 * MIB  # enough for the checksums of the largest file
 _BATCH_BYTES = 256 * KIB

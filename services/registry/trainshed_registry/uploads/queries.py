@@ -5,7 +5,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, blaming
-from trainshed_proto.files import StoredTree, Upload
+from trainshed_proto.files import Artifact, Upload
 from trainshed_proto.sources import UploadSource
 from trainshed_proto.units import format_size
 from trainshed_registry.tables import PinRow, UploadRow
@@ -58,5 +58,5 @@ def show_upload(row: UploadRow) -> Upload:
     return Upload.model_validate(row, from_attributes=True)
 
 
-def stored_tree(row: UploadRow) -> StoredTree:
-    return StoredTree.model_validate(row, from_attributes=True)
+def artifact_of(row: UploadRow) -> Artifact:
+    return Artifact.model_validate(row, from_attributes=True)

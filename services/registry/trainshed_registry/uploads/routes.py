@@ -19,11 +19,11 @@ from trainshed_proto.files import (
     Upload,
 )
 from trainshed_registry.context import Context
-from trainshed_registry.uploads import direct, pieces
+from trainshed_registry.uploads import chunks, direct
 from trainshed_registry.uploads.assembly import assemble
 from trainshed_registry.uploads.manifest_lines import read_batches
-from trainshed_registry.uploads.queries import find_upload, no_such_upload, show_upload, stored_tree
-from trainshed_shared.trees.routes import OpenTree, tree_routes
+from trainshed_registry.uploads.queries import artifact_of, find_upload, no_such_upload, show_upload
+from trainshed_shared.artifacts.routes import OpenArtifact, artifact_routes
 from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, SignedCaller
 
@@ -46,8 +46,8 @@ async def upload_file(
 ) -> Upload:
     """Upload one file or archive as the request's body."""
     file, whole = FileInfo(path=filename, checksums=[]), hashlib.sha256()
-    async for data in _in_pieces(request):
-        file.checksums.append(await pieces.receive_piece(registry, caller.name, data))
+    async for data in _in_chunks(request):
+        file.checksums.append(await chunks.receive_chunk(registry, caller.name, data))
         file.size += len(data)
         if sha256:
             whole.update(data)
@@ -66,7 +66,7 @@ async def upload_file(
 @policy(effect=Effect.PREPARES)
 async def find_missing_pieces(asked: Checksums, registry: Context, caller: SignedCaller) -> Checksums:
     """Step 1 of an upload in pieces: which of these has the caller not sent yet?"""
-    known = await pieces.known_among(registry, caller.name, asked.checksums)
+    known = await chunks.known_among(registry, caller.name, asked.checksums)
     return Checksums(checksums=[checksum for checksum in asked.checksums if checksum not in known])
 
 
@@ -74,7 +74,7 @@ async def find_missing_pieces(asked: Checksums, registry: Context, caller: Signe
 @policy(effect=Effect.PREPARES, body_limit=limits.PACK_BYTES)
 async def upload_pieces(request: Request, registry: Context, caller: SignedCaller) -> None:
     """Step 2: send pieces, each as its 32-byte SHA-256, its length in 4 big-endian bytes, and its data."""
-    await pieces.receive_pack(registry, caller.name, b"".join([chunk async for chunk in request.stream()]))
+    await chunks.receive_pack(registry, caller.name, b"".join([block async for block in request.stream()]))
 
 
 @router.post("/direct")
@@ -106,22 +106,22 @@ async def get_upload(upload_id: Name, registry: Context, caller: SignedCaller) -
     raise NotFoundError(no_such_upload(upload_id))
 
 
-async def _open_upload(upload_id: Name, registry: Context, caller: SignedCaller) -> OpenTree:
+async def _open_upload(upload_id: Name, registry: Context, caller: SignedCaller) -> OpenArtifact:
     async with registry.database.transaction() as session:
         if row := await find_upload(session, caller, upload_id):
-            return OpenTree(registry.store, stored_tree(row), upload_id, row.created_at, not caller.read_only)
+            return OpenArtifact(registry.store, artifact_of(row), upload_id, row.created_at, not caller.read_only)
     raise NotFoundError(no_such_upload(upload_id))
 
 
-router.include_router(tree_routes("/{upload_id}", "upload", _open_upload))
+router.include_router(artifact_routes("/{upload_id}", "upload", _open_upload))
 
 
-async def _in_pieces(request: Request) -> AsyncIterator[bytes]:
+async def _in_chunks(request: Request) -> AsyncIterator[bytes]:
     buffer = bytearray()
-    async for chunk in request.stream():
-        buffer += chunk
-        while len(buffer) >= limits.PIECE_BYTES:
-            yield bytes(memoryview(buffer)[: limits.PIECE_BYTES])
-            del buffer[: limits.PIECE_BYTES]
+    async for block in request.stream():
+        buffer += block
+        while len(buffer) >= limits.CHUNK_BYTES:
+            yield bytes(memoryview(buffer)[: limits.CHUNK_BYTES])
+            del buffer[: limits.CHUNK_BYTES]
     if buffer:
         yield bytes(buffer)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from trainshed_proto.checkpoints import APART
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome, Phase, Save, merged_prefix
 from trainshed_scheduler.bridge.merging import merge
 from trainshed_scheduler.bridge.records import Assignment, Records
@@ -18,9 +18,9 @@ from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
 from trainshed_scheduler.state.attempts.cuts import Cut, Evidence, complete_cuts
 from trainshed_scheduler.state.attempts.verdict import Member
+from trainshed_shared.artifacts.manifest import ManifestBuilder, read_manifest
 from trainshed_shared.loops import with_retries
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import ManifestBuilder, read_manifest
 
 _NAMED_IN_A_NOTICE = 5
 
@@ -48,9 +48,9 @@ class Collector:
             elif self._running():
                 await self._accept_new_cuts()
 
-    async def conclude(self, members: Sequence[Member]) -> StoredTree | None:
+    async def conclude(self, members: Sequence[Member]) -> Artifact | None:
         """Records what the replicas left at their end, and returns the job's outputs."""
-        left = {link.name: link.report.output or link.report.saves[-1].tree for link in self._links}
+        left = {link.name: link.report.output or link.report.saves[-1].artifact for link in self._links}
         if not any(left.values()):
             return self._restored
         await self._accept_new_cuts(ended=True)
@@ -111,12 +111,12 @@ class Collector:
     async def _accept(self, cut: Cut) -> None:
         for link in self._links:
             link.kept_saves = sorted({*link.kept_saves, cut[link.name].number})
-        trees = {name: save.tree for name, save in cut.items()}
-        if any(trees.values()):
-            tree, _ = await self._merged(trees)
-            self._listed = await with_retries(partial(self._records.keep_checkpoint, self._attempt, tree, cut))
-            if tree not in trees.values():
-                self._manifests[tree.manifest] = _numbers(cut)
+        artifacts = {name: save.artifact for name, save in cut.items()}
+        if any(artifacts.values()):
+            artifact, _ = await self._merged(artifacts)
+            self._listed = await with_retries(partial(self._records.keep_checkpoint, self._attempt, artifact, cut))
+            if artifact not in artifacts.values():
+                self._manifests[artifact.manifest] = _numbers(cut)
         self._before, self._accepted = self._accepted, _numbers(cut)
         await self._free_manifests()
 
@@ -128,15 +128,17 @@ class Collector:
                 await asyncio.to_thread(self._store.delete, old)
             self._manifests = {key: cut for key, cut in self._manifests.items() if key not in old}
 
-    async def _merged(self, trees: Mapping[str, StoredTree | None]) -> tuple[StoredTree, list[str]]:
-        changed = {name: tree for name, tree in trees.items() if tree}
-        if len(changed) == 1 and not (self._restored and len(trees) > 1):
+    async def _merged(self, artifacts: Mapping[str, Artifact | None]) -> tuple[Artifact, list[str]]:
+        changed = {name: artifact for name, artifact in artifacts.items() if artifact}
+        if len(changed) == 1 and not (self._restored and len(artifacts) > 1):
             return next(iter(changed.values())), []
         return await with_retries(partial(asyncio.to_thread, self._store_merged, changed))
 
-    def _store_merged(self, trees: Mapping[str, StoredTree]) -> tuple[StoredTree, list[str]]:
+    def _store_merged(self, artifacts: Mapping[str, Artifact]) -> tuple[Artifact, list[str]]:
         restored = read_manifest(self._store, self._restored.manifest) if self._restored else ()
-        merged = merge(restored, {name: read_manifest(self._store, tree.manifest) for name, tree in trees.items()})
+        merged = merge(
+            restored, {name: read_manifest(self._store, artifact.manifest) for name, artifact in artifacts.items()}
+        )
         manifest, key = ManifestBuilder(), f"{merged_prefix(*self._attempt)}/{uuid.uuid4().hex}"
         for entry in merged.entries:
             manifest.add(entry)

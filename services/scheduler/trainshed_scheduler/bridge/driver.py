@@ -7,7 +7,7 @@ from functools import partial
 from typing import NoReturn, get_args
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Phase
 from trainshed_scheduler.bridge.cluster import Cluster
@@ -119,7 +119,7 @@ class Driver:
         await self._watcher.conclude(self._members())
         await with_retries(partial(self._records.finish, self._attempt, self._members()))
 
-    async def _deliver(self, output: StoredTree | None) -> str:
+    async def _deliver(self, output: Artifact | None) -> str:
         """Any of the attempt's nodes can copy its files to the job's `output` storage. Returns a notice."""
         for link in self._links:
             try:

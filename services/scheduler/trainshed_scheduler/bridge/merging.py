@@ -1,4 +1,4 @@
-"""Makes one tree of the output folders of a gang, each of which began as the same restored tree."""
+"""Makes one artifact of the output folders of a gang, each of which began as the same restored artifact."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trainshed_proto.checkpoints import APART
 from trainshed_proto.paths import path_order
-from trainshed_shared.trees.manifest import Entry
+from trainshed_shared.artifacts.manifest import Entry
 
 
 class Merged(NamedTuple):
@@ -19,7 +19,7 @@ class Merged(NamedTuple):
 def merge(restored: Iterable[Entry], folders: Mapping[str, Iterable[Entry]]) -> Merged:
     """`folders` are by replica, first rank first. A restored file stays unless a replica wrote or deleted it."""
     before = {entry.path: entry for entry in restored}
-    untouched, tree, apart = set(before), _Tree(), []
+    untouched, merged, apart = set(before), _Entries(), []
     for replica, entries in folders.items():
         as_before = set()
         for entry in entries:
@@ -28,13 +28,13 @@ def merge(restored: Iterable[Entry], folders: Mapping[str, Iterable[Entry]]) -> 
                 continue
             aside = _apart(entry, replica)
             # What an earlier attempt kept apart stays apart, or it would cover the first replica's file.
-            if aside in before or not tree.add(entry):
-                tree.add(replace(entry, path=aside))
+            if aside in before or not merged.add(entry):
+                merged.add(replace(entry, path=aside))
                 apart.append(entry.path)
         untouched &= as_before | {path for path, old in before.items() if _apart(old, replica) in before}
     for path in untouched:
-        tree.add(before[path])
-    return Merged(tree.entries(), list(dict.fromkeys(apart)))
+        merged.add(before[path])
+    return Merged(merged.entries(), list(dict.fromkeys(apart)))
 
 
 def _apart(entry: Entry, replica: str) -> str:
@@ -47,7 +47,7 @@ def _same(one: Entry, other: Entry) -> bool:
     return (one.type, one.checksums, one.target) == (other.type, other.checksums, other.target)
 
 
-class _Tree:
+class _Entries:
     def __init__(self) -> None:
         self._entries: dict[str, Entry] = {}
         self._parents: set[str] = set()

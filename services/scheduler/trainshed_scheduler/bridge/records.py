@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.checkpoints import RestorePoint
 from trainshed_proto.fields import as_message
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Report
@@ -110,7 +110,7 @@ class Records:
                 inputs=inputs,
                 allocation=replica.allocation,
                 credentials=credentials,
-                checkpoint=restored.tree if restored else None,
+                checkpoint=restored.artifact if restored else None,
                 checkpoint_time=restored.written_at if restored else None,
                 checkpoint_rank=restored.rank if restored else 0,
                 time_limit=limit - job.time_used if limit else None,
@@ -129,7 +129,7 @@ class Records:
             if job:
                 [replica] = (each for each in job.attempts[-1].replicas if job.attempts[-1].id_of(each) == replica_id)
                 await _apply(session, job, replica, report)
-        if report.phase != Phase.RUNNING or not any(save.tree for save in report.saves):
+        if report.phase != Phase.RUNNING or not any(save.artifact for save in report.saves):
             return False
         async with self._database.transaction() as session:
             return await is_held(session, "saves")
@@ -139,15 +139,15 @@ class Records:
             if job:
                 add_to_timeline(session, job, as_message(message))
 
-    async def keep_checkpoint(self, attempt_id: AttemptId, tree: StoredTree, cut: Cut) -> list[dict[str, int]]:
+    async def keep_checkpoint(self, attempt_id: AttemptId, artifact: Artifact, cut: Cut) -> list[dict[str, int]]:
         """Returns the saves that this attempt's listed checkpoints are made of."""
         async with self._live(attempt_id) as (session, job):
-            return await record_cut(session, job, tree, cut) if job else []
+            return await record_cut(session, job, artifact, cut) if job else []
 
-    async def keep_output(self, attempt_id: AttemptId, tree: StoredTree) -> None:
+    async def keep_output(self, attempt_id: AttemptId, artifact: Artifact) -> None:
         async with self._live(attempt_id) as (_, job):
             if job:
-                job.output = job.attempts[-1].output = tree.model_dump(mode="json")
+                job.output = job.attempts[-1].output = artifact.model_dump(mode="json")
                 job.saved_at = now()
 
     async def finish(self, attempt_id: AttemptId, members: Sequence[Member]) -> None:

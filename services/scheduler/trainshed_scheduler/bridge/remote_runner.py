@@ -6,7 +6,7 @@ from typing import Any
 from ray.exceptions import RayError, RayTaskError
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Endpoint, Launch, NodeDescription, Report
 from trainshed_proto.watches import Observation, ProcessStacks
 
@@ -71,7 +71,7 @@ class RemoteRunner:
     async def answer_saves(self, key: str, count: int) -> None:
         await self._call("answer_saves", key=key, count=count)
 
-    async def deliver(self, launch: Launch, output: StoredTree | None) -> str | None:
+    async def deliver(self, launch: Launch, output: Artifact | None) -> str | None:
         notice: str | None = await self._call("deliver", launch=launch, output=output, patience=_PATIENCE_SECONDS)
         return notice
 

@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.checkpoints import KEPT_CHECKPOINTS, Checkpoint, RestorePoint
 from trainshed_proto.errors import NotFoundError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.attempts.cuts import Cut
 from trainshed_scheduler.state.deletion import ask_for_cleanup
@@ -51,12 +51,12 @@ def _saves_of_this_attempt(job: JobRow, rows: list[CheckpointRow]) -> list[dict[
     return [row.saves for row in rows if row.attempt == len(job.attempts)]
 
 
-async def record_cut(session: AsyncSession, job: JobRow, tree: StoredTree, cut: Cut) -> list[dict[str, int]]:
+async def record_cut(session: AsyncSession, job: JobRow, artifact: Artifact, cut: Cut) -> list[dict[str, int]]:
     """The caller holds the job's lock. Returns the saves that this attempt's listed checkpoints are made of."""
     attempt, rows = job.attempts[-1], await checkpoints_of(session, job)
     numbers = {name: save.number for name, save in cut.items()}
     before = job.checkpoint if any((attempt.accepted_saves or {}).values()) else attempt.restored
-    point = RestorePoint.model_validate((before or {}) | tree.model_dump())
+    point = RestorePoint.model_validate((before or {}) | artifact.model_dump())
     rank = max(save.rank for save in cut.values())
     parts = {name: save for name, save in cut.items() if save.generation and save.rank == rank}
     written_at = max((save.written_at for save in parts.values()), default=None)
@@ -77,7 +77,7 @@ async def record_cut(session: AsyncSession, job: JobRow, tree: StoredTree, cut: 
         rows[-1].point, rows[-1].saves = point.model_dump(mode="json"), numbers  # with the files that followed it
         session.add(rows[-1])
     rows = await _without_the_oldest(session, job, rows)
-    job.output = attempt.output = tree.model_dump(mode="json")
+    job.output = attempt.output = artifact.model_dump(mode="json")
     job.checkpoint, job.saved_at, attempt.accepted_saves = point.model_dump(mode="json"), now(), numbers
     return _saves_of_this_attempt(job, rows)
 
@@ -98,6 +98,6 @@ def note_restored(job: JobRow, attempt: AttemptRow) -> None:
     attempt.accepted_saves, attempt.restored = {}, job.checkpoint if job.spec["resumable"] else None
     job.checkpoint, job.metrics = attempt.restored, None
     job.output = (
-        RestorePoint.model_validate(attempt.restored).tree.model_dump(mode="json") if attempt.restored else None
+        RestorePoint.model_validate(attempt.restored).artifact.model_dump(mode="json") if attempt.restored else None
     )
     job.saved_at = job.saved_at if attempt.restored else None

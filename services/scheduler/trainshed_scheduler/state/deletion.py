@@ -14,10 +14,10 @@ from trainshed_scheduler.state.queries import audience_of
 from trainshed_scheduler.state.schema import WAKE_JANITOR
 from trainshed_scheduler.state.tables import CheckpointRow, CleanupRow, JobRow, OutputUseRow, audiences
 from trainshed_scheduler.state.transitions import emit
+from trainshed_shared.artifacts.manifest import read_manifest
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import Database, notify
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import read_manifest
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,8 @@ async def _clean_up(database: Database, store: BlobStore, job_id: str) -> bool:
     if job:  # it keeps its logs, its checkpoints, what each attempt left, and whatever a live attempt is writing
         restored = (attempt.restored for attempt in job.attempts if not attempt.finished_at)
         ended = [attempt for attempt in job.attempts if attempt.finished_at]
-        trees = [job.output, job.checkpoint, *points, *restored, *(attempt.output for attempt in ended)]
-        manifests |= {tree["manifest"] for tree in trees if tree}
+        artifacts = [job.output, job.checkpoint, *points, *restored, *(attempt.output for attempt in ended)]
+        manifests |= {artifact["manifest"] for artifact in artifacts if artifact}
         prefixes = [attempt.id_of(replica).output_prefix for attempt in ended for replica in attempt.replicas]
         prefixes += [merged_prefix(job_id, attempt.number) for attempt in ended]
     await asyncio.to_thread(_delete_all_but, store, prefixes, manifests)

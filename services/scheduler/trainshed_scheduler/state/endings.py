@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Outcome, Report
 from trainshed_proto.retries import Retry
@@ -46,7 +46,7 @@ def end_attempt(session: AsyncSession, job: JobRow, members: Sequence[Member]) -
     emit_attempts_end(session, job)
     sentences = [(outcome.reason or "The command exited with code 0.").partition(" Its last lines:")[0]]
     if job.output and any(report.output for report in reports):
-        output = StoredTree.model_validate(job.output)
+        output = Artifact.model_validate(job.output)
         job.metrics = next((report.metrics for report in reports if report.metrics), {})
         sentences.append(f"Saved {counted(output.files, 'output file')} ({format_size(output.size)}).")
     if state == JobState.QUEUED and outcome.reason_code != "preempted":

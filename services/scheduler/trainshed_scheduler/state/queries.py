@@ -35,7 +35,7 @@ async def read_jobs(session: AsyncSession, job_ids: Collection[str]) -> dict[str
 async def audience_of(session: AsyncSession, job: JobRow) -> list[str] | None:
     """The same rule as `visible_jobs`, from the job's side. None is everyone, and administrators are left out."""
     members = (await session.get_one(QueueRow, job.queue)).users if job.visibility == "queue" else []
-    return None if job.visibility == "everyone" or members is None else [job.owner, *job.viewers, *members]
+    return None if job.visibility == "everyone" or members is None else [job.owner, *job.named_audience, *members]
 
 
 def membership_of(node: NodeRow) -> str | None:

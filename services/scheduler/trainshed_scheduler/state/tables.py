@@ -148,8 +148,8 @@ class JobRow(Base):
     project: Mapped[str] = mapped_column(ForeignKey(ProjectRow.name))
     queue: Mapped[str] = mapped_column(ForeignKey(QueueRow.name))
     priority: Mapped[int]
-    visibility: Mapped[str]  # everyone, queue, or private: the owner and the viewers
-    viewers: Mapped[list[str]]
+    visibility: Mapped[str]  # everyone, queue, or private: the owner and the named audience
+    named_audience: Mapped[list[str]] = mapped_column("viewers")
     gang: Mapped[dict[str, Any]]  # each role's replicas and resources, by rank
     preemptible: Mapped[bool]
     max_runtime: Mapped[float | None]
@@ -205,7 +205,7 @@ class AttemptRow(Base):
     suspended_at: Mapped[datetime | None]
     suspended_seconds: Mapped[float] = mapped_column(default=0)  # before that
     restored: Mapped[dict[str, Any] | None]  # the RestorePoint that its outputs began as
-    output: Mapped[dict[str, Any] | None]  # the tree that it left, or has saved so far. None if it wrote nothing
+    output: Mapped[dict[str, Any] | None]  # the artifact that it left, or has saved so far. None if it wrote nothing
     accepted_saves: Mapped[dict[str, Any] | None]  # by replica, the number of its part of the job's checkpoint
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
@@ -330,7 +330,7 @@ class PublicationRow(Base):
 
 
 class OutputUseRow(Base):
-    """A job, or its publication, needs a tree of outputs, which therefore outlives the job that wrote it."""
+    """A job, or its publication, needs an artifact of outputs, which therefore outlives the job that wrote it."""
 
     __tablename__ = "output_uses"
 

@@ -10,17 +10,17 @@ from fastapi import APIRouter
 from trainshed_proto.code_access import CODE_ACCESS_PATH, CodeAccess, CodeOrigins
 from trainshed_proto.credentials import with_credentials_secret
 from trainshed_proto.fields import Name, Page
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.runs import Difference
 from trainshed_proto.spec import JOB_KEYS
 from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.api.jobs.queries import find_job
 from trainshed_scheduler.state.tables import JobRow
+from trainshed_shared.artifacts.credentials import credential_files
+from trainshed_shared.artifacts.manifest import read_manifest
 from trainshed_shared.identity import Caller
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.credentials import credential_files
-from trainshed_shared.trees.manifest import read_manifest
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(tags=["runs"])
@@ -72,9 +72,12 @@ def _between(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterator[Di
 def _facts(job: JobRow, inputs: JobInputs) -> dict[str, Any]:
     facts = compared_keys(with_credentials_secret(job.spec))
     # Each upload has an id of its own, whatever it holds.
-    for key, tree in [("code", inputs.code), *((f"datasets.{name}", tree) for name, tree in inputs.datasets.items())]:
-        if tree and isinstance(facts.get(key), dict) and "upload" in facts[key]:
-            facts[key] = {"digest": tree.digest[:_SHORT]}
+    for key, artifact in [
+        ("code", inputs.code),
+        *((f"datasets.{name}", artifact) for name, artifact in inputs.datasets.items()),
+    ]:
+        if artifact and isinstance(facts.get(key), dict) and "upload" in facts[key]:
+            facts[key] = {"digest": artifact.digest[:_SHORT]}
     if inputs.environment:  # what a name or a tag stood for at the time
         if not isinstance(facts.get("environment"), str):
             facts.pop("environment", None)
@@ -104,7 +107,7 @@ def _leaves(path: str, value: object) -> dict[str, object]:
     return {inner: leaf for key, item in value.items() for inner, leaf in _leaves(f"{path}.{key}", item).items()}
 
 
-def _code_files(store: BlobStore, code: StoredTree | None) -> dict[str, str]:
+def _code_files(store: BlobStore, code: Artifact | None) -> dict[str, str]:
     entries = (entry for entry in read_manifest(store, code.manifest) if entry.type != "folder") if code else ()
     withheld = credential_files(store, code) if code else ()  # a checksum would confirm a guessed password
     return {
@@ -112,5 +115,5 @@ def _code_files(store: BlobStore, code: StoredTree | None) -> dict[str, str]:
     }
 
 
-def _checksum(pieces: list[str]) -> str:
-    return (pieces[0] if len(pieces) == 1 else hashlib.sha256("".join(pieces).encode()).hexdigest())[:_SHORT]
+def _checksum(chunks: list[str]) -> str:
+    return (chunks[0] if len(chunks) == 1 else hashlib.sha256("".join(chunks).encode()).hexdigest())[:_SHORT]

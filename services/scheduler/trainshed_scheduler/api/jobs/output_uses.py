@@ -7,7 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import ConflictError, blaming
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import JobState
 from trainshed_proto.sources import JobWeights
 from trainshed_proto.spec import JobSpec
@@ -17,7 +17,7 @@ from trainshed_scheduler.state.tables import JobRow, OutputUseRow
 from trainshed_shared.identity import Caller
 
 
-def final_outputs(job: JobRow) -> StoredTree:
+def final_outputs(job: JobRow) -> Artifact:
     if not JobState(job.state).finished:
         raise ConflictError(f"Job {job.id} is {job.state}. Wait for its end, or stop it.")
     if job.output is None:
@@ -26,22 +26,22 @@ def final_outputs(job: JobRow) -> StoredTree:
             f"Attempt {earlier[-1]} did: download those." if earlier else "Write the weights to $TRAINSHED_OUTPUT_DIR."
         )
         raise ConflictError(f"Job {job.id} saved no outputs{' in its last attempt' * bool(earlier)}. {mend}")
-    return StoredTree.model_validate(job.output)
+    return Artifact.model_validate(job.output)
 
 
-async def outputs_named_by(session: AsyncSession, caller: Caller, spec: JobSpec) -> dict[str, StoredTree]:
+async def outputs_named_by(session: AsyncSession, caller: Caller, spec: JobSpec) -> dict[str, Artifact]:
     job_ids = [source.job for source in spec.pretrained if isinstance(source, JobWeights)]
     with blaming("pretrained"):
         return {job_id: final_outputs(await find_job(session, caller, job_id)) for job_id in job_ids}
 
 
-async def hold_outputs(session: AsyncSession, job: JobRow, trees: Mapping[str, StoredTree]) -> None:
-    """`trees` are by the id of the job that wrote each. An evaluation also keeps the facts of its subject."""
-    for writer, tree in trees.items():
+async def hold_outputs(session: AsyncSession, job: JobRow, artifacts: Mapping[str, Artifact]) -> None:
+    """`artifacts` are by the id of the job that wrote each. An evaluation also keeps the facts of its subject."""
+    for writer, artifact in artifacts.items():
         current = await session.scalar(select(JobRow.output).filter_by(id=writer).with_for_update(read=True))
-        if current is None or current["manifest"] != tree.manifest:
+        if current is None or current["manifest"] != artifact.manifest:
             raise ConflictError(f"Job {writer} has just been deleted or resumed. Try again.")
-        use = insert(OutputUseRow).values(job_id=job.id, manifest=tree.manifest, writer=writer)
+        use = insert(OutputUseRow).values(job_id=job.id, manifest=artifact.manifest, writer=writer)
         await session.execute(use.on_conflict_do_nothing())
         if writer == job.evaluates:
             origin = await origin_of(session, await session.get_one(JobRow, writer))

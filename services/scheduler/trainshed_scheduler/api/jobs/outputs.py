@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query
 from trainshed_proto.checkpoints import Checkpoint
 from trainshed_proto.errors import BadInputError, NotFoundError
 from trainshed_proto.fields import Name, Page
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.jobs.queries import find_job
 from trainshed_scheduler.state.checkpoints import checkpoints_of, find_checkpoint, show_checkpoint
 from trainshed_scheduler.state.tables import JobRow
-from trainshed_shared.trees.routes import OpenTree, tree_routes
+from trainshed_shared.artifacts.routes import OpenArtifact, artifact_routes
 from trainshed_shared.web.service import API, SignedCaller
 
 router = APIRouter(tags=["outputs"])
@@ -32,15 +32,17 @@ async def _open_outputs(
     caller: SignedCaller,
     attempt: Annotated[int | None, Query(ge=1, description="What this attempt left, and not the last.")] = None,
     checkpoint: Annotated[int | None, Query(ge=1, description="The outputs as of this checkpoint.")] = None,
-) -> OpenTree:
+) -> OpenArtifact:
     if attempt and checkpoint:
         raise BadInputError("Name an attempt or a checkpoint, but not both.")
     async with scheduler.database.transaction() as session:
         job = await find_job(session, caller, job_id)
         stored = (await find_checkpoint(session, job, checkpoint)).point if checkpoint else job.output
     stored = _left_by(job, attempt) if attempt else stored
-    tree = StoredTree.model_validate(stored) if stored else None
-    return OpenTree(scheduler.store, tree, job.id, job.started_at or job.created_at, job.owner == caller.secrets_reader)
+    artifact = Artifact.model_validate(stored) if stored else None
+    return OpenArtifact(
+        scheduler.store, artifact, job.id, job.started_at or job.created_at, job.owner == caller.secrets_reader
+    )
 
 
 def _left_by(job: JobRow, number: int) -> dict[str, object] | None:
@@ -49,4 +51,4 @@ def _left_by(job: JobRow, number: int) -> dict[str, object] | None:
     return job.attempts[number - 1].output
 
 
-router.include_router(tree_routes(f"{API}/jobs/{{job_id}}/outputs", "output", _open_outputs))
+router.include_router(artifact_routes(f"{API}/jobs/{{job_id}}/outputs", "output", _open_outputs))

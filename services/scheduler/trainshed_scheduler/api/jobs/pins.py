@@ -58,7 +58,7 @@ def as_earlier_job(original: JobRow, spec: JobSpec) -> EarlierJob:
     earlier.own_uploads = [each["upload"] for each in own if isinstance(each, dict) and "upload" in each]
     for source, part in zip(original.spec["pretrained"], inputs.pretrained, strict=True):
         if "model" in source:
-            earlier.weights[source["model"]] = part.tree.digest
+            earlier.weights[source["model"]] = part.artifact.digest
     return earlier
 
 

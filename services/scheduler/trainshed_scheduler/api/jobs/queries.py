@@ -47,7 +47,7 @@ def visible_jobs(caller: Caller) -> Select[JobRow]:
         or_(
             JobRow.owner == caller.name,
             JobRow.visibility == "everyone",
-            JobRow.viewers.contains([caller.name]),
+            JobRow.named_audience.contains([caller.name]),
             (JobRow.visibility == "queue") & JobRow.queue.in_(select(QueueRow.name).where(open_to(caller))),
         )
     )

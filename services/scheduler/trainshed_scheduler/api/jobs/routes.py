@@ -89,7 +89,7 @@ async def set_job_visibility(
     async with scheduler.database.transaction() as session:
         job = await job_to_change(session, caller, job_id, "change who sees")
         job.spec = job.spec | change.model_dump()
-        job.visibility, job.viewers = as_columns(change.visibility)
+        job.visibility, job.named_audience = as_columns(change.visibility)
         add_to_timeline(session, job, f"{caller.name} changed who sees the job.")
     return show_job(job, scheduler.vault)
 

@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from trainshed_launch.flavors import Flavors
 from trainshed_launch.resolution import QueueTerms, resolve
 from trainshed_proto.errors import ConflictError, TrainshedError, UnavailableError
-from trainshed_proto.files import StoredTree
+from trainshed_proto.files import Artifact
 from trainshed_proto.inputs import Credential, JobInputs
 from trainshed_proto.jobs import JobState, new_job_id
 from trainshed_proto.launch import NodeCapacity
@@ -54,7 +54,7 @@ class Prepared:
     """Jobs whose inputs are pinned, and which are not stored yet."""
 
     jobs: list[JobRow]
-    outputs: dict[str, StoredTree]  # of the jobs that they take weights from, by id
+    outputs: dict[str, Artifact]  # of the jobs that they take weights from, by id
     pinned_ids: list[str]  # to release if they will not be stored
 
 
@@ -65,7 +65,7 @@ class _Facts:
     queue: QueueTerms
     flavors: Flavors
     nodes: list[NodeCapacity]
-    outputs: dict[str, StoredTree]
+    outputs: dict[str, Artifact]
     jobs_read: list[JobRow]
     model: ModelVersion | None
     model_is_current: bool
@@ -194,7 +194,7 @@ def write_spec(
     for column in keys_where(lambda key: key.column):
         setattr(job, column, getattr(spec, column))
     job.trigrams = trigrams_of(job.id, job.name, job.description)
-    job.visibility, job.viewers = as_columns(spec.visibility)
+    job.visibility, job.named_audience = as_columns(spec.visibility)
     job.max_runtime, job.stop_grace = parse_duration(spec.max_runtime or "0") or None, parse_duration(spec.stop_grace)
     job.gang = stored_gang(spec)
     sources = [source.job if isinstance(source, JobWeights) else source.model for source in spec.pretrained]

@@ -17,5 +17,5 @@ async def find_outputs(wanted: JobIds, scheduler: Context, caller: InternalCalle
     async with scheduler.database.transaction() as session:
         rows = await session.execute(query.with_only_columns(JobRow.id, JobRow.name, JobRow.finished_at, JobRow.output))
     return JobOutputs(
-        jobs={row.id: JobOutput(name=row.name, finished_at=row.finished_at, tree=row.output) for row in rows}
+        jobs={row.id: JobOutput(name=row.name, finished_at=row.finished_at, artifact=row.output) for row in rows}
     )

@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import ConflictError, blaming
 from trainshed_proto.fields import Name
-from trainshed_proto.files import TreePart
+from trainshed_proto.files import ArtifactPart
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import NewPublication, Publication
 from trainshed_proto.pins import PublicationRequest
@@ -23,9 +23,9 @@ from trainshed_scheduler.state.queries import audience_of
 from trainshed_scheduler.state.schema import WAKE_PUBLISHER
 from trainshed_scheduler.state.tables import JobRow, PublicationRow
 from trainshed_scheduler.state.transitions import add_to_timeline
+from trainshed_shared.artifacts.selecting import select_parts
 from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
-from trainshed_shared.trees.selecting import select_parts
 from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
@@ -52,7 +52,7 @@ async def publish_job(
                     )
                 return show_publication(earlier)
         if job.kind != "evaluation":  # an evaluation holds its weights already
-            await hold_outputs(session, job, {job.id: request.weights[0].tree})
+            await hold_outputs(session, job, {job.id: request.weights[0].artifact})
         row = PublicationRow(
             id=f"p-{secrets.token_hex(8)}",
             publisher=caller.name,
@@ -73,7 +73,7 @@ async def _request_for(session: AsyncSession, caller: Caller, job: JobRow, new: 
     own, inputs = await origin_of(session, job), JobInputs.model_validate(job.inputs)
     audience = await audience_of(session, job)
     if job.kind != "evaluation":
-        weights = [TreePart(tree=final_outputs(job))]
+        weights = [ArtifactPart(artifact=final_outputs(job))]
         return PublicationRequest(
             publication=new, weights=weights, published_job=own, made_by=None, evaluated_version=None, audience=audience
         )

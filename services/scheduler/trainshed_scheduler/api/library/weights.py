@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from trainshed_proto.errors import BadInputError, NotFoundError
-from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.inputs import JobInputs
 from trainshed_scheduler.state.tables import JobRow
+from trainshed_shared.artifacts.manifest import Entry, read_manifest
+from trainshed_shared.artifacts.selecting import select_parts
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import Entry, read_manifest
-from trainshed_shared.trees.selecting import select_parts
 
 # What jobs leave beside their weights. Any other file may be weights.
 _BESIDE_WEIGHTS = frozenset(
@@ -28,7 +28,7 @@ def measuring(store: BlobStore, manifest: str, jobs: Sequence[JobRow]) -> set[st
             if repr(parts) not in answers:
                 answers[repr(parts)] = holds_all_weights(own, _given(store, parts))
             return answers[repr(parts)]
-        left = _left(store, StoredTree.model_validate(job.output)) if job.output else []
+        left = _left(store, Artifact.model_validate(job.output)) if job.output else []
         # What it saved on purpose is what it reports on, whatever else lies beside its code.
         on_purpose = [entry for entry in left if not entry.aside]
         return holds_all_weights(own, on_purpose) or holds_all_weights(own, left)
@@ -48,14 +48,14 @@ def holds_all_weights(version: Iterable[Entry], measured: Iterable[Entry]) -> bo
     return shares_weights and all(_is_record(entry) or _ending(entry) in harmless for entry in others)
 
 
-def _given(store: BlobStore, parts: Sequence[TreePart]) -> list[Entry]:
+def _given(store: BlobStore, parts: Sequence[ArtifactPart]) -> list[Entry]:
     try:
         return select_parts(store, parts)
     except (BadInputError, NotFoundError):  # the evaluation failed for that path, or has just been deleted
         return []
 
 
-def _left(store: BlobStore, output: StoredTree) -> list[Entry]:
+def _left(store: BlobStore, output: Artifact) -> list[Entry]:
     try:
         return [entry for entry in read_manifest(store, output.manifest) if entry.aside != "fragment"]
     except NotFoundError:  # the job runs again, and has just replaced them

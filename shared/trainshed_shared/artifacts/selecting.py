@@ -1,4 +1,4 @@
-"""Picks files out of trees: the weights that a job starts from, or that are published."""
+"""Picks files out of artifacts: the weights that a job starts from, or that are published."""
 
 import itertools
 import posixpath
@@ -9,18 +9,18 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from trainshed_proto.errors import BadInputError, did_you_mean
-from trainshed_proto.files import TreePart
+from trainshed_proto.files import ArtifactPart
 from trainshed_proto.globs import glob_matcher
 from trainshed_proto.limits import LINK_HOPS
 from trainshed_proto.paths import is_within, link_destination, path_order
+from trainshed_shared.artifacts.manifest import Entry, read_manifest
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import Entry, read_manifest
 
 _WEIGHTS = re.compile(r"\.(pth?|tar|ckpt|safetensors|keras|h5|npz|pkl)\Z|model.*\.bin\Z")
 _TRAINING_STATE = re.compile("optim|sched|rng|scaler")
 
 
-def select_parts(store: BlobStore, parts: Sequence[TreePart], globs: Sequence[str] = ()) -> list[Entry]:
+def select_parts(store: BlobStore, parts: Sequence[ArtifactPart], globs: Sequence[str] = ()) -> list[Entry]:
     """The parts side by side in one folder, each under its last name. Links are replaced by what they name.
 
     What a job made beside its code, and fragments, are taken only where a path or a glob names them.
@@ -28,7 +28,9 @@ def select_parts(store: BlobStore, parts: Sequence[TreePart], globs: Sequence[st
     chosen: list[Entry] = []
     for part in parts:
         entries = {
-            entry.path: entry for entry in read_manifest(store, part.tree.manifest) if entry.path not in part.withheld
+            entry.path: entry
+            for entry in read_manifest(store, part.artifact.manifest)
+            if entry.path not in part.withheld
         }
         found = list(_resolved(entries, _through_links(entries, part.path), posixpath.basename(part.path), LINK_HOPS))
         if not found:
@@ -91,7 +93,7 @@ def _matcher(glob: str) -> Callable[[str], bool]:
 
 
 def _through_links(entries: dict[str, Entry], path: str) -> str:
-    """`latest/w.pt`, where `latest` is a link to a folder, as the path that the tree has."""
+    """`latest/w.pt`, where `latest` is a link to a folder, as the path that the artifact has."""
     for _ in range(LINK_HOPS):
         above = (entries.get(str(parent)) for parent in PurePosixPath(path).parents)
         if (link := next((entry for entry in above if entry and entry.target), None)) is None:

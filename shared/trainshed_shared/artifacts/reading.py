@@ -1,4 +1,4 @@
-"""Reads pieces from the store with few requests and bounded memory, and checks each."""
+"""Reads chunks from the store with few requests and bounded memory, and checks each."""
 
 import hashlib
 import io
@@ -7,32 +7,32 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from trainshed_proto.errors import TrainshedError
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.limits import CHUNK_BYTES
+from trainshed_shared.artifacts.manifest import Chunk, Entry, Location
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import Entry, Location, Piece
 
 Other = TypeVar("Other")
 
 BATCH_ITEMS = 4000
 
 
-def fetch(store: BlobStore, items: Iterable[Piece | Other]) -> Iterator[bytes | Other]:
-    """Replace each piece with its bytes. Other items pass through, in their place."""
-    batch: list[Piece | Other] = []
+def fetch(store: BlobStore, items: Iterable[Chunk | Other]) -> Iterator[bytes | Other]:
+    """Replace each chunk with its bytes. Other items pass through, in their place."""
+    batch: list[Chunk | Other] = []
     size = 0
     for item in items:
         batch.append(item)
-        size += item.location.size if isinstance(item, Piece) else 0
-        if size >= PIECE_BYTES or len(batch) >= BATCH_ITEMS:
+        size += item.location.size if isinstance(item, Chunk) else 0
+        if size >= CHUNK_BYTES or len(batch) >= BATCH_ITEMS:
             yield from _fetch_batch(store, batch)
             batch, size = [], 0
     yield from _fetch_batch(store, batch)
 
 
-def _fetch_batch(store: BlobStore, batch: list[Piece | Other]) -> Iterator[bytes | Other]:
-    pieces = [item for item in batch if isinstance(item, Piece)]
-    data = iter(read_at_once(store, [piece.checksum for piece in pieces], [piece.location for piece in pieces]))
-    return (next(data) if isinstance(item, Piece) else item for item in batch)
+def _fetch_batch(store: BlobStore, batch: list[Chunk | Other]) -> Iterator[bytes | Other]:
+    chunks = [item for item in batch if isinstance(item, Chunk)]
+    data = iter(read_at_once(store, [chunk.checksum for chunk in chunks], [chunk.location for chunk in chunks]))
+    return (next(data) if isinstance(item, Chunk) else item for item in batch)
 
 
 def read_at_once(store: BlobStore, checksums: Sequence[str], locations: Sequence[Location]) -> list[bytes]:
@@ -41,10 +41,10 @@ def read_at_once(store: BlobStore, checksums: Sequence[str], locations: Sequence
     for place, location in enumerate(locations):
         by_object[location.key].append((location.offset, location.offset + location.size, place))
     fetched = [b""] * len(locations)
-    for key, pieces in by_object.items():
-        first, last = min(pieces)[0], max(pieces)[1]
+    for key, chunks in by_object.items():
+        first, last = min(chunks)[0], max(chunks)[1]
         span = store.get(key, first, last - first)
-        for start, end, place in pieces:
+        for start, end, place in chunks:
             fetched[place] = data = span[start - first : end - first]
             if hashlib.sha256(data).hexdigest() != checksums[place]:
                 raise TrainshedError(f"The stored object {key} is damaged: a checksum differs.", code="damaged")
@@ -52,10 +52,10 @@ def read_at_once(store: BlobStore, checksums: Sequence[str], locations: Sequence
 
 
 class StoredFile(io.RawIOBase):
-    """One file of a tree, seekable, for readers such as `zipfile`."""
+    """One file of an artifact, seekable, for readers such as `zipfile`."""
 
     def __init__(self, store: BlobStore, entry: Entry) -> None:
-        self._store, self._pieces, self._size = store, entry.pieces, entry.size
+        self._store, self._chunks, self._size = store, entry.chunks, entry.size
         self._position = 0
         self._loaded = (-1, b"")
 
@@ -75,9 +75,9 @@ class StoredFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
             return 0
-        index, start = divmod(self._position, PIECE_BYTES)
+        index, start = divmod(self._position, CHUNK_BYTES)
         if self._loaded[0] != index:
-            self._loaded = (index, b"".join(fetch(self._store, [self._pieces[index]])))
+            self._loaded = (index, b"".join(fetch(self._store, [self._chunks[index]])))
         data = self._loaded[1][start : start + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)

@@ -1,10 +1,10 @@
-"""Writes files to the store as pieces, with small ones packed into shared objects."""
+"""Writes files to the store as chunks, with small ones packed into shared objects."""
 
 import uuid
 from collections.abc import Callable
 
-from trainshed_proto.limits import PIECE_BYTES
-from trainshed_shared.trees.manifest import Location, Piece
+from trainshed_proto.limits import CHUNK_BYTES
+from trainshed_shared.artifacts.manifest import Chunk, Location
 
 
 class Packer:
@@ -12,14 +12,14 @@ class Packer:
         self._put, self._prefix = put, prefix
         self._begin()
 
-    def add(self, data: bytes, checksum: str) -> Piece:
-        """The piece is in the store after the next `flush`."""
-        if self._size + len(data) > PIECE_BYTES:
+    def add(self, data: bytes, checksum: str) -> Chunk:
+        """The chunk is in the store after the next `flush`."""
+        if self._size + len(data) > CHUNK_BYTES:
             self.flush()
-        piece = Piece(checksum, Location(self._key, self._size, len(data)))
+        chunk = Chunk(checksum, Location(self._key, self._size, len(data)))
         self._parts.append(data)
         self._size += len(data)
-        return piece
+        return chunk
 
     def flush(self) -> None:
         if self._parts:

@@ -1,4 +1,4 @@
-"""The routes that list and download a tree. Outputs and datasets have the same ones."""
+"""The routes that list and download an artifact. Outputs and datasets have the same ones."""
 
 import hashlib
 import itertools
@@ -14,14 +14,14 @@ from fastapi.responses import StreamingResponse
 
 from trainshed_proto.errors import ForbiddenError, NotFoundError
 from trainshed_proto.fields import Page
-from trainshed_proto.files import DirectPiece, FilePage, FileSelection, StoredTree
-from trainshed_proto.limits import DIRECT_PIECES_PER_REQUEST, LINK_HOPS, PIECE_BYTES, UPLOAD_BYTES
+from trainshed_proto.files import Artifact, DirectPiece, FilePage, FileSelection
+from trainshed_proto.limits import CHUNK_BYTES, DIRECT_CHUNKS_PER_REQUEST, LINK_HOPS, UPLOAD_BYTES
 from trainshed_proto.paths import is_within, link_destination, path_order
+from trainshed_shared.artifacts.credentials import credential_files
+from trainshed_shared.artifacts.manifest import Entry, read_manifest, read_manifest_from
+from trainshed_shared.artifacts.streaming import read_range, size_of, tar_parts
 from trainshed_shared.paging import Cursor, bad_cursor, decode_cursor, page_of
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.credentials import credential_files
-from trainshed_shared.trees.manifest import Entry, read_manifest, read_manifest_from
-from trainshed_shared.trees.streaming import read_range, size_of, tar_parts
 from trainshed_shared.web.downloads import BINARY, download
 from trainshed_shared.web.policies import Effect, policy
 
@@ -29,25 +29,27 @@ Folder = Annotated[str, Query(description="Only this file, or what lies in this 
 
 
 @dataclass(frozen=True)
-class OpenTree:
-    """A tree that the caller may read. `tree` is None where nothing is stored yet."""
+class OpenArtifact:
+    """An artifact that the caller may read. `artifact` is None where nothing is stored yet."""
 
     store: BlobStore
-    tree: StoredTree | None
+    artifact: Artifact | None
     name: str
     modified: datetime
     is_readers_own: bool = False  # nobody else gets its credential files
 
     @cached_property
     def withheld(self) -> frozenset[str]:
-        return frozenset(credential_files(self.store, self.tree) if self.tree and not self.is_readers_own else ())
+        return frozenset(
+            credential_files(self.store, self.artifact) if self.artifact and not self.is_readers_own else ()
+        )
 
     def refuse_withheld(self, path: str) -> None:
         if path in self.withheld:
             raise ForbiddenError(f"{path!r} is a credential file, which only its owner gets.", code="withheld")
 
     def entries(self, folder: str = "") -> Iterator[Entry]:
-        entries = read_manifest(self.store, self.tree.manifest) if self.tree else iter(())
+        entries = read_manifest(self.store, self.artifact.manifest) if self.artifact else iter(())
         before = itertools.dropwhile(lambda entry: path_order(entry.path) < path_order(folder), entries)
         within = itertools.takewhile(lambda entry: is_within(entry.path, folder), before)
         return (entry for entry in within if entry.path not in self.withheld)
@@ -66,24 +68,24 @@ class OpenTree:
         raise NotFoundError(f"{self.name} has no file {path!r}.")
 
 
-def tree_routes(prefix: str, noun: str, open_tree: Callable[..., Awaitable[OpenTree]]) -> APIRouter:
-    """`open_tree` is a dependency that finds the tree by the parameters in `prefix`, and checks access."""
+def artifact_routes(prefix: str, noun: str, open_artifact: Callable[..., Awaitable[OpenArtifact]]) -> APIRouter:
+    """`open_artifact` is a dependency that finds the artifact by the parameters in `prefix`, and checks access."""
     router = APIRouter(prefix=prefix)
-    opened = Depends(open_tree)
+    opened = Depends(open_artifact)
 
     @router.get("/files", name=f"list_{noun}_files")
     def list_files(
-        source: OpenTree = opened,
+        source: OpenArtifact = opened,
         path: Folder = "",
         cursor: Cursor = None,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
     ) -> FilePage:
-        if source.tree is None:
+        if source.artifact is None:
             return FilePage(items=[])
         # An offset means something in one manifest only, so the cursor names that too.
-        mark = f"{source.tree.digest[:8]}:"
+        mark = f"{source.artifact.digest[:8]}:"
         offset = int(decode_cursor(cursor, mark + "[0-9]{1,12}").removeprefix(mark)) if cursor else 0
-        found = read_manifest_from(source.store, source.tree.manifest, offset)
+        found = read_manifest_from(source.store, source.artifact.manifest, offset)
         folder, withheld = path.strip("/"), source.withheld
         shown = (row for row in found if is_within(row[1].path, folder) and row[1].path not in withheld)
         try:
@@ -95,35 +97,35 @@ def tree_routes(prefix: str, noun: str, open_tree: Callable[..., Awaitable[OpenT
         return FilePage(items=page.items, next_cursor=page.next_cursor, withheld=named)
 
     @router.get("/files/{path:path}", name=f"download_{noun}_file", response_class=Response, responses=BINARY)
-    def download_file(request: Request, path: str, source: OpenTree = opened) -> Response:
+    def download_file(request: Request, path: str, source: OpenArtifact = opened) -> Response:
         entry = source.file(path)
         return download(
             request,
             filename=posixpath.basename(path),
             size=entry.size,
             version=hashlib.sha256("".join(entry.checksums).encode()).hexdigest(),
-            read=lambda start, end: read_range(source.store, entry.pieces, start, end),
+            read=lambda start, end: read_range(source.store, entry.chunks, start, end),
         )
 
     @router.get("/direct/{path:path}", name=f"locate_{noun}_file")
     def locate_file(
-        path: str, source: OpenTree = opened, offset: Annotated[int, Query(ge=0, le=UPLOAD_BYTES)] = 0
+        path: str, source: OpenArtifact = opened, offset: Annotated[int, Query(ge=0, le=UPLOAD_BYTES)] = 0
     ) -> Page[DirectPiece]:
         """The next few pieces from `offset` on that the store can give directly. The rest comes from `/files`."""
-        first, pieces = offset // PIECE_BYTES, source.file(path).pieces
+        first, chunks = offset // CHUNK_BYTES, source.file(path).chunks
         if not (direct := source.store.direct):
             return Page(items=[])
         # An address opens a whole object, so only those qualify that hold nothing else.
-        alone = itertools.takewhile(lambda piece: piece.is_alone, pieces[first : first + DIRECT_PIECES_PER_REQUEST])
+        alone = itertools.takewhile(lambda chunk: chunk.is_alone, chunks[first : first + DIRECT_CHUNKS_PER_REQUEST])
         return Page(
             items=[
-                DirectPiece(offset=number * PIECE_BYTES, size=PIECE_BYTES, url=direct.download_url(piece.location.key))
-                for number, piece in enumerate(alone, first)
+                DirectPiece(offset=number * CHUNK_BYTES, size=CHUNK_BYTES, url=direct.download_url(chunk.location.key))
+                for number, chunk in enumerate(alone, first)
             ]
         )
 
     @router.get("/archive", name=f"download_{noun}_archive", response_class=Response, responses=BINARY)
-    def download_archive(request: Request, source: OpenTree = opened, path: Folder = "") -> Response:
+    def download_archive(request: Request, source: OpenArtifact = opened, path: Folder = "") -> Response:
         """All the files, or one folder's, as a tar."""
         folder, modified = path.strip("/"), int(source.modified.timestamp())
         source.refuse_withheld(folder)
@@ -133,13 +135,13 @@ def tree_routes(prefix: str, noun: str, open_tree: Callable[..., Awaitable[OpenT
             request,
             filename=f"{source.name}.tar",
             size=sum(map(size_of, tar_parts(source.entries(folder), modified))),
-            version=source.tree.digest if source.tree else "empty",
+            version=source.artifact.digest if source.artifact else "empty",
             read=lambda start, end: read_range(source.store, tar_parts(source.entries(folder), modified), start, end),
         )
 
     @router.post("/archive", name=f"download_{noun}_selection", response_class=Response, responses=BINARY)
     @policy(effect=Effect.READS)
-    def download_selection(selection: FileSelection, source: OpenTree = opened) -> Response:
+    def download_selection(selection: FileSelection, source: OpenArtifact = opened) -> Response:
         """The named files as a tar."""
         wanted = set(selection.paths)
         entries = list(itertools.islice((entry for entry in source.entries() if entry.path in wanted), len(wanted)))

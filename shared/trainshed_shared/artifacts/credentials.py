@@ -8,11 +8,11 @@ from pathlib import Path
 from trainshed_proto.credentials import holds_secrets, is_credential_file
 from trainshed_proto.documents import parse_document
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.files import StoredTree, TreePart
+from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.limits import KIB
+from trainshed_shared.artifacts.manifest import read_manifest
+from trainshed_shared.artifacts.reading import fetch
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import read_manifest
-from trainshed_shared.trees.reading import fetch
 
 _LARGEST_BYTES = 64 * KIB
 # Only files with these names are opened, so that a dataset of a million small files is not read whole.
@@ -25,13 +25,13 @@ _MAY_BE_JOB_FILE = re.compile(r"(\.ya?ml|job[^/]*\.json)\Z", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----")
 
 
-def credential_files(store: BlobStore, tree: StoredTree) -> tuple[str, ...]:
+def credential_files(store: BlobStore, artifact: Artifact) -> tuple[str, ...]:
     """A packed archive is not opened."""
-    return _credential_files(store, tree.manifest, tree.digest)
+    return _credential_files(store, artifact.manifest, artifact.digest)
 
 
-def without_credentials(store: BlobStore, part: TreePart) -> TreePart:
-    return part.model_copy(update={"withheld": list(credential_files(store, part.tree))})
+def without_credentials(store: BlobStore, part: ArtifactPart) -> ArtifactPart:
+    return part.model_copy(update={"withheld": list(credential_files(store, part.artifact))})
 
 
 def credential_files_in(folder: Path) -> list[str]:
@@ -50,7 +50,7 @@ def _credential_files(store: BlobStore, manifest: str, _digest: str) -> tuple[st
             found.append(entry.path)
         elif _may_tell(entry.path, entry.size):
             doubtful.append(entry)
-    contents = fetch(store, (entry.pieces[0] for entry in doubtful))  # each is small enough to be one chunk
+    contents = fetch(store, (entry.chunks[0] for entry in doubtful))  # each is small enough to be one chunk
     found += [entry.path for entry, content in zip(doubtful, contents, strict=True) if _tells(entry.path, content)]
     return tuple(sorted(found))
 

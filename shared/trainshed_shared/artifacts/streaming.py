@@ -5,17 +5,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from trainshed_proto.limits import MIB
+from trainshed_shared.artifacts.manifest import Chunk, Entry
+from trainshed_shared.artifacts.reading import fetch
 from trainshed_shared.store import BlobStore
-from trainshed_shared.trees.manifest import Entry, Piece
-from trainshed_shared.trees.reading import fetch
 
-Part = bytes | Piece
+Part = bytes | Chunk
 
 _TAR_TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "folder": tarfile.DIRTYPE}
 
 
 def size_of(part: Part) -> int:
-    return part.location.size if isinstance(part, Piece) else len(part)
+    return part.location.size if isinstance(part, Chunk) else len(part)
 
 
 def tar_parts(entries: Iterable[Entry], modified: int) -> Iterator[Part]:
@@ -26,7 +26,7 @@ def tar_parts(entries: Iterable[Entry], modified: int) -> Iterator[Part]:
         header.mode = 0o755 if entry.executable or entry.type != "file" else 0o644
         header.mtime = modified
         yield header.tobuf(tarfile.PAX_FORMAT)
-        yield from entry.pieces
+        yield from entry.chunks
         yield bytes(-entry.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
@@ -44,7 +44,7 @@ def read_range(store: BlobStore, parts: Iterable[Part], start: int, end: int) ->
                 yield part
             position += size_of(part)
 
-    # Tiny chunks are joined, since each costs a hop between threads.
+    # Tiny blocks are joined, since each costs a hop between threads.
     pending: list[bytes] = []
     size = 0
     for data in fetch(store, overlapping()):

@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec import Struct, json
 
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.files import ArchiveKind, FileInfo, StoredTree
-from trainshed_proto.limits import PIECE_BYTES
+from trainshed_proto.files import ArchiveKind, Artifact, FileInfo
+from trainshed_proto.limits import CHUNK_BYTES
 from trainshed_proto.paths import path_order
 from trainshed_shared.store import BlobStore
 
@@ -23,18 +23,18 @@ class Location(Struct, frozen=True, array_like=True, gc=False):
     size: int
 
 
-class Piece(Struct, frozen=True, gc=False):
+class Chunk(Struct, frozen=True, gc=False):
     checksum: str
     location: Location
 
     @property
     def is_alone(self) -> bool:
-        """In its object. A `Packer` fills none beyond one full piece, and a pack of several begins with a header."""
-        return self.location.offset == 0 and self.location.size == PIECE_BYTES
+        """In its object. A `Packer` fills none beyond one full chunk, and a pack of several begins with a header."""
+        return self.location.offset == 0 and self.location.size == CHUNK_BYTES
 
 
 class Entry(Struct, omit_defaults=True, gc=False):
-    """A `FileInfo`, and where its pieces lie. The order of the fields counts for a tree's digest."""
+    """A `FileInfo`, and where its chunks lie. The order of the fields counts for an artifact's digest."""
 
     path: str
     type: Literal["file", "link", "folder"] = "file"
@@ -47,9 +47,9 @@ class Entry(Struct, omit_defaults=True, gc=False):
     aside: Literal["workdir", "fragment"] | None = None  # an output that is taken as weights only where it is named
 
     @classmethod
-    def of(cls, file: FileInfo, pieces: Sequence[Piece], modified_ns: int = 0) -> "Entry":
-        size, checksums = sum(piece.location.size for piece in pieces), [piece.checksum for piece in pieces]
-        locations = [piece.location for piece in pieces]
+    def of(cls, file: FileInfo, chunks: Sequence[Chunk], modified_ns: int = 0) -> "Entry":
+        size, checksums = sum(chunk.location.size for chunk in chunks), [chunk.checksum for chunk in chunks]
+        locations = [chunk.location for chunk in chunks]
         return cls(file.path, file.type, size, file.executable, file.target, checksums, locations, modified_ns)
 
     @property
@@ -57,8 +57,8 @@ class Entry(Struct, omit_defaults=True, gc=False):
         return FileInfo.model_validate(self, from_attributes=True)
 
     @property
-    def pieces(self) -> list[Piece]:
-        return list(map(Piece, self.checksums, self.locations))
+    def chunks(self) -> list[Chunk]:
+        return list(map(Chunk, self.checksums, self.locations))
 
 
 _encode, decode_entry = json.Encoder().encode, json.Decoder(Entry).decode
@@ -89,9 +89,9 @@ class ManifestBuilder:
         for location in entry.locations:
             self.objects.add(location.key)
 
-    def describe(self, key: str, archive: ArchiveKind | None = None) -> StoredTree:
+    def describe(self, key: str, archive: ArchiveKind | None = None) -> Artifact:
         digest = hashlib.sha256(self._digest.digest() + (archive or "").encode()).hexdigest()
-        return StoredTree(manifest=key, digest=digest, files=self.files, size=self.size, archive=archive)
+        return Artifact(manifest=key, digest=digest, files=self.files, size=self.size, archive=archive)
 
     def content(self) -> bytes:
         return self._lines.getvalue()

@@ -1,4 +1,0 @@
-"""A tree is an immutable set of files in the store: code, a dataset version or a job's output.
-
-Files are cut into checksummed pieces, pieces are packed into objects, and a manifest says where each lies.
-"""
