@@ -15,7 +15,7 @@ from benchmarks.peers.running import peers_python, run_peer
 from benchmarks.results import Result, least_seconds
 from benchmarks.stacks import running_stack, script_job, store_of, succeeded
 from trainshed_shared.aim_repos import stored_repos
-from trainshed_shared.artifacts.extracting import extract
+from trainshed_shared.artifacts.extraction import extract
 from trainshed_shared.store import BlobStore
 
 RUNS, METRICS, POINTS = 20, 10, 5000

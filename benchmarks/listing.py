@@ -15,7 +15,7 @@ from sqlalchemy import insert, select, text
 
 from benchmarks.results import Result, p95, seconds
 from benchmarks.stacks import config_of, running_stack, succeeded
-from trainshed_scheduler.api.jobs.searching import trigrams_of
+from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
 from trainshed_shared.database import Database
 

@@ -117,7 +117,7 @@ def run(
 ) -> None:
     """Run a job on this machine, with no server."""
     from trainshed._job_file import WrittenFile
-    from trainshed._volcengine.reading import job_for_local_run
+    from trainshed._volcengine.job_file import job_for_local_run
     from trainshed_proto.documents import parse_overrides
     from trainshed_proto.errors import TrainshedError
 

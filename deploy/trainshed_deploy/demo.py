@@ -11,9 +11,9 @@ from pathlib import Path
 from trainshed import Client, Job, TrainshedError
 from trainshed._login import stack_home
 from trainshed.cli.charts import print_charts
+from trainshed.cli.job_progress import print_lines
 from trainshed.cli.output import say
 from trainshed.cli.run_tables import print_runs
-from trainshed.cli.watching import print_lines
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions, parse_nodes

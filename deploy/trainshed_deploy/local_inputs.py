@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trainshed._job_file import WrittenFile
-from trainshed._transfer.scanning import LocalFile, scan_code
+from trainshed._transfer.local_files import LocalFile, scan_code
 from trainshed_launch.launch_spec import data_volume
 from trainshed_launch.layouts.names import stems
 from trainshed_proto.errors import BadInputError

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from trainshed import Client, TrainshedError
-from trainshed._runs.finding import tracked_files
+from trainshed._runs.local_files import tracked_files
 from trainshed.cli.output import say
 from trainshed_proto.spec import JobSpec, keys_where
 

@@ -7,7 +7,7 @@ from trainshed_launch.frameworks.catalogue import FRAMEWORKS
 from trainshed_launch.frameworks.processes import thread_counts
 from trainshed_launch.launch_spec import RUN_FOLDER, RUN_VOLUME, LaunchSpec, Mount, mount_volume
 from trainshed_launch.layouts.catalogue import LAYOUTS
-from trainshed_launch.saving import save_program
+from trainshed_launch.save_command import save_program
 from trainshed_launch.tracking.launch_spec import with_tracking
 from trainshed_proto.launch import Launch
 from trainshed_proto.spec import channel_variable

@@ -2,7 +2,7 @@
 
 import re
 
-from trainshed_launch.layouts.checking import launch_specs_of
+from trainshed_launch.layouts.checks import launch_specs_of
 from trainshed_launch.programs import inner_script, is_program, unwrapped
 from trainshed_launch.syntax import Command, Statement, UnreadableError, commands_in, parse
 from trainshed_proto.command import PLACEHOLDER, with_arguments

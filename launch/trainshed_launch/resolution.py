@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from trainshed_launch.flavors import Flavors, with_flavors, with_models_flavor
 from trainshed_launch.hyperparameters import check_hyperparameters_arrive
-from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.layouts.checks import check_layout
 from trainshed_launch.model_defaults import check_model_permits, with_model_defaults
 from trainshed_launch.roles import check_roles
 from trainshed_proto.errors import BadInputError

@@ -15,9 +15,9 @@ from trainshed_runner.core.zipping import zip_folder
 from trainshed_runner.outputs.watched import within_workdir
 from trainshed_runner.outputs.workdir import move_into, note_baseline
 from trainshed_runner.storages.staging import stage_storages
-from trainshed_shared.artifacts.extracting import content_key, extract, write_entries
+from trainshed_shared.artifacts.extraction import content_key, extract, write_entries
 from trainshed_shared.artifacts.manifest import read_manifest
-from trainshed_shared.artifacts.selecting import select_parts
+from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.store import BlobStore
 

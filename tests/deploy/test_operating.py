@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from trainshed_deploy.backup.backing_up import KnownJobs
+from trainshed_deploy.backup.dump import KnownJobs
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.api.retention.needs import OldJob, spared
 from trainshed_scheduler.state.attempts.shutdowns import may_run_again

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from trainshed_launch.hyperparameters import check_hyperparameters_arrive
 from trainshed_launch.launch_spec import LaunchSpec
-from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.layouts.checks import check_layout
 from trainshed_launch.shell import command_line
 from trainshed_proto.command import with_arguments
 from trainshed_proto.errors import BadInputError

@@ -8,7 +8,7 @@ import pytest
 
 from trainshed_launch.compose import compose
 from trainshed_launch.layouts.catalogue import LAYOUTS
-from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.layouts.checks import check_layout
 from trainshed_launch.roles import roles_of
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.inputs import JobInputs

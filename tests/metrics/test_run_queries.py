@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from trainshed import BadInputError, Condition, Curve, Curves, Order, RunTable
-from trainshed._runs.exporting import write_csv
+from trainshed._runs.exports import write_csv
 from trainshed.cli.charts import chart
 from trainshed.cli.run_tables import print_runs
-from trainshed_metrics.runs.selecting import differing, selected
+from trainshed_metrics.runs.selection import differing, selected
 from trainshed_proto.inputs import JobInputs
 from trainshed_scheduler.api.jobs.differences import _between, _facts
 

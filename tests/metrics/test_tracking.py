@@ -17,7 +17,7 @@ import trainshed
 from tests.harness import eventually
 from trainshed_deploy.stack.home import Home
 from trainshed_shared.aim_repos import stored_repos
-from trainshed_shared.artifacts.extracting import extract
+from trainshed_shared.artifacts.extraction import extract
 
 pytestmark = pytest.mark.needs("one_node")
 

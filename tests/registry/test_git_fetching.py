@@ -10,10 +10,10 @@ from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.git import GitSource, parse_remote
 from trainshed_proto.validation import validate
-from trainshed_registry.git import fetching
+from trainshed_registry.git import checkout
+from trainshed_registry.git.command import Git
 from trainshed_registry.git.commits import fetch_commit
 from trainshed_registry.git.repositories import submodule_url
-from trainshed_registry.git.running import Git
 from trainshed_registry.git.tokens import Tokens
 from trainshed_shared.identity import Caller
 
@@ -32,7 +32,7 @@ def fetch_code(monkeypatch):
         return None
 
     monkeypatch.setattr(Tokens, "login_for", anonymous)
-    return lambda url: asyncio.run(fetching.fetch_code(SimpleNamespace(), Caller("me"), GitSource(git=url)))
+    return lambda url: asyncio.run(checkout.fetch_code(SimpleNamespace(), Caller("me"), GitSource(git=url)))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_this_machines_settings_are_ignored(server, tmp_path, monkeypatch):
 
 
 def test_a_silent_server_meets_the_time_limit(server, fetch_code, monkeypatch):
-    monkeypatch.setattr(fetching, "FETCH_SECONDS", 0.5)
+    monkeypatch.setattr(checkout, "FETCH_SECONDS", 0.5)
     with pytest.raises(BadInputError, match="took over"):
         fetch_code(server.url("silent"))
     eventually(lambda: not processes_with(server.url("silent")), timeout=10)

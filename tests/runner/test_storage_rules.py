@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.layouts.checks import check_layout
 from trainshed_proto.errors import BadInputError, TrainshedError, UnavailableError
 from trainshed_proto.files import FileInfo
 from trainshed_proto.spec import JobSpec
@@ -11,7 +11,7 @@ from trainshed_proto.storages import NewStorage, ResolvedStorage
 from trainshed_proto.validation import validate
 from trainshed_runner.core import retries
 from trainshed_runner.storages.destinations import replace_in_folder
-from trainshed_runner.storages.downloading import list_place
+from trainshed_runner.storages.download import list_place
 from trainshed_runner.storages.shared_folders import open_place
 from trainshed_shared.buckets import ListedObject
 

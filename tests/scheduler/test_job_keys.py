@@ -29,7 +29,7 @@ from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.api.jobs.differences import compared_keys
 from trainshed_scheduler.api.jobs.evaluation import evaluation_of
 from trainshed_scheduler.api.jobs.pins import has_inputs
-from trainshed_scheduler.api.jobs.resuming import check_may_change
+from trainshed_scheduler.api.jobs.resume import check_may_change
 from trainshed_scheduler.state.tables import JobRow
 
 def passes(check, value):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainshed_scheduler.api.jobs.searching import trigrams_of
+from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 
 
 @given(st.text(), st.text(), st.text())

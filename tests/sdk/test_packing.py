@@ -7,16 +7,16 @@ import os
 import pytest
 
 from trainshed import BadInputError
-from trainshed._transfer import packing
-from trainshed._transfer.packing import read_packs
-from trainshed._transfer.scanning import scan_data
+from trainshed._transfer import packer
+from trainshed._transfer.local_files import scan_data
+from trainshed._transfer.packer import read_packs
 
 CHUNK = 10
 
 
 @pytest.fixture(autouse=True)
 def tiny_chunks(monkeypatch):
-    monkeypatch.setattr(packing, "CHUNK_BYTES", CHUNK)
+    monkeypatch.setattr(packer, "CHUNK_BYTES", CHUNK)
 
 
 @pytest.mark.parametrize("most_read", [3, 100])

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.git_server import Repository, lfs_pointer
-from trainshed._transfer.scanning import scan_code, scan_data
+from trainshed._transfer.local_files import scan_code, scan_data
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
 

@@ -9,9 +9,9 @@ import pytest
 from trainshed import BadInputError, NameMapping, Storage
 from trainshed._job_file import WrittenFile
 from trainshed._site import Site
-from trainshed._volcengine.exporting import task_file
+from trainshed._volcengine.export import task_file
+from trainshed._volcengine.job_file import checked_conversion, job_for_local_run
 from trainshed._volcengine.policies import policies
-from trainshed._volcengine.reading import checked_conversion, job_for_local_run
 from trainshed._volcengine.task import Task
 from trainshed_proto.documents import dump_document, parse_document, parse_overrides
 from trainshed_proto.mappings import NewNameMapping

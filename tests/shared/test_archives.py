@@ -14,7 +14,7 @@ from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
 from trainshed_proto.files import Artifact
 from trainshed_shared.archives import measure, unpack
-from trainshed_shared.artifacts.extracting import content_key
+from trainshed_shared.artifacts.extraction import content_key
 
 both_kinds = pytest.mark.parametrize("kind", ["zip", "tar"])
 

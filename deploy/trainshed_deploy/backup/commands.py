@@ -10,10 +10,10 @@ from sqlalchemy.exc import DBAPIError
 
 from trainshed._login import stack_home
 from trainshed.cli.output import say
-from trainshed_deploy.backup.backing_up import back_up
+from trainshed_deploy.backup.dump import back_up
 from trainshed_deploy.backup.folder import BackupFolder, Contents
 from trainshed_deploy.backup.local import new_stack, save_keys, servers_of
-from trainshed_deploy.backup.restoring import restorable_contents, restore
+from trainshed_deploy.backup.restore import restorable_contents, restore
 from trainshed_deploy.backup.servers import Servers
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError

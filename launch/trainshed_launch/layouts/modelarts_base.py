@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from trainshed_launch.frameworks.ascend import once_per_card, rank_table, rank_variables
 from trainshed_launch.frameworks.processes import devices_of
 from trainshed_launch.launch_spec import LaunchSpec, Mount
-from trainshed_launch.layouts.installing import installing
 from trainshed_launch.layouts.names import entry_point
 from trainshed_launch.layouts.obs import with_moxing
 from trainshed_launch.layouts.places import OURS, Places, home_mounts, launch_spec_for
+from trainshed_launch.layouts.requirements import installing
 from trainshed_proto.launch import Launch
 
 NEW_HOME, OLD_HOME = PurePosixPath("home/ma-user"), PurePosixPath("home/work")

@@ -10,8 +10,8 @@ from typing import Any
 
 from trainshed_launch.launch_spec import LaunchSpec, Mount
 from trainshed_launch.layouts import places as common
-from trainshed_launch.layouts.installing import installing
 from trainshed_launch.layouts.names import entry_point
+from trainshed_launch.layouts.requirements import installing
 from trainshed_launch.layouts.typed_values import as_arguments, as_variable, decoded
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Launch

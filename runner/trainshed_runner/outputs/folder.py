@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from trainshed_launch.launch_spec import RUN_VOLUME
-from trainshed_launch.saving import SAVE_REQUESTS
+from trainshed_launch.save_command import SAVE_REQUESTS
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome

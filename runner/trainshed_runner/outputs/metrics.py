@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from trainshed_proto.files import Artifact
 from trainshed_proto.limits import MIB
 from trainshed_shared.artifacts.manifest import read_manifest
-from trainshed_shared.artifacts.reading import fetch
+from trainshed_shared.artifacts.reader import fetch
 from trainshed_shared.store import BlobStore
 
 METRICS_FILE = "metrics.json"

@@ -14,7 +14,7 @@ from trainshed_runner.outputs.source import ChangedError, Source
 from trainshed_runner.outputs.states import Files, FileState, Stamp
 from trainshed_runner.outputs.stored import StoredFile, StoredFiles
 from trainshed_shared.artifacts.manifest import Chunk, Entry, ManifestBuilder
-from trainshed_shared.artifacts.packing import Packer
+from trainshed_shared.artifacts.packer import Packer
 
 _FILES_PER_FLUSH = 10_000
 _OUTRUN_REST_SECONDS = 30

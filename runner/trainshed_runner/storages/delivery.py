@@ -20,9 +20,9 @@ from trainshed_runner.outputs.walk import Found, walk_outputs
 from trainshed_runner.storages.destinations import Files, replace_in_bucket, replace_in_folder
 from trainshed_runner.storages.shared_folders import open_place
 from trainshed_shared.artifacts.credentials import credential_files, credential_files_in
-from trainshed_shared.artifacts.extracting import extract
+from trainshed_shared.artifacts.extraction import extract
 from trainshed_shared.artifacts.manifest import read_manifest
-from trainshed_shared.artifacts.reading import fetch
+from trainshed_shared.artifacts.reader import fetch
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.store import BlobStore
 

@@ -13,7 +13,7 @@ from trainshed_proto.units import counted, format_size
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.storages.downloading import download, list_place
+from trainshed_runner.storages.download import download, list_place
 from trainshed_runner.storages.shared_folders import open_place, permits
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.sandbox import python_prefixes

@@ -8,7 +8,7 @@ from trainshed._api.part import Audience, Part, check_deletion
 from trainshed._api.uploads import AsyncUploads
 from trainshed._blocking import BlockingPart, blocking, iterating
 from trainshed._job_file import PathLike
-from trainshed._transfer.downloading import download
+from trainshed._transfer.download import download
 from trainshed._transfer.progress import OnProgress
 from trainshed._transport import segment
 from trainshed_proto.fields import Description, Name, Strict

@@ -13,11 +13,11 @@ from trainshed._api.polling import poll
 from trainshed._blocking import BlockingPart, blocking, iterating
 from trainshed._job_file import Conversion, PathLike, WrittenFile
 from trainshed._notices import report
-from trainshed._transfer.downloading import download
+from trainshed._transfer.download import download
 from trainshed._transfer.progress import OnProgress
 from trainshed._transfer.streams import save_stream
 from trainshed._transport import once, segment
-from trainshed._volcengine.reading import convert_with_server, opened_job
+from trainshed._volcengine.job_file import convert_with_server, opened_job
 from trainshed_proto.checkpoints import Checkpoint
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.files import FileInfo

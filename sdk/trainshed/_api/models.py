@@ -11,7 +11,7 @@ from trainshed._api.local_paths import upload_local_paths
 from trainshed._api.part import Audience, Part, check_deletion
 from trainshed._blocking import BlockingPart, blocking, iterating
 from trainshed._job_file import PathLike, WrittenFile
-from trainshed._transfer.downloading import download
+from trainshed._transfer.download import download
 from trainshed._transfer.progress import OnProgress
 from trainshed._transport import once, segment
 from trainshed_proto.files import FileInfo

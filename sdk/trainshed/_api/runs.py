@@ -11,10 +11,10 @@ from trainshed._api.part import Part
 from trainshed._blocking import BlockingPart, blocking
 from trainshed._job_file import PathLike
 from trainshed._runs.curves import Curves
-from trainshed._runs.finding import tracked_files
+from trainshed._runs.local_files import tracked_files
 from trainshed._runs.table import RunTable
 from trainshed._transfer.progress import OnProgress
-from trainshed._transfer.uploading import upload
+from trainshed._transfer.upload import upload
 from trainshed._transport import once, segment
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.fields import Page

@@ -12,7 +12,7 @@ from trainshed._job_file import PathLike, WrittenFile
 from trainshed._notices import report
 from trainshed._transfer.progress import OnProgress
 from trainshed._transport import once, segment
-from trainshed._volcengine.reading import opened_job
+from trainshed._volcengine.job_file import opened_job
 from trainshed_proto.sweeps import NewSweep, Sweep
 from trainshed_proto.validation import validate
 

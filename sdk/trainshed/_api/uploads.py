@@ -7,10 +7,10 @@ from pathlib import Path
 from trainshed._api.part import Part
 from trainshed._blocking import BlockingPart, blocking
 from trainshed._job_file import PathLike
-from trainshed._transfer.downloading import download
+from trainshed._transfer.download import download
+from trainshed._transfer.local_files import scan_code, scan_data
 from trainshed._transfer.progress import OnProgress
-from trainshed._transfer.scanning import scan_code, scan_data
-from trainshed._transfer.uploading import upload
+from trainshed._transfer.upload import upload
 from trainshed._transport import segment
 from trainshed_proto.files import Upload
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
 
 from trainshed._job_file import PathLike
-from trainshed._runs.exporting import optional, write_csv
+from trainshed._runs.exports import optional, write_csv
 from trainshed._runs.pictures import draw
 from trainshed_proto.runs import Curve, CurveSet
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trainshed._job_file import PathLike
-from trainshed._runs.exporting import optional, writing
+from trainshed._runs.exports import optional, writing
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.runs import Curve
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TextIO
 from pydantic import BaseModel
 
 from trainshed._job_file import PathLike
-from trainshed._runs.exporting import optional, write_csv
+from trainshed._runs.exports import optional, write_csv
 from trainshed_proto.runs import Run
 
 if TYPE_CHECKING:

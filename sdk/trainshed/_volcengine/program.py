@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from trainshed._volcengine import submitting
-from trainshed._volcengine.exporting import task_file
+from trainshed._volcengine import submit_commands
+from trainshed._volcengine.export import task_file
 from trainshed._volcengine.options import Format, Output, TaskId, Unused, print_compact, show_records
 from trainshed._volcengine.views import STATUSES, instance_fields, task_fields
 from trainshed.cli import run_app
 from trainshed.cli.common import connect, group
+from trainshed.cli.job_progress import print_lines
 from trainshed.cli.output import progress_bars, say
-from trainshed.cli.watching import print_lines
 from trainshed_proto.documents import dump_document
 from trainshed_proto.errors import BadInputError, TrainshedError
 from trainshed_proto.visibility import with_visibility_as_limit
@@ -27,7 +27,7 @@ app, tasks, instances = (
     group("A task's replicas."),
 )
 app.add_typer(tasks, name="ml_task")
-tasks.add_typer(submitting.app)
+tasks.add_typer(submit_commands.app)
 tasks.add_typer(instances, name="instance")
 
 Task = Annotated[str, typer.Option("--task", "-t", help="The task's id.")]

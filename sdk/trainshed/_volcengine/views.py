@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from trainshed._volcengine.exporting import framework_name, role_specs
+from trainshed._volcengine.export import framework_name, role_specs
 from trainshed_proto.documents import Document
 from trainshed_proto.jobs import Job, JobState
 

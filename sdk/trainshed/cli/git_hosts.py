@@ -7,7 +7,7 @@ import typer
 from trainshed.cli.common import AsJson, connect, group
 from trainshed.cli.output import show_result, show_table
 from trainshed.cli.secret_input import read_secret
-from trainshed.cli.sharing import AdminsOnly, Everyone, Users, require_one, who
+from trainshed.cli.share_options import AdminsOnly, Everyone, Users, require_one, who
 
 app = group("Allow the git hosts that code may come from.")
 

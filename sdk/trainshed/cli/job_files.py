@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from trainshed.cli.common import AsJson, JobId, Only, Settings, connect, group
+from trainshed.cli.job_progress import exit_as_job_did, has_peers, print_lines, watching
 from trainshed.cli.output import plain, print_json, progress_bars, say, show_files, show_result, show_table
-from trainshed.cli.watching import exit_as_job_did, has_peers, print_lines, watching
 from trainshed_proto.units import counted, format_size
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def convert(
     """Print another platform's job file as a native one. It uses the server's mappings, if there is a server."""
     from trainshed._job_file import WrittenFile
     from trainshed._site import Site
-    from trainshed._volcengine.reading import checked_conversion
+    from trainshed._volcengine.job_file import checked_conversion
     from trainshed_proto.documents import dump_document, parse_overrides
     from trainshed_proto.errors import UnauthorizedError, UnavailableError
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from trainshed.cli.common import AsJson, Follow, JobId, Settings, Tags, Wait, connect, group
+from trainshed.cli.job_progress import after_submission
 from trainshed.cli.output import progress_bars, show_result
 from trainshed.cli.visibility import CHOICES, parse_visibility
-from trainshed.cli.watching import after_submission
 
 app = group()
 

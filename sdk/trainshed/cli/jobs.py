@@ -10,6 +10,7 @@ import typer
 from trainshed.cli import sweeps, waiting_line
 from trainshed.cli.common import AsJson, Follow, JobId, Settings, Since, Timeout, Wait, ago, connect, group
 from trainshed.cli.findings import alert_lines, marked_state
+from trainshed.cli.job_progress import after_submission, exit_as_job_did, watching
 from trainshed.cli.output import (
     described,
     local_time,
@@ -22,7 +23,6 @@ from trainshed.cli.output import (
     show_table,
 )
 from trainshed.cli.visibility import visibility_text
-from trainshed.cli.watching import after_submission, exit_as_job_did, watching
 from trainshed_proto.units import format_duration, format_size
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import typer
 from trainshed.cli.charts import print_charts, short
 from trainshed.cli.common import AsJson, JobId, Settings, connect, group
 from trainshed.cli.compare import DRAWN_POINTS, Metrics, Picture, Points, destination
+from trainshed.cli.job_progress import after_submission
 from trainshed.cli.output import print_json, progress_bars, say, show_result
 from trainshed.cli.run_tables import print_runs
-from trainshed.cli.watching import after_submission
 from trainshed_proto.units import counted, format_size
 
 job_app, model_app = group(), group()

@@ -7,7 +7,7 @@ import typer
 from trainshed.cli.common import AsJson, connect, group
 from trainshed.cli.output import print_json, show_fields, show_result, show_table
 from trainshed.cli.secret_input import read_secret
-from trainshed.cli.sharing import AdminsOnly, Everyone, Users, require_one, who
+from trainshed.cli.share_options import AdminsOnly, Everyone, Users, require_one, who
 
 app = group("Register shared folders and S3 prefixes for jobs.")
 

@@ -12,8 +12,8 @@ from trainshed._api.access import AsyncUsers
 from trainshed._api.datasets import AsyncDatasets
 from trainshed._api.part import Part
 from trainshed._api.uploads import AsyncUploads
-from trainshed._transfer.scanning import scan_data
-from trainshed._transfer.uploading import upload
+from trainshed._transfer.local_files import scan_data
+from trainshed._transfer.upload import upload
 from trainshed._transport import segment
 from trainshed_proto.errors import BadInputError, ConflictError, NotFoundError
 from trainshed_proto.files import FileInfo, Upload

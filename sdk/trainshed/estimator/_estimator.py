@@ -11,12 +11,12 @@ from typing import Any
 
 from trainshed._blocking import run
 from trainshed._site import Site, how_to_map
-from trainshed.cli.watching import has_peers, print_lines, watching
+from trainshed.cli.job_progress import has_peers, print_lines, watching
 from trainshed.estimator._addresses import Address, Inputs, locate
 from trainshed.estimator._channels import datasets, local_datasets, output
+from trainshed.estimator._instance_types import LOCAL_TYPES, as_json, distribute, usual_resources
 from trainshed.estimator._local import run_here
 from trainshed.estimator._session import LocalSession, Session
-from trainshed.estimator._sizing import LOCAL_TYPES, as_json, distribute, usual_resources
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError, blaming
 from trainshed_proto.jobs import Job

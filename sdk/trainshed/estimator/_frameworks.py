@@ -14,7 +14,7 @@ from trainshed._job_file import PathLike
 from trainshed._site import Site, UnmappedError
 from trainshed.estimator._addresses import Inputs
 from trainshed.estimator._estimator import EstimatorBase
-from trainshed.estimator._sizing import as_json, distribute
+from trainshed.estimator._instance_types import as_json, distribute
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import TrainshedError
 

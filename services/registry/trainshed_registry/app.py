@@ -13,7 +13,7 @@ from trainshed_registry.context import Registry, RegistrySettings
 from trainshed_registry.datasets import routes as datasets
 from trainshed_registry.environments import routes as environments
 from trainshed_registry.git import routes as git
-from trainshed_registry.models import lineage, publishing
+from trainshed_registry.models import lineage, publication
 from trainshed_registry.models import routes as models
 from trainshed_registry.storages import routes as storages
 from trainshed_registry.tables import outbox
@@ -66,7 +66,7 @@ def create_app() -> FastAPI:
                 git,
                 mappings,
                 pins,
-                publishing,
+                publication,
                 lineage,
                 topics,
                 code_access,

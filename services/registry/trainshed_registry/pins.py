@@ -24,18 +24,18 @@ from trainshed_registry import janitor
 from trainshed_registry.audiences import limited_audiences
 from trainshed_registry.context import Context, Registry
 from trainshed_registry.datasets import queries as datasets
-from trainshed_registry.environments.pinning import pin_environment
-from trainshed_registry.git.fetching import fetch_code
+from trainshed_registry.environments.pins import pin_environment
+from trainshed_registry.git.checkout import fetch_code
 from trainshed_registry.git.tokens import Tokens, is_token_withheld, users_of_tokens
 from trainshed_registry.input_names import note_names
 from trainshed_registry.models import queries as models
-from trainshed_registry.storages.pinning import storage_access
+from trainshed_registry.storages.pins import storage_access
 from trainshed_registry.tables import ModelRow, PinRow, UploadRow
 from trainshed_registry.uploads.queries import artifact_of, check_code_size, named_upload, pinned_upload
-from trainshed_registry.uploads.withholding import upload_without_credentials
+from trainshed_registry.uploads.withheld_files import upload_without_credentials
 from trainshed_registry.visibility import hidden_among
 from trainshed_shared.artifacts.credentials import without_credentials
-from trainshed_shared.artifacts.selecting import select_parts
+from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.database import Database, notify
 from trainshed_shared.identity import Caller
 from trainshed_shared.web.service import InternalCaller

@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.events import AUDIENCE_EXPIRY_PATH, TOPICS_PATH, AudienceExpiry, Topics, Verdicts
 from trainshed_registry.context import Context
 from trainshed_registry.tables import DatasetRow, ModelRow, audiences
-from trainshed_registry.visibility import visible_to
+from trainshed_registry.visibility import audience_of, visible_to
 from trainshed_shared.audiences import names_of
 from trainshed_shared.web.service import InternalCaller
 
@@ -15,9 +15,9 @@ router = APIRouter(include_in_schema=False)
 
 
 async def keep_audience(session: AsyncSession, row: ModelRow | DatasetRow, version: int) -> None:
-    """Of a version that is deleted. Its name may pass to another owner, with another visibility."""
-    users = None if row.visibility == "everyone" else [row.owner, *row.named_audience]
-    await audiences.keep(session, "model" if isinstance(row, ModelRow) else "dataset", f"{row.name}@{version}", users)
+    """Remember who saw a version that is being deleted, since its name may pass to another owner."""
+    kind = "model" if isinstance(row, ModelRow) else "dataset"
+    await audiences.keep(session, kind, f"{row.name}@{version}", audience_of(row))
 
 
 @router.post(TOPICS_PATH)

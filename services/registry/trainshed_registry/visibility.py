@@ -1,6 +1,7 @@
-"""Who may see a model or a dataset. What is hidden is not found, on any path."""
+"""Who may see a model or a dataset, or use a storage or a git token. What is hidden is not found, on any path."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from sqlalchemy import ColumnElement, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -55,3 +56,9 @@ def visibility_of(row: ModelRow | DatasetRow) -> LibraryVisibility:
 def set_visibility(row: ModelRow | DatasetRow, visibility: LibraryVisibility | None) -> None:
     if visibility:
         row.visibility, row.named_audience = as_columns(visibility)
+
+
+def shared_with(definition: dict[str, Any], users: list[str] | None, everyone: bool | None) -> dict[str, Any]:
+    """Change who may use a storage or a git token. Naming `users` turns `everyone` off, unless it is given too."""
+    named = {} if users is None else {"users": users, "everyone": False}
+    return definition | named | ({} if everyone is None else {"everyone": everyone})

@@ -8,17 +8,17 @@ from functools import partial
 from fastapi import FastAPI
 
 from trainshed_scheduler.api import frameworks, projects, topics
-from trainshed_scheduler.api.clusters import join_tokens, joining, nodes
+from trainshed_scheduler.api.clusters import join_routes, join_tokens, nodes
 from trainshed_scheduler.api.clusters import routes as clusters
 from trainshed_scheduler.api.context import Scheduler, SchedulerSettings
 from trainshed_scheduler.api.flavors import routes as flavors
 from trainshed_scheduler.api.gauges import read_gauges
-from trainshed_scheduler.api.jobs import briefs, diagnoses, differences, outputs, pins, resuming, shells, viewing
+from trainshed_scheduler.api.jobs import briefs, diagnoses, differences, outputs, pins, resume, shells, viewer_routes
 from trainshed_scheduler.api.jobs import routes as jobs
-from trainshed_scheduler.api.library import lineage, publishing
+from trainshed_scheduler.api.library import lineage, publish_routes
 from trainshed_scheduler.api.library.publisher import Publisher
-from trainshed_scheduler.api.queues import line, usage, waiting_line
 from trainshed_scheduler.api.queues import routes as queues
+from trainshed_scheduler.api.queues import usage, waiting_line
 from trainshed_scheduler.api.retention import routes as retention
 from trainshed_scheduler.api.sweeps import routes as sweeps
 from trainshed_scheduler.state import deletion
@@ -37,21 +37,20 @@ from trainshed_shared.web.service import create_service
 _PARTS = (
     clusters,
     join_tokens,
-    joining,
+    join_routes,
     jobs,
-    resuming,
+    resume,
     outputs,
     briefs,
     differences,
-    viewing,
+    viewer_routes,
     shells,
-    publishing,
+    publish_routes,
     lineage,
     sweeps,
     projects,
     queues,
     waiting_line,
-    line,
     frameworks,
     usage,
     flavors,

@@ -12,7 +12,7 @@ from trainshed_proto.files import Artifact
 from trainshed_proto.limits import CHUNK_BYTES
 from trainshed_proto.units import format_size
 from trainshed_shared.artifacts.manifest import Entry, read_manifest
-from trainshed_shared.artifacts.reading import fetch
+from trainshed_shared.artifacts.reader import fetch
 from trainshed_shared.store import BlobStore
 from trainshed_viz.programs import Program
 

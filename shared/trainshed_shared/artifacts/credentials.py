@@ -11,7 +11,7 @@ from trainshed_proto.errors import BadInputError
 from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.limits import KIB
 from trainshed_shared.artifacts.manifest import read_manifest
-from trainshed_shared.artifacts.reading import fetch
+from trainshed_shared.artifacts.reader import fetch
 from trainshed_shared.store import BlobStore
 
 _LARGEST_BYTES = 64 * KIB

@@ -19,7 +19,7 @@ from trainshed_proto.limits import CHUNK_BYTES, DIRECT_CHUNKS_PER_REQUEST, LINK_
 from trainshed_proto.paths import is_within, link_destination, path_order
 from trainshed_shared.artifacts.credentials import credential_files
 from trainshed_shared.artifacts.manifest import Entry, read_manifest, read_manifest_from
-from trainshed_shared.artifacts.streaming import read_range, size_of, tar_parts
+from trainshed_shared.artifacts.streams import read_range, size_of, tar_parts
 from trainshed_shared.paging import Cursor, bad_cursor, decode_cursor, page_of
 from trainshed_shared.store import BlobStore
 from trainshed_shared.web.downloads import BINARY, download

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trainshed_metrics.index.continuing import Earlier, continued_by, starts_of
+from trainshed_metrics.index.continuation import Earlier, continued_by, starts_of
 from trainshed_metrics.index.rollback import corrected, saved_until, unchanged_until
 from trainshed_metrics.index.series import STEP, Points, View
 from trainshed_metrics.tables import RunRow

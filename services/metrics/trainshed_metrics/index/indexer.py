@@ -13,7 +13,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from trainshed_metrics.context import Metrics
-from trainshed_metrics.index.recording import record
+from trainshed_metrics.index.recorder import record
 from trainshed_metrics.logs.sources import StoredOrLiveLog, open_stream
 from trainshed_metrics.tables import JobRow, is_among
 from trainshed_proto.launch import ReplicaId

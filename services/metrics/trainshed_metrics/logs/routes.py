@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 
 from trainshed_metrics.context import Context
-from trainshed_metrics.logs.following import follow
+from trainshed_metrics.logs.live_log import follow
 from trainshed_metrics.logs.reader import Log, LogReader
 from trainshed_metrics.logs.sources import open_logs, secrets_to_mask
 from trainshed_proto.fields import Name

@@ -11,10 +11,10 @@ from pydantic_core import to_json
 from trainshed_metrics.context import Context
 from trainshed_metrics.index.upkeep import rebuild
 from trainshed_metrics.runs.curves import Wanted, read_curves, reply
-from trainshed_metrics.runs.importing import submit_import
+from trainshed_metrics.runs.imports import submit_import
 from trainshed_metrics.runs.jobs import named_jobs
 from trainshed_metrics.runs.reduction import FEWEST_POINTS
-from trainshed_metrics.runs.selecting import Row, differing, selected
+from trainshed_metrics.runs.selection import Row, differing, selected
 from trainshed_metrics.runs.table import runs_of
 from trainshed_proto.fields import Name
 from trainshed_proto.jobs import Job

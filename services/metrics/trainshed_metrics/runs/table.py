@@ -11,7 +11,7 @@ from sqlalchemy import Text, cast, select
 from trainshed_metrics.context import Metrics
 from trainshed_metrics.index.indexer import catch_up
 from trainshed_metrics.runs.jobs import run_id
-from trainshed_metrics.runs.selecting import Row
+from trainshed_metrics.runs.selection import Row
 from trainshed_metrics.tables import RunRow, is_among
 from trainshed_proto.points import JobBrief
 from trainshed_proto.runs import spelt

@@ -8,7 +8,7 @@ from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.git import GitSource
 from trainshed_proto.text import name_decoder
-from trainshed_registry.git.running import Git, GitError
+from trainshed_registry.git.command import Git, GitError
 from trainshed_registry.uploads.queries import check_code_limits
 
 EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"

@@ -8,8 +8,8 @@ from urllib.parse import urljoin, urlsplit
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.git import GitSource, parse_remote
 from trainshed_proto.inputs import Credential
+from trainshed_registry.git.command import Git, GitError
 from trainshed_registry.git.commits import SUBMODULE, Listed, fetch_commit, list_files
-from trainshed_registry.git.running import Git, GitError
 from trainshed_registry.git.tokens import Tokens
 from trainshed_registry.uploads.queries import check_code_limits
 

@@ -10,8 +10,8 @@ from trainshed_proto.fields import Page
 from trainshed_proto.git import GitHost, GitHostChange, HostName, NewGitHost
 from trainshed_registry.context import Context
 from trainshed_registry.git.tokens import may_use
-from trainshed_registry.sharing import shared_with
 from trainshed_registry.tables import GitHostRow
+from trainshed_registry.visibility import shared_with
 from trainshed_shared.identity import Caller
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.policies import policy

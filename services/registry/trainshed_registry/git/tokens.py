@@ -11,7 +11,7 @@ from trainshed_proto.errors import BadInputError
 from trainshed_proto.git import Remote, parse_remote
 from trainshed_proto.inputs import Credential
 from trainshed_registry.context import Registry
-from trainshed_registry.git.running import Git, GitError
+from trainshed_registry.git.command import Git, GitError
 from trainshed_registry.tables import GitHostRow
 from trainshed_shared.identity import Caller
 

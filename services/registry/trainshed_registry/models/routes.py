@@ -16,10 +16,10 @@ from trainshed_registry.context import Context
 from trainshed_registry.models.changes import delete_versions, model_to_change
 from trainshed_registry.models.forms import form_schema
 from trainshed_registry.models.queries import Found, find_version, show_model, show_version, visible_versions
-from trainshed_registry.models.registering import register
+from trainshed_registry.models.registration import register
 from trainshed_registry.tables import ModelRow, ModelVersionRow
 from trainshed_registry.uploads.queries import artifact_of
-from trainshed_registry.uploads.withholding import upload_without_credentials
+from trainshed_registry.uploads.withheld_files import upload_without_credentials
 from trainshed_registry.visibility import set_visibility
 from trainshed_shared.artifacts.routes import OpenArtifact, artifact_routes
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, decode_number, page_of

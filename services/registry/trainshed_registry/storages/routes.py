@@ -11,9 +11,9 @@ from trainshed_proto.fields import Name, Page
 from trainshed_proto.inputs import Credential
 from trainshed_proto.storages import NewStorage, Storage, StorageChange, StorageLocation
 from trainshed_registry.context import Context
-from trainshed_registry.sharing import shared_with
 from trainshed_registry.storages.queries import find_storage, show_storage, usable_by
 from trainshed_registry.tables import StorageRow
+from trainshed_registry.visibility import shared_with
 from trainshed_shared.buckets import Bucket
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.policies import policy

@@ -18,7 +18,7 @@ from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
 from trainshed_registry.uploads.chunks import KEEP_UNUSED, MISSING, expired, locate
 from trainshed_shared import archives
 from trainshed_shared.artifacts.manifest import Entry, Location, ManifestBuilder
-from trainshed_shared.artifacts.reading import StoredFile
+from trainshed_shared.artifacts.reader import StoredFile
 from trainshed_shared.database import now
 
 Batch = Sequence[FileInfo | Entry]

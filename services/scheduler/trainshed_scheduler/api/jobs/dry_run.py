@@ -18,7 +18,7 @@ from trainshed_scheduler.api.context import Scheduler
 from trainshed_scheduler.api.jobs import pins
 from trainshed_scheduler.api.jobs.submission import Submission, prepare
 from trainshed_scheduler.api.jobs.views import job_file
-from trainshed_scheduler.api.queues.explaining import explain_wait
+from trainshed_scheduler.api.queues.waiting_line import explain_wait
 from trainshed_scheduler.planner.allocator import Allocator
 from trainshed_scheduler.planner.amounts import Placement
 from trainshed_scheduler.planner.options import options_for

@@ -11,7 +11,7 @@ from trainshed_proto.errors import NotFoundError
 from trainshed_proto.fields import Line, Moment, Name, Tag, matching
 from trainshed_proto.jobs import JobState
 from trainshed_proto.spec import JobKind
-from trainshed_scheduler.api.jobs.searching import trigrams_of
+from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.api.queues.queries import open_to
 from trainshed_scheduler.state.queries import lock_job
 from trainshed_scheduler.state.tables import JobRow, QueueRow

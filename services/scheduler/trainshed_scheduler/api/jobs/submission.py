@@ -26,7 +26,7 @@ from trainshed_scheduler.api.jobs import pins
 from trainshed_scheduler.api.jobs.admission import admit, queue_terms
 from trainshed_scheduler.api.jobs.audience import default_visibility, jobs_read_by
 from trainshed_scheduler.api.jobs.output_uses import hold_outputs, outputs_named_by
-from trainshed_scheduler.api.jobs.searching import trigrams_of
+from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.state.gangs import stored_gang
 from trainshed_scheduler.state.secrets import secure_variables
 from trainshed_scheduler.state.snapshots import load_capacities

@@ -8,7 +8,7 @@ from trainshed_proto.files import Artifact, ArtifactPart
 from trainshed_proto.inputs import JobInputs
 from trainshed_scheduler.state.tables import JobRow
 from trainshed_shared.artifacts.manifest import Entry, read_manifest
-from trainshed_shared.artifacts.selecting import select_parts
+from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.store import BlobStore
 
 # What jobs leave beside their weights. Any other file may be weights.

@@ -1,30 +1,59 @@
-"""Routes about a job's place in the line: why it waits, and moving it up."""
+"""The line of waiting jobs: its order, why a job waits, and moving one up."""
+
+import asyncio
+from datetime import UTC, datetime
 
 from fastapi import APIRouter
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import ConflictError
-from trainshed_proto.fields import Name
+from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import Job, JobState
-from trainshed_proto.queues import Explanation, NewPriority
+from trainshed_proto.queues import Explanation, NewPriority, PlaceInLine
 from trainshed_scheduler.api.context import Context, Scheduler
-from trainshed_scheduler.api.jobs.queries import find_job
+from trainshed_scheduler.api.jobs.queries import find_job, visible_jobs
 from trainshed_scheduler.api.jobs.views import show_job
-from trainshed_scheduler.api.queues.explaining import explain_wait
-from trainshed_scheduler.api.queues.queries import must_administer
+from trainshed_scheduler.api.queues.queries import find_queue, must_administer
+from trainshed_scheduler.planner.explanation import explain
+from trainshed_scheduler.planner.model import Snapshot
+from trainshed_scheduler.planner.plan import in_order
 from trainshed_scheduler.state.queries import lock_job
 from trainshed_scheduler.state.schema import WAKE_LEADER
 from trainshed_scheduler.state.snapshots import load_situation
 from trainshed_scheduler.state.tables import JobRow, QueueRow
 from trainshed_scheduler.state.transitions import add_to_timeline
-from trainshed_shared.database import notify
+from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
+from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
 from trainshed_shared.web.service import API, SignedCaller
 
-router = APIRouter(prefix=f"{API}/jobs/{{job_id}}", tags=["queues"])
+_JOBS_NAMED = 20
+_FAR_FUTURE = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
-@router.get("/why")
+router = APIRouter(prefix=API, tags=["queues"])
+
+
+@router.get("/queues/{name}/line")
+async def list_waiting_line(
+    name: Name, scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 100
+) -> Page[PlaceInLine]:
+    """The waiting jobs, in the order in which the planner tries them."""
+    passed = decode_number(cursor) if cursor else 0
+    async with scheduler.database.transaction() as session:
+        await find_queue(session, caller, name)
+        waiting = in_order((await load_situation(session)).snapshot)
+        line = [job for job in waiting if job.queue == name][passed : passed + limit + 1]
+        rows = await session.scalars(visible_jobs(caller).where(JobRow.id.in_([job.job_id for job in line])))
+        visible = {row.id: show_job(row, scheduler.vault) for row in rows.unique()}
+    places = [
+        PlaceInLine(position=position, priority=job.priority, reserved=job.reserved, job=visible.get(job.job_id))
+        for position, job in enumerate(line, passed + 1)
+    ]
+    return page_of(places, limit, lambda place: place, lambda place: place.position)
+
+
+@router.get("/jobs/{job_id}/why")
 async def explain_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Explanation:
     async with scheduler.database.transaction() as session:
         job = await find_job(session, caller, job_id)
@@ -35,7 +64,7 @@ async def explain_job(job_id: Name, scheduler: Context, caller: SignedCaller) ->
     return Explanation(reason=f"The job {state}. {'' if situation else job.reason or ''}".rstrip())
 
 
-@router.put("/priority")
+@router.put("/jobs/{job_id}/priority")
 async def set_job_priority(job_id: Name, new: NewPriority, scheduler: Context, caller: SignedCaller) -> Job:
     """For the queue's administrators, on a job that waits."""
     async with scheduler.database.transaction() as session:
@@ -44,13 +73,13 @@ async def set_job_priority(job_id: Name, new: NewPriority, scheduler: Context, c
     return show_job(job, scheduler.vault)
 
 
-@router.put("/reservation")
+@router.put("/jobs/{job_id}/reservation")
 async def reserve_for_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
     """For the queue's administrators: until the job starts, others start only if they cannot delay it."""
     return await _set_reserved(scheduler, caller, job_id, reserved=True)
 
 
-@router.delete("/reservation")
+@router.delete("/jobs/{job_id}/reservation")
 async def cancel_job_reservation(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
     return await _set_reserved(scheduler, caller, job_id, reserved=False)
 
@@ -72,3 +101,22 @@ async def _job_to_reorder(session: AsyncSession, caller: Caller, job_id: str, ch
     add_to_timeline(session, job, f"{caller.name} {change}.")
     notify(session, WAKE_LEADER)
     return job
+
+
+async def explain_wait(scheduler: Scheduler, caller: Caller, snapshot: Snapshot, job_id: str) -> Explanation:
+    """Ask the planner why the job waits. Jobs in its way that the caller may not see are only counted."""
+    found = await asyncio.to_thread(explain, snapshot, now().timestamp(), job_id)
+    in_the_way = found.waits_for[:_JOBS_NAMED]
+    async with scheduler.database.transaction() as session:
+        visible = set(
+            await session.scalars(visible_jobs(caller).with_only_columns(JobRow.id).where(JobRow.id.in_(in_the_way)))
+        )
+    start = found.estimated_start
+    return Explanation(
+        reason=found.reason,
+        position=found.position,
+        waits_for=[other for other in in_the_way if other in visible],
+        waits_for_hidden=len(found.waits_for) - len(visible),
+        estimated_start=None if start is None else datetime.fromtimestamp(min(start, _FAR_FUTURE), UTC),
+        why_no_estimate=found.why_no_estimate,
+    )

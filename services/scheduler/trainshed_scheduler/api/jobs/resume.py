@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_launch.flavors import overridden, with_flavors
-from trainshed_launch.layouts.checking import check_layout
+from trainshed_launch.layouts.checks import check_layout
 from trainshed_launch.model_defaults import check_model_permits
 from trainshed_launch.roles import check_roles
 from trainshed_proto.documents import Document

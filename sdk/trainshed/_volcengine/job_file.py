@@ -8,7 +8,7 @@ from dataclasses import replace
 from trainshed._job_file import Conversion, WrittenFile
 from trainshed._site import Site
 from trainshed._transport import Transport
-from trainshed._volcengine.converting import convert
+from trainshed._volcengine.conversion import convert
 from trainshed._volcengine.task import is_task
 from trainshed_proto.errors import BadInputError, FieldError
 

@@ -12,9 +12,9 @@ from trainshed_proto.git import GitSource
 from trainshed_proto.omissions import Omissions
 from trainshed_proto.units import format_duration, format_size
 from trainshed_registry.context import Registry
+from trainshed_registry.git.command import GitError
 from trainshed_registry.git.contents import store_files
 from trainshed_registry.git.repositories import Repository, fetch_repositories
-from trainshed_registry.git.running import GitError
 from trainshed_registry.git.tokens import Tokens
 from trainshed_registry.uploads.assembly import assemble
 from trainshed_shared.folders import disk_usage_of, remove_tree

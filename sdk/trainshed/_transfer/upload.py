@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
 from trainshed._transfer import direct
-from trainshed._transfer.packing import CHUNKS_PER_PACK, changed, read_packs
+from trainshed._transfer.local_files import LocalFile
+from trainshed._transfer.packer import CHUNKS_PER_PACK, changed, read_packs
 from trainshed._transfer.progress import Meter, OnProgress
-from trainshed._transfer.scanning import LocalFile
 from trainshed._transfer.workers import in_parallel, together
 from trainshed._transport import Transport
 from trainshed_proto.errors import ConflictError, TrainshedError

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from trainshed._transfer.checkout import Checkout, repository_of
-from trainshed._transfer.ignoring import IgnoreRules
+from trainshed._transfer.gitignore import IgnoreRules
 from trainshed_proto import limits
 from trainshed_proto.errors import BadInputError, TooLargeError
 from trainshed_proto.lfs import POINTER_SIZES, parse_pointer

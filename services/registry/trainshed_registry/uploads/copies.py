@@ -10,7 +10,7 @@ from trainshed_registry.tables import UploadRow
 from trainshed_registry.uploads.assembly import assemble
 from trainshed_registry.uploads.chunks import known_among, receive_pack
 from trainshed_shared.artifacts.manifest import Chunk, Entry
-from trainshed_shared.artifacts.reading import fetch
+from trainshed_shared.artifacts.reader import fetch
 
 
 async def copy_to_upload(registry: Registry, owner: str, entries: Sequence[Entry]) -> UploadRow:

@@ -12,8 +12,8 @@ from trainshed_proto.models import ModelFile
 from trainshed_proto.resources import Resources
 from trainshed_proto.sources import UploadSource
 from trainshed_registry.context import Registry
-from trainshed_registry.environments.pinning import pin_environment
-from trainshed_registry.git.fetching import fetch_code
+from trainshed_registry.environments.pins import pin_environment
+from trainshed_registry.git.checkout import fetch_code
 from trainshed_registry.git.tokens import Tokens, users_of_tokens
 from trainshed_registry.models.changes import add_version, check_may_add
 from trainshed_registry.models.queries import Found

@@ -23,7 +23,7 @@ from trainshed_scheduler.state.queries import audience_of
 from trainshed_scheduler.state.schema import WAKE_PUBLISHER
 from trainshed_scheduler.state.tables import JobRow, PublicationRow
 from trainshed_scheduler.state.transitions import add_to_timeline
-from trainshed_shared.artifacts.selecting import select_parts
+from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
 from trainshed_shared.web.policies import policy

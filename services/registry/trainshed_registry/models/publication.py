@@ -22,15 +22,15 @@ from trainshed_proto.visibility import Audience, common_audience, describe_only
 from trainshed_registry.context import Context
 from trainshed_registry.models.changes import add_version, check_audience, check_may_add, earlier_result
 from trainshed_registry.models.queries import Found, show_version
-from trainshed_registry.models.registering import stored_environment
+from trainshed_registry.models.registration import stored_environment
 from trainshed_registry.tables import ModelRow, ModelVersionRow, UploadRow
-from trainshed_registry.uploads.copying import copy_to_upload
+from trainshed_registry.uploads.copies import copy_to_upload
 from trainshed_registry.uploads.queries import pinned_upload
-from trainshed_registry.uploads.withholding import upload_without_credentials
+from trainshed_registry.uploads.withheld_files import upload_without_credentials
 from trainshed_registry.visibility import audience_of, visibility_of
 from trainshed_shared.artifacts.credentials import without_credentials
 from trainshed_shared.artifacts.manifest import Entry, read_manifest
-from trainshed_shared.artifacts.selecting import select_parts
+from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.store import BlobStore
 from trainshed_shared.web.service import InternalCaller
 

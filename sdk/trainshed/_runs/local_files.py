@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from trainshed._transfer.scanning import LocalFile, scan_data
+from trainshed._transfer.local_files import LocalFile, scan_data
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.paths import path_order
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from trainshed._transfer.scanning import LocalFile
+from trainshed._transfer.local_files import LocalFile
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.limits import CHUNK_BYTES
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from trainshed_proto.limits import MIB
 from trainshed_shared.artifacts.manifest import Chunk, Entry
-from trainshed_shared.artifacts.reading import fetch
+from trainshed_shared.artifacts.reader import fetch
 from trainshed_shared.store import BlobStore
 
 Part = bytes | Chunk

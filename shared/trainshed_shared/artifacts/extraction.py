@@ -8,7 +8,7 @@ from trainshed_proto.files import Artifact
 from trainshed_proto.limits import CHUNK_BYTES
 from trainshed_shared.archives import UNPACKING_VERSION, unpack
 from trainshed_shared.artifacts.manifest import Entry, read_manifest
-from trainshed_shared.artifacts.reading import BATCH_ITEMS, StoredFile, fetch, read_at_once
+from trainshed_shared.artifacts.reader import BATCH_ITEMS, StoredFile, fetch, read_at_once
 from trainshed_shared.folder_writer import FolderWriter
 from trainshed_shared.store import BlobStore
 

@@ -13,10 +13,10 @@ from trainshed_registry.context import Registry
 from trainshed_registry.tables import UploadRow
 from trainshed_registry.uploads.assembly import assemble
 from trainshed_registry.uploads.chunks import receive_chunk
-from trainshed_registry.uploads.copying import copy_to_upload
+from trainshed_registry.uploads.copies import copy_to_upload
 from trainshed_registry.uploads.queries import artifact_of
 from trainshed_shared.artifacts.credentials import credential_files, credential_files_in
-from trainshed_shared.artifacts.extracting import extract
+from trainshed_shared.artifacts.extraction import extract
 from trainshed_shared.artifacts.manifest import read_manifest
 from trainshed_shared.store import BlobStore
 
