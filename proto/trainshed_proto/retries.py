@@ -1,6 +1,7 @@
 """When a job that did not succeed is tried again."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -18,10 +19,17 @@ class Retry(Strict):
 
 
 def _shorthand(retry: object) -> object:
-    """`retry: 2` is short for `retry: {max: 2}`, and `retry: true` for the defaults."""
+    """`retry: 2` is short for `retry: {max: 2}`, `retry: true` for the defaults, and `false` for 0."""
     if str(retry).lower() in ("true", "false"):
-        return {} if str(retry).lower() == "true" else None
+        return {} if str(retry).lower() == "true" else {"max": 0}
     return {"max": retry} if isinstance(retry, int | str) else retry
 
 
 RetryPolicy = Annotated[Retry | None, BeforeValidator(_shorthand)]
+
+
+def retry_of(spec: Mapping[str, Any]) -> Retry:
+    """What holds for a stored job file. A resumable job that does not say is retried after a lost node."""
+    if "retry" in spec:
+        return Retry.model_validate(spec["retry"])
+    return Retry(when=["node_lost"]) if spec["resumable"] else Retry(max=0)

@@ -198,7 +198,7 @@ def test_data_outlasts_an_interruption(stack, interrupt, word, tmp_path):
         client.datasets.upload(f"d{word}", tmp_path / "numbers.txt")
         finished = start(client, "echo started; cp /data/train/* /output", datasets={"train": f"d{word}"})
         client.jobs.wait(finished.id, timeout=60)
-        running, resumable = start_endless(client, word), start(client, SAVES_WHEN_TOLD, resumable=True)
+        running, resumable = start_endless(client, word), start(client, SAVES_WHEN_TOLD, resumable=True, retry=0)
     token = stack.token
 
     interrupt(stack)

@@ -35,7 +35,7 @@ def saved(client, job, folder):
 
 @pytest.mark.parametrize("ending", ["stop", "node"])
 def test_a_kill_in_the_middle_of_a_checkpoint_leaves_the_last_whole_one(stack, jobs, client, release, tmp_path, ending):
-    job = jobs.submit_script(TWO_FILES, resumable=True)
+    job = jobs.submit_script(TWO_FILES, resumable=True, retry=False)
     for step in ("1", "2"):
         for part in ("optimizer", "model"):
             release(job, part + step)

@@ -202,7 +202,7 @@ def get(job_id: JobId, as_json: AsJson = False) -> None:
             "Started": job.started_at,
             "Ran": _running_time(job),
             "Attempts": len(job.attempts) if len(job.attempts) > 1 else None,
-            "Retries": f"{job.retries} of {spec['retry']['max']}" if "retry" in spec else None,
+            "Retries": _retries(job),
             "Time": _where_time_went(job),
             "Outputs saved": job.saved_at,
             "Metrics": pairs(job.metrics),
@@ -261,6 +261,13 @@ def timeline(job_id: JobId, as_json: AsJson = False) -> None:
         {"TIME": lambda entry: entry.time, "STATE": lambda entry: entry.type, "MESSAGE": lambda entry: entry.message},
         "Nothing has happened yet.",
     )
+
+
+def _retries(job: "Job") -> str | None:
+    from trainshed_proto.retries import retry_of
+
+    retry = retry_of(job.spec)
+    return f"{job.retries} of {retry.max}, when {' or '.join(retry.when)}" if retry.max else None
 
 
 def _where_time_went(job: "Job") -> str:

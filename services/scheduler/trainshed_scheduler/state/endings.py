@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Outcome, Report
-from trainshed_proto.retries import Retry
+from trainshed_proto.retries import retry_of
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import counted, format_duration, format_size, parse_duration
 from trainshed_scheduler.state.attempts import shutdowns
@@ -53,7 +53,7 @@ def end_attempt(session: AsyncSession, job: JobRow, members: Sequence[Member]) -
         sentences.append(_spend_a_retry(job))
         job.reason, job.reason_code, job.exit_code = outcome.reason, outcome.reason_code, outcome.exit_code
         emit(session, job, "retrying")
-    elif state == JobState.FAILED and "retry" in job.spec:
+    elif state == JobState.FAILED and _might_expect_a_retry(job, outcome.reason_code):
         sentences.append(f"It is not retried: {_why_no_retry(job, outcome.reason_code)}.")
     transition(session, job, state, " ".join(sentences), outcome if state.finished else None)
     if attempt.number > 1 or len(members) > 1 or any(report.superseded_saves for report in reports):
@@ -96,8 +96,17 @@ def _next_state(job: JobRow, attempt: AttemptRow, outcome: Outcome) -> tuple[Job
     return JobState.QUEUED, outcome
 
 
+def is_retried_after_lost_node(job: JobRow) -> bool:
+    """Whether its `retry` would bring another attempt, were a node of the present one lost now."""
+    return _why_no_retry(job, "node_lost") is None
+
+
+def _might_expect_a_retry(job: JobRow, code: str | None) -> bool:
+    return retry_of(job.spec).max > 0 and ("retry" in job.spec or "node_lost" in _TRIGGERS.get(code, ()))
+
+
 def _why_no_retry(job: JobRow, code: str | None) -> str | None:
-    retry = Retry.model_validate(job.spec.get("retry", {"max": 0}))
+    retry = retry_of(job.spec)
     if job.reason_code == "stopped":  # it failed by itself, but its owner wants no more
         return "a stop was asked for"
     if code not in _TRIGGERS:
@@ -108,7 +117,7 @@ def _why_no_retry(job: JobRow, code: str | None) -> str | None:
 
 
 def _spend_a_retry(job: JobRow) -> str:
-    retry = Retry.model_validate(job.spec["retry"])
+    retry = retry_of(job.spec)
     seconds = parse_duration(retry.interval)
     job.retries += 1
     job.retry_at = now() + timedelta(seconds=seconds) if seconds else None
