@@ -8,13 +8,15 @@ from typing import Any
 import yaml
 
 from trainshed_proto.errors import BadInputError
+from trainshed_proto.spec import keys_where
 from trainshed_proto.text import decode_text
 
 Document = dict[str, Any]
 
-# Under these keys even `null` and `~` are the user's own text.
-_VERBATIM = ("hyperparameters", "env", "secret_env")
-_PROSE = ("name", "description", "command")  # which may start with a bracket
+_TEXTS = keys_where(lambda key: key.written_as == "text")
+_MAPS_OF_TEXT = keys_where(lambda key: key.written_as == "map_of_text")
+_REPLACED_WHOLE = keys_where(lambda key: key.replaced_whole)
+_SECRETS = keys_where(lambda key: key.secret)
 _MAX_VALUES = 50_000  # aliases can multiply a small file
 _PASTING_MISTAKES = (
     (r"^```", "is a Markdown fence. Remove it."),
@@ -46,12 +48,12 @@ def parse_overrides(assignments: list[str]) -> Document:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key:
-            shown = "secret_env..." if assignment.startswith("secret_env") else assignment
+            shown = next((f"{name}..." for name in _SECRETS if assignment.startswith(name)), assignment)
             raise BadInputError(f"`{shown}` is not KEY=VALUE. Write it like hyperparameters.lr=1e-3.")
         section, _, rest = key.partition(".")
-        verbatim = section in _VERBATIM and bool(rest)
+        verbatim = section in _MAPS_OF_TEXT and bool(rest)
         value: Any = text
-        if not verbatim and section not in _PROSE:
+        if not verbatim and section not in _TEXTS:
             value = _parse_yaml(text) if text.startswith(("[", "{")) else text or None
         *parents, name = [section, rest] if verbatim else key.split(".")
         mapping = document
@@ -64,11 +66,11 @@ def parse_overrides(assignments: list[str]) -> Document:
 
 
 def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
-    """Top-level maps merge by key; all else is replaced."""
+    """Top-level mappings are merged by key, unless their job key is `replaced_whole`. Other values are replaced."""
     merged = dict(base)
     for key, value in overrides.items():
         both_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = {**base[key], **value} if both_maps and key not in ("code", "environment", "output") else value
+        merged[key] = {**base[key], **value} if both_maps and key not in _REPLACED_WHOLE else value
     return merged
 
 
@@ -101,7 +103,7 @@ def _parse_yaml(text: str) -> object:
 
 
 def _likely_mend(text: str, failed_line: int) -> str:
-    """YAML often notices what was pasted from a page or a chat only a line later."""
+    """Advice for a syntax error. YAML often reports a pasting mistake one line late, so the line before is read too."""
     first = max(0, failed_line - 1)
     for number, line in enumerate(text.split("\n")[first : failed_line + 1], first + 1):
         for pattern, mend in _PASTING_MISTAKES:
@@ -138,7 +140,7 @@ class _Converter:
             return self._mapping(node, path)
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, (*path, "")) for item in node.value]
-        verbatim = len(path) > 1 and path[-2] in _VERBATIM and node.value != ""
+        verbatim = len(path) > 1 and path[-2] in _MAPS_OF_TEXT and node.value != ""
         return None if node.tag.endswith(":null") and not verbatim else node.value
 
     def _mapping(self, node: yaml.MappingNode, path: tuple[str, ...]) -> Document:

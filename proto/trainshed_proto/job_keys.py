@@ -3,10 +3,24 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import BaseModel
+
 
 @dataclass(frozen=True, kw_only=True)
 class Key:
     """A key that declares nothing is stored, cloned and exported, and the same in all jobs of a sweep."""
+
+    written_as: Literal["yaml", "text", "map_of_text"] = "yaml"
+    """`text` is never parsed by `--set`, even if it starts with a bracket. In a `map_of_text`, `null` is text too."""
+
+    replaced_whole: bool = False
+    """An override replaces its mapping. Otherwise the two mappings are merged by key."""
+
+    local_path: Literal["code", "weights", "datasets", "environment"] | None = None
+    """It may name files on the user's machine. The client sends them by the rules for this kind of file."""
+
+    volcengine: str | None = None
+    """The key of a Volcengine job file that it is converted from, and exported as."""
 
     secret: bool = False
     """It is left out of the stored job file, of what the registry is sent, and of the differences between jobs."""
@@ -37,3 +51,11 @@ class Key:
 
     recorded_from_local_run: bool = False
     """The debug job that records what a local run tracked has it too."""
+
+
+def declared_keys(file_model: type[BaseModel]) -> dict[str, Key]:
+    """The `Key` of each field of the job file or the model file, by name."""
+    return {
+        name: next((each for each in field.metadata if isinstance(each, Key)), Key())
+        for name, field in file_model.model_fields.items()
+    }

@@ -10,6 +10,7 @@ from trainshed_proto.configurations import Configuration
 from trainshed_proto.environments import EnvironmentSource
 from trainshed_proto.fields import Description, LocalPathText, Name, Strict, Tags, Text, by_shape, matching
 from trainshed_proto.files import Upload
+from trainshed_proto.job_keys import Key
 from trainshed_proto.resources import Architecture
 from trainshed_proto.sources import ALIAS_PATTERN, CodeSource, UploadSource
 from trainshed_proto.visibility import LibraryVisibility, VisibilityOfAllVersions
@@ -30,9 +31,9 @@ class ModelFile(Strict):
     description: Description = ""
     tags: Tags = []
     visibility: VisibilityOfAllVersions = None
-    code: CodeSource | None = None
-    weights: WeightsSource | None = None
-    environment: EnvironmentSource | None = None
+    code: Annotated[CodeSource | None, Key(local_path="code")] = None
+    weights: Annotated[WeightsSource | None, Key(local_path="weights")] = None
+    environment: Annotated[EnvironmentSource | None, Key(local_path="environment")] = None
     arch: Architecture | None = Field(None, description="The CPU architecture that it needs. Else any.")
     training: Configuration | None = None
     evaluation: Configuration | None = None

@@ -31,7 +31,7 @@ from trainshed_proto.fields import (
     text_of,
 )
 from trainshed_proto.globs import AllNoneOrGlobs
-from trainshed_proto.job_keys import Key
+from trainshed_proto.job_keys import Key, declared_keys
 from trainshed_proto.limits import REPLICAS
 from trainshed_proto.resources import Resources
 from trainshed_proto.retries import RetryPolicy
@@ -111,15 +111,27 @@ class JobSpec(Strict):
     # A field's `Key` says how the platform treats it: see job_keys.py.
 
     # What it is called, and where it waits
-    name: Annotated[Annotated[Line, text_of(at_least=1, at_most=200)] | None, Key(column=True, compared="never")] = None
-    description: Annotated[Description, Key(column=True, compared="never")] = ""
-    tags: Annotated[Tags, Key(column=True, compared="never", recorded_from_local_run=True)] = []
+    name: Annotated[
+        Annotated[Line, text_of(at_least=1, at_most=200)] | None,
+        Key(written_as="text", volcengine="TaskName", column=True, compared="never"),
+    ] = None
+    description: Annotated[
+        Description, Key(written_as="text", volcengine="Description", column=True, compared="never")
+    ] = ""
+    tags: Annotated[Tags, Key(volcengine="Tags", column=True, compared="never", recorded_from_local_run=True)] = []
     kind: Annotated[JobKind, Key(column=True)] = "training"
     project: Annotated[Name, Key(kept_by_evaluation=True, column=True, compared="never")] = "default"
     queue: Annotated[
-        Name, Key(kept_by_evaluation=True, column=True, compared="never", recorded_from_local_run=True)
+        Name,
+        Key(
+            volcengine="ResourceQueueName",
+            kept_by_evaluation=True,
+            column=True,
+            compared="never",
+            recorded_from_local_run=True,
+        ),
     ] = "default"
-    priority: Annotated[int, Key(changes_at_resume=True, column=True, compared="never")] = Field(
+    priority: Annotated[int, Key(volcengine="Priority", changes_at_resume=True, column=True, compared="never")] = Field(
         4, ge=1, le=9, description="Higher starts first. The queue may set another default."
     )
 
@@ -132,16 +144,22 @@ class JobSpec(Strict):
             refused_locally="Give the job its own `code` and `command`, and remove this key.",
         ),
     ] = Field(None, description="A model version, which fills in the other keys.")
-    code: Annotated[CodeSource | None, Key(in_registry=True, kept_by_evaluation=True)] = None
-    command: Annotated[Command, Key(from_model=True, in_lineage=True)] = Field(
-        "", description="Required, unless the model gives it."
+    code: Annotated[
+        CodeSource | None,
+        Key(
+            replaced_whole=True, local_path="code", volcengine="UserCodePath", in_registry=True, kept_by_evaluation=True
+        ),
+    ] = None
+    command: Annotated[Command, Key(written_as="text", volcengine="Entrypoint", from_model=True, in_lineage=True)] = (
+        Field("", description="Required, unless the model gives it.")
     )
     hyperparameters: Annotated[
-        dict[ParameterName, Value | None], Key(in_lineage=True, compared="never", recorded_from_local_run=True)
+        dict[ParameterName, Value | None],
+        Key(written_as="map_of_text", in_lineage=True, compared="never", recorded_from_local_run=True),
     ] = Field({}, max_length=1000, description="Passed as `--name=value`, as typed. Null gives a bare `--name`.")
-    datasets: Annotated[dict[Channel, DataSource], Key(in_registry=True, in_lineage=True, compared="by_key")] = Field(
-        {}, max_length=50
-    )
+    datasets: Annotated[
+        dict[Channel, DataSource], Key(local_path="datasets", in_registry=True, in_lineage=True, compared="by_key")
+    ] = Field({}, max_length=50)
     pretrained: Annotated[
         list[PretrainedSource],
         BeforeValidator(_one_or_many),
@@ -155,6 +173,7 @@ class JobSpec(Strict):
     mounts: Annotated[
         dict[MountPoint, StorageMount],
         Key(
+            volcengine="Storages",
             in_registry=True,
             compared="by_key",
             refused_locally="Give the folder under `datasets` as {path: DIR}, and remove this key.",
@@ -163,6 +182,7 @@ class JobSpec(Strict):
     output: Annotated[
         StorageSource | None,
         Key(
+            replaced_whole=True,
             in_registry=True,
             compared="never",
             refused_locally="Remove this key, and choose a folder with --output DIR.",
@@ -170,12 +190,23 @@ class JobSpec(Strict):
     ] = Field(None, description="Also receives the code, log and outputs as plain files.")
 
     # What the script finds around it
-    environment: Annotated[EnvironmentSource | None, Key(in_registry=True, kept_by_evaluation=True)] = None
-    env: Annotated[dict[VariableName, VariableValue], Key(kept_by_evaluation=True, compared="by_leaf")] = Field(
-        {}, max_length=500
-    )
+    environment: Annotated[
+        EnvironmentSource | None,
+        Key(
+            replaced_whole=True,
+            local_path="environment",
+            volcengine="ImageUrl",
+            in_registry=True,
+            kept_by_evaluation=True,
+        ),
+    ] = None
+    env: Annotated[
+        dict[VariableName, VariableValue],
+        Key(written_as="map_of_text", volcengine="Envs", kept_by_evaluation=True, compared="by_leaf"),
+    ] = Field({}, max_length=500)
     secret_env: Annotated[
-        dict[VariableName, Annotated[VariableValue, AfterValidator(not_masked)]], Key(secret=True)
+        dict[VariableName, Annotated[VariableValue, AfterValidator(not_masked)]],
+        Key(written_as="map_of_text", volcengine="Envs", secret=True),
     ] = Field({}, max_length=100, repr=False)
     plain_env: Annotated[list[VariableName], Key(kept_by_evaluation=True, compared="never")] = Field(
         [], max_length=500, description="Variables under `env` that only look like credentials, and may be shown."
@@ -183,20 +214,24 @@ class JobSpec(Strict):
     layout: Annotated[Layout, Key(from_model=True, kept_by_evaluation=True)] = Field(
         "native", description="The platform whose folders, variables and arguments the job gets."
     )
-    code_name: Annotated[FolderName | None, Key(from_model=True, kept_by_evaluation=True)] = Field(
-        None, description="The code's folder, where the layout names it."
-    )
-    code_mount: Annotated[MountPoint | None, Key(from_model=True, kept_by_evaluation=True)] = Field(
-        None, description="Where `volcengine` puts the code. Else /root/code."
-    )
+    code_name: Annotated[
+        FolderName | None, Key(volcengine="UserCodePath", from_model=True, kept_by_evaluation=True)
+    ] = Field(None, description="The code's folder, where the layout names it.")
+    code_mount: Annotated[
+        MountPoint | None, Key(volcengine="RemoteMountCodePath", from_model=True, kept_by_evaluation=True)
+    ] = Field(None, description="Where `volcengine` puts the code. Else /root/code.")
 
     # What it needs of the nodes
-    framework: Annotated[Framework, Key(from_model=True)] = "single"
-    resources: Annotated[Resources, Key(changes_at_resume=True, compared="by_leaf")] = Resources()
-    replicas: Annotated[int, Field(ge=1, le=REPLICAS)] | None = Field(None, description="Short for that many workers.")
-    roles: Annotated[dict[RoleName, RoleSpec], BeforeValidator(_role_shorthands), Key(compared="by_leaf")] = Field(
-        {}, max_length=20
+    framework: Annotated[Framework, Key(volcengine="Framework", from_model=True)] = "single"
+    resources: Annotated[Resources, Key(volcengine="TaskRoleSpecs", changes_at_resume=True, compared="by_leaf")] = (
+        Resources()
     )
+    replicas: Annotated[Annotated[int, Field(ge=1, le=REPLICAS)] | None, Key(volcengine="TaskRoleSpecs")] = Field(
+        None, description="Short for that many workers."
+    )
+    roles: Annotated[
+        dict[RoleName, RoleSpec], BeforeValidator(_role_shorthands), Key(volcengine="TaskRoleSpecs", compared="by_leaf")
+    ] = Field({}, max_length=20)
     processes_per_replica: int = Field(1, ge=1, le=256, description="With more, the platform starts the ranks.")
 
     # How it ends, and what is kept
@@ -206,24 +241,27 @@ class JobSpec(Strict):
     resumable: Annotated[bool, Key(from_model=True)] = Field(
         False, description="The script continues from what it finds in its output folder."
     )
-    preemptible: Annotated[bool, Key(column=True, compared="never")] = Field(
+    preemptible: Annotated[bool, Key(volcengine="Preemptible", column=True, compared="never")] = Field(
         False, description="It may borrow other queues' idle quota, and be evicted."
     )
-    on_preempt: Annotated[Literal["requeue", "suspend", "stop"], Key(compared="never")] = "requeue"
-    max_runtime: Annotated[Duration | None, Key(changes_at_resume=True)] = Field(
+    on_preempt: Annotated[Literal["requeue", "suspend", "stop"], Key(volcengine="RetryOptions", compared="never")] = (
+        "requeue"
+    )
+    max_runtime: Annotated[Duration | None, Key(volcengine="ActiveDeadlineSeconds", changes_at_resume=True)] = Field(
         None, description="Zero or null means no limit."
     )
     stop_grace: Annotated[Duration, Key(changes_at_resume=True, compared="never")] = "30s"
-    retain: Annotated[Delay | None, Key(compared="never")] = Field(
+    retain: Annotated[Delay | None, Key(volcengine="DelayExitTimeSeconds", compared="never")] = Field(
         None, description="How long a replica stays after its end, for a shell."
     )
-    retry: Annotated[RetryPolicy, Key(changes_at_resume=True, compared="never")] = None
-    watch: Annotated[Watch | None, Key(compared="never")] = None
+    retry: Annotated[RetryPolicy, Key(volcengine="RetryOptions", changes_at_resume=True, compared="never")] = None
+    watch: Annotated[Watch | None, Key(volcengine="DiagOptions", compared="never")] = None
 
     # Who sees it
-    visibility: Annotated[Visibility, Key(kept_by_evaluation=True, compared="never", recorded_from_local_run=True)] = (
-        Field("queue", description="If left out, only those who can also see all that it reads.")
-    )
+    visibility: Annotated[
+        Visibility,
+        Key(volcengine="AccessUsers", kept_by_evaluation=True, compared="never", recorded_from_local_run=True),
+    ] = Field("queue", description="If left out, only those who can also see all that it reads.")
     max_visibility: Visibility | None = Field(
         None, description="Takes the place of `queue` when `visibility` is left out. The job's inputs still narrow it."
     )
@@ -292,10 +330,7 @@ class JobSpec(Strict):
         return self.model_copy(update=blank)
 
 
-JOB_KEYS = {
-    name: next((each for each in field.metadata if isinstance(each, Key)), Key())
-    for name, field in JobSpec.model_fields.items()
-}
+JOB_KEYS = declared_keys(JobSpec)
 
 
 def keys_where(has_property: Callable[[Key], object]) -> list[str]:

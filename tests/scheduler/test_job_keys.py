@@ -18,6 +18,9 @@ NEW_KEYS = """
     seed: Annotated[int, Key(kept_by_evaluation=True, changes_at_resume=True, compared="never")] = 0
     cache: Annotated[str, Key(in_registry=True, refused_locally="Leave it out.")] = ""
     licence: Annotated[str, Key(secret=True)] = ""
+    pattern: Annotated[str, Key(written_as="text")] = ""
+    labels: Annotated[dict[str, str], Key(written_as="map_of_text", replaced_whole=True)] = {}
+    tokenizer: Annotated[str | dict[str, str], Key(local_path="weights")] = ""
 """
 
 TREATMENT = """
@@ -57,11 +60,37 @@ print(json.dumps(found))
 """
 
 
-def test_a_new_key_needs_one_line_in_the_job_file_model(tmp_path):
+CLIENT = """
+import asyncio, json, sys
+from unittest.mock import AsyncMock
+from trainshed._api.local_paths import upload_local_paths
+from trainshed._api.uploads import AsyncUploads
+from trainshed._job_file import WrittenFile
+from trainshed_proto.documents import parse_document, parse_overrides
+
+AsyncUploads.send_data = AsyncMock(**{"return_value.id": "u-1"})
+written = WrittenFile.load(
+    {"labels": {"old": "1"}, "tokenizer": sys.executable},
+    parse_document(b"labels: {new: null}") | parse_overrides(["pattern=[a-z]"]),
+)
+print(json.dumps(asyncio.run(upload_local_paths(None, written, None))))
+"""
+
+
+def printed_with_new_keys(script, tmp_path):
     source = shutil.copytree(Path(trainshed_proto.__file__).parent, tmp_path / "trainshed_proto") / "spec.py"
     source.write_text(source.read_text().replace("class JobSpec(Strict):\n", f"class JobSpec(Strict):{NEW_KEYS}"))
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    assert json.loads(subprocess.check_output([sys.executable, "-c", TREATMENT], env=environment)) == {
+    return json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment))
+
+
+def test_the_client_reads_merges_and_uploads_a_new_key_as_its_field_says(tmp_path):
+    expected = {"labels": {"new": "null"}, "pattern": "[a-z]", "tokenizer": {"upload": "u-1"}}
+    assert printed_with_new_keys(CLIENT, tmp_path) == expected
+
+
+def test_a_new_key_needs_one_line_in_the_job_file_model(tmp_path):
+    assert printed_with_new_keys(TREATMENT, tmp_path) == {
         "ordinary": ["stored", "compared", "local"],
         "seed": ["stored", "evaluated", "resumed", "local"],
         "cache": ["stored", "compared", "pinned"],

@@ -2,49 +2,63 @@
 
 import copy
 import re
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from trainshed._api.uploads import AsyncUploads
 from trainshed._job_file import WrittenFile
 from trainshed._transfer.progress import OnProgress
 from trainshed._transport import Transport
 from trainshed_proto.documents import Document
+from trainshed_proto.files import Upload
+from trainshed_proto.job_keys import declared_keys
 from trainshed_proto.sources import PathSource
+from trainshed_proto.spec import JobSpec
 from trainshed_proto.validation import validate
 
 
-async def upload_local_paths(transport: Transport, written: WrittenFile, progress: OnProgress) -> Document:
+async def upload_local_paths(
+    transport: Transport, written: WrittenFile, progress: OnProgress, file_model: type[BaseModel] = JobSpec
+) -> Document:
+    """The fields of `file_model` say which keys may name local files. Every path is checked before any is sent."""
     uploads, document = AsyncUploads(transport), copy.deepcopy(written.document)
-    code, datasets = document.get("code"), document.get("datasets")
-    # Every path is checked before any is sent.
-    code_path = written.local_path("code", code) if isinstance(code, str) else None
-    sources = {
-        channel: validate(PathSource, source)
-        for channel, source in (datasets.items() if isinstance(datasets, dict) else ())
-        if isinstance(source, dict) and "path" in source and "storage" not in source
-    }
-    paths = {
-        channel: written.local_path(f"datasets.{channel}.path", source.path) for channel, source in sources.items()
-    }
-    weights = written.local_path("weights", document["weights"]) if isinstance(document.get("weights"), str) else None
-    if isinstance(document.get("environment"), dict):
-        document["environment"] = written.with_file_contents(document["environment"])
-    if code_path:
-        sent = await uploads.send_code(code_path, leave_out=written.secret_files, progress=progress)
-        document["code"] = {"upload": sent.id}
-        document |= named_code(document, code_path)
-    if weights:
-        document["weights"] = {
-            "upload": (await uploads.send_data(weights, unpack=False, follow_links=True, progress=progress)).id
-        }
-    for channel, path in paths.items():
-        sent = await uploads.send_data(path, unpack=sources[channel].unpack, progress=progress)
-        document["datasets"][channel] = {"upload": sent.id}
+    pending: list[tuple[Document, str, Callable[[], Awaitable[Upload]]]] = []  # where each upload's id will go
+    for name, key in declared_keys(file_model).items():
+        match key.local_path, document.get(name):
+            case "code", str(text):
+                path = written.local_path(name, text)
+                document |= named_code(document, path)
+                send = partial(uploads.send_code, path, leave_out=written.secret_files, progress=progress)
+                pending.append((document, name, send))
+            case "weights", str(text):
+                path = written.local_path(name, text)
+                send = partial(uploads.send_data, path, unpack=False, follow_links=True, progress=progress)
+                pending.append((document, name, send))
+            case "datasets", dict(channels):
+                for channel, source in _path_sources(channels).items():
+                    path = written.local_path(f"{name}.{channel}.path", source.path)
+                    send = partial(uploads.send_data, path, unpack=source.unpack, progress=progress)
+                    pending.append((channels, channel, send))
+            case "environment", dict(environment):
+                document[name] = written.with_file_contents(environment)
+    for mapping, name, upload in pending:
+        mapping[name] = {"upload": (await upload()).id}
     return document
 
 
+def _path_sources(channels: Document) -> dict[str, PathSource]:
+    return {
+        channel: validate(PathSource, source)
+        for channel, source in channels.items()
+        if isinstance(source, dict) and "path" in source and "storage" not in source
+    }
+
+
 def named_code(document: Document, code: Path) -> Document:
-    """An upload has no name, and these layouts put the folder's into their paths."""
+    """The `code_name` for layouts whose paths hold the name of the code's folder, which an upload does not keep."""
     needs_one = str(document.get("layout")).startswith(("openi", "c2net", "modelarts"))
     is_usable = code.is_dir() and re.fullmatch(r"\w[\w .-]{0,79}", code.name)
     return {"code_name": code.name} if needs_one and is_usable and not document.get("code_name") else {}

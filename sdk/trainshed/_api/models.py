@@ -34,7 +34,7 @@ class AsyncModels(Part):
         """Make a version from a model file, or a mapping with the same keys. Local code and weights are uploaded."""
         written = WrittenFile.load(model, overrides)
         validate(ModelFile, written.document)  # so that a typo is found before the upload
-        document = await upload_local_paths(self._transport, written, progress)
+        document = await upload_local_paths(self._transport, written, progress, ModelFile)
         return await self._transport.fetch(
             ModelVersion, "POST", "/models", json=document, headers=once(None), timeout=None
         )

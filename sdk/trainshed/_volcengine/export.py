@@ -3,34 +3,29 @@
 from trainshed._volcengine.policies import ACCESS_TYPES, FRAMEWORKS, RECLAIMED, RETRY_CAUSES
 from trainshed_proto.documents import Document
 from trainshed_proto.limits import MIB
-from trainshed_proto.spec import JobSpec
+from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.units import parse_duration, parse_size
-
-_SPELT = {
-    *("name", "description", "tags", "command", "code_mount", "env", "secret_env", "queue", "mounts", "visibility"),
-    *("max_runtime", "retain", "priority", "preemptible", "on_preempt", "retry", "watch"),
-}
 
 
 def task_file(spec: Document) -> Document:
     """A file that submits the same job. What Volcengine has no key for keeps its native key."""
-    document, spelt = _spelt_keys(spec), set(_SPELT)
+    document = _spelt_keys(spec)
     environment = spec.get("environment", "")
     if isinstance(environment, str) or "image" in environment:
         document["ImageUrl"] = environment if isinstance(environment, str) else environment["image"]
-        spelt.add("environment")
     if isinstance(environment, dict) and "password" in environment:
         document["ImageCredential"] = {
             "RegistryUsername": environment.get("username"),
             "RegistryToken": environment["password"],
         }
-    if spec["on_preempt"] == "suspend":
-        spelt.remove("on_preempt")
-    if spec["framework"] in FRAMEWORKS.values():
-        spelt.add("framework")
     if all(map(_can_be_spelt, _roles(spec).values())):
         document["TaskRoleSpecs"] = role_specs(spec)
-        spelt |= {"replicas", "roles", "resources"}
+    spelt = keys_where(lambda key: key.volcengine in document)
+    # Volcengine has these two keys, but not all of their values.
+    if spec["on_preempt"] == "suspend":
+        spelt.remove("on_preempt")
+    if spec["framework"] not in FRAMEWORKS.values():
+        spelt.remove("framework")
     usual = JobSpec(command="true", layout="volcengine", framework="custom").to_document()
     return document | {key: value for key, value in spec.items() if key not in spelt and value != usual.get(key)}
 

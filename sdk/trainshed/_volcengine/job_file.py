@@ -11,33 +11,11 @@ from trainshed._transport import Transport
 from trainshed._volcengine.conversion import convert
 from trainshed._volcengine.task import is_task
 from trainshed_proto.errors import BadInputError, FieldError
+from trainshed_proto.spec import JOB_KEYS
 
 log = logging.getLogger("trainshed")
 
-_ORIGINS = {
-    "name": "TaskName",
-    "description": "Description",
-    "tags": "Tags",
-    "command": "Entrypoint",
-    "code": "UserCodePath",
-    "code_name": "UserCodePath",
-    "code_mount": "RemoteMountCodePath",
-    "env": "Envs",
-    "secret_env": "Envs",
-    "environment": "ImageUrl",
-    "queue": "ResourceQueueName",
-    "framework": "Framework",
-    "replicas": "TaskRoleSpecs",
-    "resources": "TaskRoleSpecs",
-    "roles": "TaskRoleSpecs",
-    "mounts": "Storages",
-    "priority": "Priority",
-    "retry": "RetryOptions",
-    "watch": "DiagOptions",
-    "max_runtime": "ActiveDeadlineSeconds",
-    "retain": "DelayExitTimeSeconds",
-    "visibility": "AccessUsers",
-}
+_ORIGINS = {name: key.volcengine for name, key in JOB_KEYS.items() if key.volcengine}
 _SMALLER = "Add `--set resources.cpu=N`, or have an administrator run `trainshed mapping add flavor FLAVOR TARGET`."
 _OTHER_IMAGE = "Add `--set environment=NAME`, or have an administrator run `trainshed mapping add image IMAGE TARGET`."
 
