@@ -121,6 +121,7 @@ class Launch(BaseModel):
     allocation: Allocation
     time_limit: float | None = Field(None, description="The seconds that this attempt may run.")
     peers: list[Peer] = Field([], description="All the attempt's replicas, this one too, in the order of their ranks.")
+    fenced: bool = Field(False, description="It is frozen whenever its node's lease has lapsed.")
     gang_secret: str = Field("", repr=False, description="Known to this attempt's replicas alone.")
 
     @model_validator(mode="after")
