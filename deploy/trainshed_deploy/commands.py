@@ -38,7 +38,7 @@ def up(
         int | None, typer.Option(min=1, max=65535, help="The API's port. Else 8470, or a free one.")
     ] = None,
     listen: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Let other machines in, at this address. It is remembered.")
+        str | None, typer.Option(metavar="ADDRESS", help="Let other machines in, at this address.")
     ] = None,
     tls_cert: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your certificate, for that address. Else one is generated.")
@@ -53,11 +53,18 @@ def up(
     cache_size: Annotated[
         str | None, typer.Option(metavar="100Gi", help="The bound of each node's cache. Else a fifth of the disk.")
     ] = None,
-    no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Run jobs unconfined. For a single user.")] = False,
+    sandbox: Annotated[
+        bool | None, typer.Option("--sandbox/--no-sandbox", help="Without, jobs run unconfined. For a single user.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Drop a remembered `node`, `cache-size` or variable. Repeatable."),
+    ] = None,
+    systemd: machines.Systemd = None,
     download_only: Annotated[bool, typer.Option("--download-only", help="Fetch the servers, and exit.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the address and the administrator's key.")] = False,
 ) -> None:
-    """Start the stack in TRAINSHED_HOME, on this machine."""
+    """Start the stack in TRAINSHED_HOME, on this machine. It remembers its options and variables."""
     from trainshed_deploy.requirements import require_server
 
     require_server()
@@ -76,7 +83,9 @@ def up(
             no_tls=no_tls,
             nodes=node or [],
             cache_size=cache_size,
-            no_sandbox=no_sandbox,
+            sandbox=sandbox,
+            forget=forget or [],
+            systemd=systemd,
             as_json=as_json,
         )
 

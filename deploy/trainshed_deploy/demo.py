@@ -14,10 +14,13 @@ from trainshed.cli.charts import print_charts
 from trainshed.cli.job_progress import print_lines
 from trainshed.cli.output import say
 from trainshed.cli.run_tables import print_runs
+from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.options import StackOptions, parse_nodes
-from trainshed_deploy.up import download_programs, sandbox_for
+from trainshed_deploy.stack.options import StackOptions, parse_cache_size, parse_nodes
+from trainshed_deploy.up import choose, download_programs, sandbox_for
+from trainshed_proto.errors import ConflictError
+from trainshed_shared.network import LOOPBACK
 
 _RATES = {"bold": "1e-2", "cautious": "1e-3"}
 _NEXT = """
@@ -83,16 +86,25 @@ def _stack(home: Home) -> Iterator[str]:
         _step(f"Using the stack that runs in {home.path}")
         yield up_command
         return
+    if (config := home.load()).listen != LOOPBACK:
+        raise ConflictError(
+            f"The stack in {home.path} may have running jobs, which the demo would end along with it. "
+            f"Start it with `{up_command}`, and run the demo again."
+        )
     _step(f"Starting a stack in {home.path}")
     home.create()
+    choices = choose(config.choices)
     download_programs()
     try:
-        sandbox = sandbox_for(home)
+        sandbox = sandbox_for(home) if choices.sandbox else None
     except TrainshedError:
         sandbox = None
         say("This machine does not permit the sandbox. The demo runs only our own script, so it goes on without.")
         say("`trainshed doctor` shows the one-time fix, and `trainshed up --no-sandbox` does without it.")
-    options = StackOptions(port=None, listen=home.load().listen, nodes=parse_nodes([]), sandbox=sandbox)
+    if not choices.sandbox:
+        say(NO_SANDBOX_WARNING)
+    nodes, cache_bytes = parse_nodes(choices.nodes, home.path), parse_cache_size(choices.cache_size)
+    options = StackOptions(port=None, nodes=nodes, sandbox=sandbox, cache_bytes=cache_bytes)
     control.start_detached(home, options, say, outlive_us=False)
     try:
         yield up_command if sandbox else f"{up_command} --no-sandbox"

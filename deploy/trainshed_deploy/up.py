@@ -1,17 +1,21 @@
 """`trainshed up`"""
 
 import os
+from collections.abc import Sequence
 
 from trainshed._login import find_login, saved_login_file, stack_home
 from trainshed.cli.output import print_json, say
 from trainshed_deploy.programs import catalogue
 from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING, require_sandbox
 from trainshed_deploy.stack import control
-from trainshed_deploy.stack.access import check_access_settings, console_link
+from trainshed_deploy.stack.access import ACCESS_VARIABLES, check_access_settings, console_link
+from trainshed_deploy.stack.choices import Choices, recall_variables, say_remembered
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions, parse_cache_size, parse_nodes, parse_own_address
 from trainshed_deploy.stack.ports import require_free
 from trainshed_deploy.stack.tls import OwnCertificate, choose_tls
+from trainshed_deploy.stack.viewers import VIEWER_VARIABLES
+from trainshed_deploy.systemd import Unit, writes_to_journal
 from trainshed_proto.errors import ConflictError
 from trainshed_proto.trust import Trust
 from trainshed_shared.network import LOOPBACK
@@ -27,6 +31,24 @@ def sandbox_for(home: Home) -> Sandbox:
     return require_sandbox([home.path, saved_login_file().parent], "up")
 
 
+def choose(
+    earlier: Choices,
+    nodes: Sequence[str] = (),
+    cache_size: str | None = None,
+    sandbox: bool | None = None,
+    forget: Sequence[str] = (),
+) -> Choices:
+    """What is given now, on top of what was. This process takes on the variables."""
+    forgotten = {name.removeprefix("--") for name in forget}
+    settings = {*ACCESS_VARIABLES, *VIEWER_VARIABLES, *(name for name in os.environ if name.startswith("OTEL_"))}
+    return Choices(
+        nodes=list(nodes) or ([] if "node" in forgotten else earlier.nodes),
+        cache_size=cache_size if cache_size is not None or "cache-size" in forgotten else earlier.cache_size,
+        sandbox=(earlier.sandbox or "no-sandbox" in forgotten) if sandbox is None else sandbox,
+        variables=recall_variables(earlier.variables, forgotten - {"node", "cache-size", "no-sandbox"}, settings),
+    )
+
+
 def up(
     *,
     detach: bool,
@@ -35,19 +57,24 @@ def up(
     own_certificate: OwnCertificate | None,
     no_tls: bool,
     nodes: list[str],
-    no_sandbox: bool,
-    as_json: bool,
     cache_size: str | None,
+    sandbox: bool | None,
+    forget: list[str],
+    systemd: bool | None,
+    as_json: bool,
 ) -> None:
-    home, capacities, cache_bytes = Home(stack_home()), parse_nodes(nodes, stack_home()), parse_cache_size(cache_size)
-    is_running, before = control.wait_until_ready(home), home.load()
+    home = Home(stack_home())
+    is_running, before, unit = control.wait_until_ready(home), home.load(), Unit.of_stack(home)
+    choices = choose(before.choices, nodes, cache_size, sandbox, forget)
+    capacities, cache_bytes = parse_nodes(choices.nodes, home.path), parse_cache_size(choices.cache_size)
     tls = choose_tls(home.path / "tls", before.listen, before.tls, listen=listen, own=own_certificate, no_tls=no_tls)
     if is_running:
         moved = port not in (None, before.ports["gateway"]) or listen not in (None, before.listen)
-        if nodes or cache_bytes or no_sandbox or moved or tls != before.tls:
+        if moved or forget or tls != before.tls or choices.options != before.choices.options:
             raise ConflictError(
                 f"The stack in {home.path} is running already. To change it, run `trainshed down` first."
             )
+        unit.set_installed(systemd)
         return _announce(home, as_json, "`trainshed down`", "was already running")
     check_access_settings()
     control.clear_remains(home)  # what a killed supervisor left may hold the port
@@ -57,19 +84,23 @@ def up(
     require_free(port, listen)
     home.create()
     download_programs()
-    sandbox = None if no_sandbox else sandbox_for(home)
+    confinement = sandbox_for(home) if choices.sandbox else None
     options = StackOptions(
-        port=port, listen=listen, tls=tls, nodes=capacities, sandbox=sandbox, cache_bytes=cache_bytes
+        port=port, listen=listen, tls=tls, nodes=capacities, sandbox=confinement, cache_bytes=cache_bytes
     )
-    if no_sandbox:
-        say(NO_SANDBOX_WARNING)
+    home.remember(choices, port, listen, tls)
+    unit.set_installed(systemd)
+    say_remembered([*choices.options, *sorted(choices.variables)])
+    if not choices.sandbox:
+        say(f"{NO_SANDBOX_WARNING} `trainshed up --sandbox` confines them again.")
     say(f"Starting the stack in {home.path}")
-    if detach:
-        control.start_detached(home, options, say)
+    if detach or systemd is not None:
+        if not control.start_unit(home, unit):
+            control.start_detached(home, options, say)
         return _announce(home, as_json, "`trainshed down`")
     from trainshed_deploy.stack.serve import serve
 
-    serve(home, options, lambda: _announce(home, as_json, "Ctrl-C"))
+    serve(home, options, lambda: _announce(home, as_json, "`trainshed down`" if writes_to_journal() else "Ctrl-C"))
     return say("The stack has stopped.")
 
 
@@ -77,7 +108,7 @@ def _announce(home: Home, as_json: bool, how_to_stop: str, state: str = "is read
     config = home.load()
     login = config.login
     say(f"Trainshed {state} at {login.url} (API reference: {login.url}/docs). Stop it with {how_to_stop}.")
-    if link := console_link(config):
+    if not writes_to_journal() and (link := console_link(config)):
         say(f"Open the console as admin, once and within ten minutes: {link}")
     if config.listen != LOOPBACK:
         url, tls = config.public_url("gateway"), config.tls

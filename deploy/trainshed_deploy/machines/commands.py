@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 app = group()
 
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The node's own folder. Else TRAINSHED_HOME/node.")]
+Systemd = Annotated[
+    bool | None,
+    typer.Option("--systemd/--no-systemd", help="Install or remove the unit that starts it after a reboot. Detaches."),
+]
 
 
 @app.command()
@@ -44,6 +48,7 @@ def join(
     from trainshed_deploy.machines import joining
     from trainshed_deploy.machines.membership import Membership
     from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
+    from trainshed_deploy.stack.choices import recall_variables
     from trainshed_deploy.stack.options import parse_cache_size, parse_labels, parse_name, parse_own_address
     from trainshed_proto.nodes import node_name_from
 
@@ -55,6 +60,7 @@ def join(
         declared=offer,
         sandbox=not no_sandbox,
         cache_bytes=parse_cache_size(cache_size),
+        variables=recall_variables({}, ()),
     )
     joining.require_unused(home)
     if no_sandbox:
@@ -69,17 +75,16 @@ def join(
 def start(
     data: Data = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once it takes jobs.")] = False,
+    forget: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Drop a remembered variable. Repeatable.")
+    ] = None,
+    systemd: Systemd = None,
 ) -> None:
     """Start this machine's node again, as after a reboot. It needs no token."""
     home = _home(data)
-    from trainshed_deploy.machines import joining, serve
+    from trainshed_deploy.machines import joining
 
-    if detach:
-        joining.start_detached(home)
-        say("The node takes jobs.")
-    else:
-        say(f"The node's log is {home.log('node')}. Stop it with Ctrl-C.")
-        serve.serve(home)
+    joining.start(home, detach=detach, forget=forget or [], systemd=systemd)
 
 
 @app.command()

@@ -11,10 +11,12 @@ from trainshed._trusting import obtain_trust
 from trainshed.cli.output import say
 from trainshed_deploy.machines.checks import enter, reach_servers
 from trainshed_deploy.machines.membership import Membership
-from trainshed_deploy.machines.serve import configure
-from trainshed_deploy.machines.systemd import Unit
+from trainshed_deploy.machines.serve import configure, serve
+from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
 from trainshed_deploy.stack import control
+from trainshed_deploy.stack.choices import say_remembered
 from trainshed_deploy.stack.home import Home
+from trainshed_deploy.systemd import Unit
 from trainshed_proto.errors import ConflictError, TrainshedError, UnauthorizedError, UnavailableError
 from trainshed_proto.joining import Enrolment, fingerprint_in
 from trainshed_runner.ray_cluster.settings import ray_variables
@@ -54,26 +56,51 @@ def join(home: Home, membership: Membership, token: str, ca: str | None) -> dict
         )
         door.enrol(enrolment)
     membership.save(home)
-    left_to_do = Unit(home, membership.name).install()
-    start_detached(home)
+    try:
+        Unit.of_node(home, membership.name).install()
+    except ConflictError as error:  # it has joined all the same
+        say(error.detail)
+    _start_detached(home, membership)
     say(f"Node {membership.name} has joined the cluster `{directions.cluster}` from {address}, and takes jobs.")
-    say("To have it start after a reboot, run:" if left_to_do else "systemd will start it after a reboot.")
-    for command in left_to_do:
-        say(f"  {command}")
     return {"name": membership.name, "cluster": directions.cluster, "address": address, "data": str(home.path)}
 
 
-def start_detached(home: Home) -> None:
+def start(home: Home, *, detach: bool, forget: list[str], systemd: bool | None) -> None:
+    membership = Membership.load(home)
+    if not control.running_stack(home):
+        membership.recall_variables(home, forget)
+    elif forget:
+        raise ConflictError(f"Node {membership.name} is running already. To change it, run `node stop` first.")
+    Unit.of_node(home, membership.name).set_installed(systemd)
+    say_remembered(sorted(membership.variables))
+    if not membership.sandbox:
+        say(NO_SANDBOX_WARNING)
+    if detach or systemd is not None:
+        _start_detached(home, membership)
+        say("The node takes jobs.")
+    else:
+        say(f"The node's log is {home.log('node')}. Stop it with Ctrl-C.")
+        serve(home)
+
+
+def _start_detached(home: Home, membership: Membership) -> None:
     """Returns once the node takes jobs."""
-    membership, started = Membership.load(home), time.monotonic()
-    door, log = membership.door(), home.log("supervisor")
+    door, log, started = membership.door(), home.log("supervisor"), time.monotonic()
     arguments = ["trainshed_deploy.machines.serve", str(home.path)]
-    if not control.running_stack(home) and not control.detach(home, arguments, log, lambda _: None):
+    if not (
+        control.running_stack(home)
+        or control.start_unit(home, Unit.of_node(home, membership.name))
+        or control.detach(home, arguments, log, lambda _: None)
+    ):
         raise TrainshedError(f"The node did not start: {log.read_text().strip()}")
-    while time.monotonic() < started + _READY_SECONDS:
-        if door.standing().ready:
-            return
-        time.sleep(0.25)
+    try:
+        while time.monotonic() < started + _READY_SECONDS:
+            if door.standing().ready:
+                return
+            time.sleep(0.25)
+    except (ConflictError, UnavailableError) as error:
+        detail = f"The node runs, and keeps trying, but takes no jobs yet. {error.detail}"
+        raise type(error)(detail, code=error.code) from None
     raise UnavailableError(f"The node is not ready after {_READY_SECONDS}s, and keeps trying. See {home.log('node')}.")
 
 
@@ -89,5 +116,4 @@ def leave(home: Home, *, force: bool) -> None:
     control.stop(home)
     Membership.forget(home)
     say(f"Node {membership.name} has left. Its cache is still in {home.path}, which can be deleted.")
-    for command in Unit(home, membership.name).uninstall():
-        say(f"  Also run: {command}")
+    Unit.of_node(home, membership.name).uninstall()

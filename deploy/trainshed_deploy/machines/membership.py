@@ -1,11 +1,13 @@
 """`node.json` in a joined machine's data folder: all that it needs to come back after a reboot."""
 
 import secrets
+from collections.abc import Collection
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from trainshed_deploy.machines.door import Door
+from trainshed_deploy.stack.choices import recall_variables
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import parse_node
 from trainshed_proto.errors import NotFoundError, TrainshedError
@@ -38,6 +40,7 @@ class Membership(Offer):
     key: str = Field(default_factory=lambda: f"tsn_{secrets.token_hex(24)}", repr=False)
     authorities: str | None = None  # as PEM, for a stack whose certificate the system does not know
     address: str | None = None  # else whichever faces the cluster at each start
+    variables: dict[str, str] = {}
 
     @classmethod
     def find(cls, home: Home) -> "Membership | None":
@@ -55,6 +58,12 @@ class Membership(Offer):
         if membership := cls.find(home):
             return membership
         raise NotFoundError(f"No node has joined from {home.path}. Name its folder with --data, or run `node join`.")
+
+    def recall_variables(self, home: Home, forget: Collection[str] = ()) -> None:
+        """This process takes on the node's variables, and the node remembers this process's."""
+        if (variables := recall_variables(self.variables, forget)) != self.variables:
+            self.variables = variables
+            self.save(home)
 
     def door(self, token: str | None = None) -> Door:
         return Door(self.url, token or self.key, Trust(self.authorities) if self.authorities else None)

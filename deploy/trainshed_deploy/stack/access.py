@@ -10,6 +10,8 @@ from trainshed_gateway.access.settings import AccessSettings
 from trainshed_runner.core.host import network_variables
 from trainshed_shared.network import LOOPBACK
 
+ACCESS_VARIABLES = (*map(variable_for, AccessSettings.model_fields), "FORWARDED_ALLOW_IPS")
+
 
 def check_access_settings() -> None:
     """Before anything is started."""
@@ -18,8 +20,7 @@ def check_access_settings() -> None:
 
 
 def access_variables(config: StackConfig) -> dict[str, str]:
-    names = [*map(variable_for, AccessSettings.model_fields), "FORWARDED_ALLOW_IPS"]
-    given = {name: value for name in names if (value := os.environ.get(name))}
+    given = {name: value for name in ACCESS_VARIABLES if (value := os.environ.get(name))}
     # Or a link that this machine asks for would name loopback.
     public = {variable_for("public_url"): config.public_url("gateway")} if config.listen != LOOPBACK else {}
     return (network_variables() if variable_for("oidc_issuer") in given else {}) | public | given

@@ -14,6 +14,7 @@ import psutil
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
 from trainshed_deploy.stack.roll import HURRY, Roll
+from trainshed_deploy.systemd import Unit
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.units import counted
 from trainshed_shared.processes import is_alive, send_signal, signal_when_parent_dies
@@ -57,6 +58,17 @@ def detach(home: Home, arguments: list[str], log: Path, say: Callable[[str], Non
         supervisor.terminate()
         supervisor.wait()
         raise
+
+
+def start_unit(home: Home, unit: Unit) -> bool:
+    """Returns once its children are ready. False if systemd is not the one to start them."""
+    if not unit.start():
+        return False
+    while not wait_until_ready(home):
+        if not unit.is_running():
+            raise TrainshedError(f"It did not start, and systemd keeps trying. See `journalctl --unit {unit.name}`.")
+        time.sleep(0.2)
+    return True
 
 
 def wait_until_ready(home: Home) -> bool:

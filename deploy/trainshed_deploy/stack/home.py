@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from trainshed._login import STACK_LOGIN_FILE, Login
+from trainshed_deploy.stack.choices import Choices
 from trainshed_deploy.stack.ports import choose_ports, require_free
 from trainshed_deploy.stack.tls import StackTls
 from trainshed_proto.errors import ConflictError, TrainshedError
@@ -43,6 +44,7 @@ class StackConfig(BaseModel):
     passwords: dict[str, str] = {}
     tls: StackTls | None = None
     authority: KeyPair | None = None  # made once, since machines and users come to trust it
+    choices: Choices = Choices()
 
     @property
     def login(self) -> Login:
@@ -118,6 +120,14 @@ class Home:
         if config.format > _FORMAT:
             raise TrainshedError(f"A newer Trainshed wrote {self.path}. Upgrade this one.")
         return config
+
+    def remember(self, choices: Choices, port: int | None, listen: str, tls: StackTls | None) -> None:
+        with self.exclusively():
+            before = self.load()
+            ports = before.ports | ({"gateway": port} if port else {})
+            config = before.model_copy(update={"choices": choices, "ports": ports, "listen": listen, "tls": tls})
+            if config != before:
+                write_private(self.path / "stack.json", config.model_dump_json(indent=2))
 
     def configure(self, port: int | None, listen: str = LOOPBACK, tls: StackTls | None = None) -> StackConfig:
         """Keeps the credentials, and every port that is still free."""
