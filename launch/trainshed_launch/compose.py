@@ -45,7 +45,10 @@ def compose(launch: Launch, root: PurePosixPath) -> LaunchSpec:
 
 
 def _name_for_torchrun(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> dict[str, str]:
-    """It tells its peers apart by their address's name and their pid, and sandboxes on one node have both alike."""
+    """Give torchrun the replica's own host name.
+
+    It tells its peers apart by host name and pid, and sandboxes on one node would otherwise share both.
+    """
     is_needed = launch.spec.framework in ("pytorch", "custom") and len(launch.peers) > 1 and root == PurePosixPath("/")
     return {"PET_LOCAL_ADDR": launch_spec.hostname_of(launch.replica.name)} if is_needed else {}
 

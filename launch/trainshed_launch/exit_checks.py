@@ -76,7 +76,10 @@ class ExitChecks:
             self.script = (_PLAIN_BASH if is_bash else "set -e; ") + script
 
     def noted(self, failed: str, started: str) -> list[Command]:
-        """The commands that the two files blame. The job may have written anything there."""
+        """The commands that failed, read from the two files that the checks write.
+
+        The job can write anything into those files, so unknown numbers are ignored.
+        """
         numbers = failed.partition("\n")[0].split()[1:] or started.split()
         known = {str(number): command for number, command in enumerate(self.commands)}
         return [known[number] for number in dict.fromkeys(numbers) if number in known]
@@ -109,7 +112,10 @@ class ExitChecks:
         return shlex.quote(str(self._folder / name))
 
     def _functions(self, definitions: list[Command]) -> None:
-        """Checks the inside of those that are only called where a failure ends the job. Callers tend to come later."""
+        """Add checks inside each function that is called only where a failure ends the job.
+
+        The last definition goes first, since a function's callers are usually defined after it.
+        """
         for definition in reversed(definitions):
             name = definition.text.removeprefix("function ").replace("(", " ").split()[0]
             mentions = re.findall(rf"""(?<![\w./-]){re.escape(name)}(?=[\s;&|()`'"]|\Z)""", self._source.decode())
@@ -152,7 +158,7 @@ class ExitChecks:
         self._insertions.append((last.end, closing))
 
     def _around(self, pipeline: Pipeline, failure: _Failure, *, is_last: bool) -> tuple[str, str]:
-        """What goes before the pipeline and after it. Our own steps stay out of the trace of `set -x`."""
+        """The text to insert before the pipeline and after it. Our own steps stay out of the trace of `set -x`."""
         parts, last = pipeline.parts, pipeline.parts[-1]
         is_lone, is_fatal = len(parts) == 1, failure is _Failure.ENDS_THE_JOB
         awaits_killed = last.name == "wait" and len(last.words) > 1 and self._killed.issuperset(last.words[1:])
@@ -180,7 +186,7 @@ class ExitChecks:
         return "{ ", f"; {{ {check}; }} 2>/dev/null; }}"
 
     def _ours(self, call: str) -> str:
-        """`$_` stays the last word of the user's command, as `mkdir a && cd $_` needs."""
+        """Wrap a call of ours so that `$_` stays the last word of the user's command, as `mkdir a && cd $_` needs."""
         return f'_trainshed_keep {call} "$_"' if self._keeps_last_word else call
 
     def _may_not_return(self, command: Command) -> bool:
@@ -221,7 +227,7 @@ def _milder(one: _Failure, other: _Failure) -> _Failure:
 
 
 def _ends_in_jump(statement: Statement) -> bool:
-    """After `try && break`, the lines that follow are what the script does about a failure."""
+    """Whether the statement ends in a jump, as `try && break` does. The lines after it then handle its failure."""
     last = statement.pipelines[-1].parts[-1]
     if last.kind == "compound_statement" and last.bodies[0]:
         return _ends_in_jump(last.bodies[0][-1])
@@ -229,7 +235,7 @@ def _ends_in_jump(statement: Statement) -> bool:
 
 
 def _as_read_by(following: Statement | None) -> _Failure:
-    """A script that takes `$?` handles the failure. One that only prints it does not."""
+    """How a failure is treated, given the next statement: reading `$?` handles it, but only printing `$?` does not."""
     first = following.pipelines[0].parts[0] if following else None
     while first and first.conditions:
         first = first.conditions[0].pipelines[0].parts[0]
@@ -241,7 +247,10 @@ def _as_read_by(following: Statement | None) -> _Failure:
 
 
 def _background_failure(commands: list[Command]) -> _Failure:
-    """A bare `wait` would hide it. A check needs a subshell, which `kill $!` would end in the program's place."""
+    """How to treat the failure of a background program, which a bare `wait` would hide.
+
+    A check needs a subshell, and `kill $!` would end that instead of the program. So a script that kills gets no check.
+    """
     waits = [command for command in commands if command.name == "wait"]
     if not waits or any(map(_may_kill_one, commands)):
         return _Failure.IS_LEFT_ALONE
@@ -249,7 +258,10 @@ def _background_failure(commands: list[Command]) -> _Failure:
 
 
 def _may_kill_one(command: Command) -> bool:
-    """A trap that kills everything, or kills only at the end, reaches the programs all the same."""
+    """Whether the command may kill one background program by itself.
+
+    A trap that kills the whole group, or only at exit, does not count: it reaches the programs all the same.
+    """
     if command.name == "trap" and (command.words[1:2] == ["kill 0"] or command.words[2:] == ["EXIT"]):
         return False
     return bool(re.search(r"\b(p?kill(all)?|disown)\b", command.text))
@@ -263,7 +275,7 @@ def _hides_failures(command: Command) -> bool:
 
 
 def _can_fail(command: Command) -> bool:
-    """By itself. The commands inside a loop or an `if` have checks of their own."""
+    """Whether the command itself can fail. The commands inside a loop or an `if` have checks of their own."""
     if command.kind in ("simple", "test", "subshell"):
         return command.name not in _CANNOT_FAIL
     if command.kind in ("arithmetic", "function_definition") or not command.is_redirected:
@@ -275,7 +287,7 @@ def _can_fail(command: Command) -> bool:
 
 
 def _sourced_file(command: Command) -> str | None:
-    """As it was written. With arguments, as in `source activate NAME`, it counts as a program."""
+    """The file that the command sources, as written. With arguments, as in `source activate NAME`, there is none."""
     if command.name not in ("source", ".") or len(command.words) != 2:
         return None
     return command.written[1]

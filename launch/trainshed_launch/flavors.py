@@ -13,7 +13,10 @@ _NAMED_IN_A_HINT = 20
 
 
 def with_flavors(spec: JobSpec, flavors: Flavors, *, is_derived: bool) -> JobSpec:
-    """What a clone or a resume inherits is left as it is, so a job outlives its flavor."""
+    """Fill in the resources that name a flavor.
+
+    Those that a clone or a resume inherits are filled in already and stay, so a job outlives its flavor.
+    """
     spec = spec.model_copy(deep=True)
     places: dict[str, JobSpec | RoleSpec] = {"resources": spec}
     places |= {f"roles.{name}.resources": role for name, role in spec.roles.items()}
@@ -32,7 +35,7 @@ def with_models_flavor(spec: JobSpec, written: Resources, flavors: Flavors) -> J
 
 
 def overridden(job_file: Document, overrides: Document) -> Document:
-    """A flavor among the overrides replaces the earlier resources, which would else win as if written beside it."""
+    """Apply overrides to a job file. A new flavor drops the earlier resources, which would otherwise win over it."""
     resources = overrides.get("resources")
     if isinstance(resources, dict) and resources.get("flavor"):
         job_file = job_file | {"resources": {}}

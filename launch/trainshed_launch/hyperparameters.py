@@ -40,14 +40,17 @@ def _objection(command: str) -> str | None:
 
 
 def _drops_them(command: Command) -> bool:
-    """A shell's inner script gets only what follows its $0, and only if it asks."""
+    """Whether the command is a `bash -c SCRIPT` that would lose the hyperparameters.
+
+    The script gets only the words after its `$0`, and only if it reads `$@` or `$1`.
+    """
     if _MARK not in (words := inner_script(command))[1:]:
         return False
     return words[1] == _MARK or not re.search(r"\$\{?[@*1-9]", words[0])
 
 
 def _doubt(statements: list[Statement]) -> str | None:
-    """At the command's end they are safe only if the one program stands there."""
+    """Why hyperparameters at the command's end might miss the program, or None if its only program stands there."""
     last, commands = statements[-1].pipelines[-1].parts[-1], list(commands_in(statements))
     programs = list(filter(is_program, commands)) or [each for each in commands if each.name in ("source", ".")][-1:]
     if other := next((each for each in programs if each is not last), None):

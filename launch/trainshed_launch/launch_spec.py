@@ -79,7 +79,11 @@ class LaunchSpec:
         return replace(self, files={**self.files, **files})
 
     def with_processes(self, processes: Sequence[Mapping[str, str]]) -> Self:
-        """A lone process is started directly. As many as there are already keep the variables that they have."""
+        """Run one process for each mapping of variables.
+
+        A single process is started directly. If the number of processes stays the same, each keeps its earlier
+        variables.
+        """
         if len(processes) == 1:
             return self.with_variables(processes[0])
         earlier = self.processes if len(self.processes) == len(processes) else [{}] * len(processes)

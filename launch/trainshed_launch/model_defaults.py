@@ -61,7 +61,7 @@ def _of_configuration(configuration: Configuration, written: JobSpec) -> Documen
     defaults = configuration.model_dump(include=set(keys_where(lambda key: key.from_model)))
     if written.kind != "evaluation" and not configuration.incremental:
         defaults["arguments"]["pretrained"] = None
-    # For these two a configuration holds rules, and the defaults are among them.
+    # A configuration holds rules for hyperparameters and resources, so their defaults are taken from those rules.
     declared = configuration.hyperparameters
     return defaults | {
         "hyperparameters": {name: each.default for name, each in declared.items() if each.default is not None},

@@ -48,14 +48,14 @@ def is_test(command: Command) -> bool:
 
 
 def is_program(command: Command) -> bool:
-    """Whatever is not known to be set-up."""
+    """Whether the command may be the job's program: it is neither a test nor known to be set-up."""
     if is_test(command) or not (words := unwrapped(command)):
         return False
     return not (_SET_UP.fullmatch(words[0]) or _SET_UP_BY_ARGUMENTS.fullmatch(" ".join(words)))
 
 
 def abandoned_program(script: str) -> Command | None:
-    """One that the script starts in the background just before it ends, as in `nohup python train.py &`."""
+    """The program that the script starts in the background just before it ends, as in `nohup python train.py &`."""
     try:
         statements = parse(script) if re.search(r"(?<![&>|])&(?![&>])", script) else []
     except UnreadableError:

@@ -60,7 +60,7 @@ def _check_count(spec: JobSpec, name: str, counts: dict[str, int], permitted: Co
 def _role(spec: JobSpec, name: str, written: RoleSpec) -> Role:
     if written.resources is None:
         return Role(name, written.replicas, spec.resources, "resources")
-    # Its own amounts replace the job's, so that a parameter server gets no GPU unasked. Where it may run is inherited.
+    # A role's own amounts replace the job's, so a parameter server gets no GPU unasked. It inherits where it may run.
     types = [f"{device}_type" for device in ("gpu", "npu") if getattr(written.resources, device)]
     where = {key: getattr(written.resources, key) or getattr(spec.resources, key) for key in (*_WHERE, *types)}
     return Role(name, written.replicas, written.resources.model_copy(update=where), f"roles.{name}.resources")

@@ -70,7 +70,7 @@ def parse(script: str) -> list[Statement]:
 
 
 def commands_in(statements: Sequence[Statement]) -> Iterator[Command]:
-    """At any depth, each before those inside it. Not those in substitutions."""
+    """Yield the commands at any depth, each before those nested in it. Command substitutions are not entered."""
     for statement in statements:
         for pipeline in statement.pipelines:
             for command in pipeline.parts:
@@ -105,7 +105,7 @@ def _tree(source: bytes) -> "Node":
 
 
 def _joins_backticks(node: "Node") -> bool:
-    """The grammar may read on from the end of one such substitution to a later one, through the lines between."""
+    """Whether the grammar took two backtick substitutions, and the text between them, for one."""
     text = node.text or b"" if node.type == "command_substitution" else b""
     return text.lstrip().startswith(b"`") and len(re.findall(rb"(?<!\\)`", text)) > 2
 
@@ -142,7 +142,10 @@ def _swallowed_line_ends(root: "Node", text: bytearray) -> Iterator[tuple[int, b
 
 
 def _statement(node: "Node", source: bytes) -> Statement:
-    """Grouped anew, since the grammar binds a redirection to all of `a && b`, and then pipes both."""
+    """Build a statement from a node.
+
+    Its parts are regrouped, since the grammar binds a redirection to all of `a && b`.
+    """
     pipelines = [Pipeline()]
     for item in _flattened(node, source):
         if isinstance(item, Command):

@@ -15,7 +15,10 @@ _REFERENCE = re.compile(
 
 
 def expanded(env: Mapping[str, str], platform: Mapping[str, str]) -> dict[str, str]:
-    """A variable's own name means the platform's value, or nothing. A name that nobody has set stays as written."""
+    """Expand the references in `env`.
+
+    In a variable's own value, its name means the platform's value, or nothing. An unknown name stays as written.
+    """
     unfinished: set[str] = set()
     characters = 0
 

@@ -11,9 +11,9 @@ ARGUMENTS = '"${_hyperparameters[@]}"'
 
 
 def with_arguments(command: str, *, spelt: str | None = None) -> str:
-    """A script that puts its own arguments in the hyperparameters' place, so that bash never parses their text.
+    """Turn the command into a script that passes its own arguments on where the hyperparameters go.
 
-    To show it to people, give the arguments as `spelt`.
+    That way bash never parses their text. To show the command to people, pass the arguments' text as `spelt`.
     """
     prelude, arguments = (SET_ASIDE, ARGUMENTS) if spelt is None else ("", spelt)
     bare = _QUOTED_OR_COMMENT.sub(lambda found: (" " if found[0][0] == "#" else "_") * len(found[0]), command)
@@ -44,7 +44,7 @@ def with_flags(command: str, flags: list[str]) -> str:
 
 
 def _ends_in_here_document(command: str, bare: str) -> bool:
-    """One that is closed before the last line is only set-up."""
+    """Whether a here-document runs to the command's last line. One that closes earlier is only set-up."""
     closed = (
         re.match(r"""<<-?\s*['"\\]?(\w+).*\n(?:.*\n)*?\t*\1\n\s*\S""", command[found.start() : len(bare)])
         for found in re.finditer(r"(?<!<)<<(?!<)", bare)

@@ -89,7 +89,10 @@ class ResourceRules(Strict):
     max: Resources = Resources()
 
     def objections(self, asked: Resources, *, may_have_less: bool = False) -> dict[str, str]:
-        """What is wrong with each resource. One that is left to the node's share or to a flavor is not judged."""
+        """Why each resource breaks the rule, by its name.
+
+        One that the node's share or a flavor will decide is skipped.
+        """
         found = {}
         for name, attribute in _AMOUNTS.items():
             if asked.awaits_its_flavor and name not in asked.model_fields_set:
@@ -104,7 +107,7 @@ class ResourceRules(Strict):
 
     @property
     def starting_point(self) -> dict[str, object]:
-        """The defaults, and where there is none and no flavor either, the least that is permitted."""
+        """The default resources. Without a default flavor, one that has no default gets its minimum."""
         least = {} if self.default.flavor else self.min.model_dump(exclude_unset=True)
         return least | self.default.model_dump(exclude_unset=True)
 

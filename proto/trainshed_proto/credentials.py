@@ -67,7 +67,7 @@ def withheld_files_notice(paths: Collection[str], source: str) -> list[str]:
 
 
 def masked(text: str, secrets: Iterable[str]) -> str:
-    """The mask stays as it is, even if a secret is a star, so masking twice changes nothing."""
+    """Replace each secret with the mask. Masking twice changes nothing, even if a secret is a star."""
     if not (values := list(filter(None, secrets))):
         return text
     longest_first = sorted([SECRET_MASK, *values], key=len, reverse=True)

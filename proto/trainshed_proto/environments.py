@@ -117,6 +117,6 @@ class Environment(BaseModel):
     created_at: datetime | None = None
 
     def resolve(self, *, gpu: bool) -> ResolvedEnvironment:
-        """An image is not pinned yet."""
+        """The definition that a node builds. An image is not pinned to its digest yet."""
         conda = (gpu and self.conda_for_gpu) or self.conda
         return ResolvedEnvironment(image=self.image, conda=conda, requirements=self.requirements, prefix=self.prefix)

@@ -48,7 +48,7 @@ class ManifestLine(FileInfo):
 
 
 def check_line(path: str, kind: str, size: int, target: str | None, checksums: list[str]) -> None:
-    """That the fields of a manifest's line agree."""
+    """Raise ValueError unless the fields of a manifest's line agree with each other."""
     if len(checksums) != -(-size // CHUNK_BYTES) or (size and kind != "file"):
         raise ValueError(f"{path!r} needs one checksum for each {CHUNK_BYTES} bytes of a file.")
     if kind == "link" and link_destination(path, target or "") is None:

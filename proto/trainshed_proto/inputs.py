@@ -28,7 +28,7 @@ class JobInputs(BaseModel):
     weights_name: str = Field("", description="The one file of the pretrained weights that a layout passes.")
     git_hosts: list[str] = Field([], description="Those whose token the code needed.")
     notices: list[str] = Field([], description="What submission narrowed, made secret or withheld.")
-    # These two outlast what they describe, for clones, evaluations and publications. A node has no use for them.
+    # These two are copies, kept for clones, evaluations and publications after the originals are deleted.
     model: ModelVersion | None = None
     evaluated: "Origin | None" = None
 

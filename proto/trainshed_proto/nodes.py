@@ -12,7 +12,7 @@ NodeName = Annotated[str, matching(r"(?a)(?![_-])[\w-]{1,40}(?<![_-])", "Use up 
 
 
 def node_name_from(host: str) -> str:
-    """A host's name, or its address, as a node's."""
+    """Make a node's name from a host's name or address."""
     short = host if re.fullmatch(r"[\d.]+", host) else host.partition(".")[0]
     return re.sub(r"(?a)\W", "-", short)[:40].strip("-_") or "node"
 

@@ -24,7 +24,7 @@ class ModelQuery(BaseModel):
 
 class FoundModel(BaseModel):
     version: ModelVersion
-    is_current: bool  # it is the library's, and not the `known` one
+    is_current: bool  # false if the library no longer has it, and this is the query's `known` version
 
 
 class EarlierJob(BaseModel):
@@ -34,7 +34,7 @@ class EarlierJob(BaseModel):
     same_code: str | None = None  # the digest of its code, if the new job names the same
     git_hosts: list[str] = []  # those whose token that code needed
     code_of_model: str | None = None  # the name of the model that gave it its code
-    own_uploads: list[str] = []  # the ids that its file names, unlike those behind its datasets and weights
+    own_uploads: list[str] = []  # those that its job file names, and not those behind its datasets and weights
     weights: dict[str, str] = {}  # the digests of its pretrained model versions, by reference
 
 

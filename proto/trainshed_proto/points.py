@@ -14,7 +14,7 @@ from trainshed_proto.spec import JobKind
 POINTS_STREAM = "points"
 RECORD_BYTES = 2**21
 RUNS_PER_REPLICA = SERIES_PER_RUN = 1000
-SAME_FOLDER = "//"  # a later run in a folder of event files is called by the folder, this, and a number
+SAME_FOLDER = "//"  # separates a folder of event files from a number, in the name of a later run there
 
 Source = Literal["aim", "tensorboard", "resources"]
 Word = Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")]
@@ -33,9 +33,9 @@ class RunRecord(BaseModel):
     rank: Word = "0"  # of its process, within the replica
     name: Word = ""
     params: dict[Word, Param] = Field({}, max_length=1000)
-    restored_at: Time | None = None  # when the checkpoint that this attempt found was written
-    started_at: Time | None = None  # of a later attempt. Its run of resources says so before the job starts
-    folder: Word = ""  # of event files: the label that it shares with the folders that may continue it
+    restored_at: Time | None = None  # when the checkpoint that this attempt restored was written
+    started_at: Time | None = None  # when a later attempt began. Its run of resources reports this first
+    folder: Word = ""  # for event files: the label that it shares with folders that may continue it
     reopened: bool = False  # whether that folder came with event files of an earlier attempt
 
 

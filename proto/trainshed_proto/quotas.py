@@ -46,6 +46,6 @@ Quota = Annotated[dict[str, float | str], BeforeValidator(_read)]
 
 
 def amounts_of(quota: Quota) -> dict[str, float]:
-    """Sizes are in bytes. Devices come first, since a reason names the first that is lacking."""
+    """The quota as numbers, with sizes in bytes. Devices come first, since a reason names the first that is lacking."""
     names = sorted(quota, key=lambda name: (not name.startswith(("gpu", "npu")), name))
     return {name: parse_size(str(quota[name])) if name in _SIZES else float(quota[name]) for name in names}

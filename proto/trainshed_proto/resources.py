@@ -70,10 +70,10 @@ class Resources(Strict):
 
     @property
     def awaits_its_flavor(self) -> bool:
-        """Filling a flavor in sets all of these, and a stored job file has them."""
+        """Whether it names a flavor that has not been filled in yet. Filling one in always sets these three fields."""
         return bool(self.flavor) and not {"gpu", "npu", "labels"} <= self.model_fields_set
 
     @property
     def typed_but_not_counted(self) -> str | None:
-        """`gpu` or `npu`, if it has a type and no number."""
+        """`gpu` or `npu`, if a type of that device is given without a number of them."""
         return "gpu" if self.gpu_type and not self.gpu else "npu" if self.npu_type and not self.npu else None

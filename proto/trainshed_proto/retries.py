@@ -29,7 +29,7 @@ RetryPolicy = Annotated[Retry | None, BeforeValidator(_shorthand)]
 
 
 def retry_of(spec: Mapping[str, Any]) -> Retry:
-    """What holds for a stored job file. A resumable job that does not say is retried after a lost node."""
+    """The retry policy of a stored job file. Without one, a resumable job is retried after a lost node."""
     if "retry" in spec:
         return Retry.model_validate(spec["retry"])
     return Retry(when=["node_lost"]) if spec["resumable"] else Retry(max=0)

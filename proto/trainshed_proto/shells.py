@@ -74,7 +74,7 @@ class ReplicaChoice(Strict):
 
 
 class ShellTarget(BaseModel):
-    """The scheduler's word that the caller may have this shell."""
+    """The scheduler's permission for a shell, with the node and the replica to open it in."""
 
     node: str
     key: str

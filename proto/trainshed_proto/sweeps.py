@@ -31,7 +31,7 @@ class NewSweep(Strict):
         return self
 
     def combinations(self) -> list[dict[str, Any]]:
-        """What each job has in place of the job file's own."""
+        """The overrides for each job of the sweep."""
         pairs = itertools.product(_combinations(self.hyperparameters), _combinations(self.env))
         return [{"hyperparameters": hyperparameters, "env": env} for hyperparameters, env in pairs]
 

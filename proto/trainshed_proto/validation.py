@@ -1,4 +1,4 @@
-"""Turns Pydantic's findings into errors that name the field and the mend."""
+"""Turns Pydantic's validation errors into ones that name the field and say how to fix it."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -42,7 +42,7 @@ class LibraryVisibilityChange(Strict):
 
 
 def as_columns(visibility: Visibility) -> tuple[str, list[str]]:
-    """For queries: the word, and the named viewers."""
+    """The visibility as two database columns: its word, and the users that it names."""
     return ("private", visibility.users) if isinstance(visibility, NamedViewers) else (visibility, [])
 
 
@@ -57,7 +57,7 @@ def is_covered_by(audience: Audience, bound: Audience, owner: str) -> bool:
 
 
 def visible_only_to(users: Collection[str], owner: str) -> Literal["private"] | NamedViewers:
-    """An audience that is too large to name stays out altogether."""
+    """The visibility that shows something to these users. If they are too many to name, it is `private`."""
     others = sorted(set(users) - {owner})
     return NamedViewers(users=others) if 0 < len(others) <= _MOST_NAMED else "private"
 
@@ -67,7 +67,7 @@ def describe_only(visibility: Literal["private"] | NamedViewers, owner: str) -> 
 
 
 def with_visibility_as_limit(job_file: Mapping[str, Any]) -> dict[str, Any]:
-    """For a copy of a job. Nobody chose its visibility for the copy's inputs, so it may narrow but never widen."""
+    """For a copy of a job: turn its visibility into a limit, which the copy's own inputs may narrow but not widen."""
     copy = dict(job_file)
     if copy["visibility"] != "private" and (visibility := copy.pop("visibility")) != "queue":
         copy["max_visibility"] = visibility

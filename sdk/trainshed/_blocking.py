@@ -1,7 +1,7 @@
-"""Gives the asynchronous client a blocking face with the same signatures.
+"""Wraps the asynchronous client in a blocking one with the same signatures.
 
-Its coroutines run on a loop in another thread, so the blocking client also works where a loop is already
-running, as in Jupyter.
+Its coroutines run on a loop in another thread, so the blocking client also works where a loop is already running, as in
+Jupyter.
 """
 
 import asyncio

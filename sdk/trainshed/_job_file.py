@@ -26,7 +26,7 @@ class Conversion:
     job: Document
     ignored: list[str] = field(default_factory=list)  # the keys that have no meaning here
     notices: list[str] = field(default_factory=list)  # what works differently
-    unmapped: list[FieldError] = field(default_factory=list)  # names that mean nothing here yet, and the mend
+    unmapped: list[FieldError] = field(default_factory=list)  # names that have no mapping here yet, each with advice
     holds_secrets: bool = False  # the original file does, even if `job` does not
 
     @property
@@ -67,7 +67,7 @@ class WrittenFile:
         return path
 
     def with_file_contents(self, environment: Document) -> Document:
-        """The environment, with the text of its conda or requirements file in that file's place."""
+        """A copy of the environment, with the text of its conda or requirements file in place of the file's path."""
         environment = dict(environment)
         for key in ("conda", "requirements"):
             if isinstance(environment.get(key), str):

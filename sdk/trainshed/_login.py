@@ -73,7 +73,7 @@ def _find_key(url: str | None, token: str | None) -> Login:
 
 
 def own_key() -> tuple[Login, str] | None:
-    """The saved login and its key's id, if that key should end with it."""
+    """The saved login and its key's id, if that key was made for this login alone and so should end with it."""
     try:
         login, key_id = _read(saved_login_file()), json.loads(saved_login_file().read_text())["own_key"]
     except (OSError, KeyError, BadInputError):

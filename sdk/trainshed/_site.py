@@ -53,7 +53,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Site:
-    """What the caller may use. Made with no arguments, it stands in where there is no server."""
+    """The mappings, flavors, queues, environments and storages that the caller may use. The defaults mean no server."""
 
     mappings: Sequence[NameMapping] = ()
     flavors: Collection[str] = ()
@@ -73,7 +73,7 @@ class Site:
         return cls(mappings, [each.name for each in flavors], [each.name for each in queues], environments, storages)
 
     def target(self, kind: MappingKind, name: str, *, here: Collection[str] = ()) -> Any:
-        """The name's own mapping, else the thing of that name `here`, else the longest pattern that matches."""
+        """What a name stands for: its own mapping, else its namesake in `here`, else the longest matching pattern's."""
         targets = {each.source: each.target for each in self.mappings if each.kind == kind}
         namesake = name if name in here else next((each for each in here if each.lower() == name.lower()), None)
         patterns = [source for source in targets if re.fullmatch(re.escape(source).replace(r"\*", ".*"), name)]
@@ -119,7 +119,10 @@ class Site:
         return Place(target["storage"], tidy(target["path"], path), self.is_writable(target["storage"]))
 
     def is_writable(self, storage: str) -> bool:
-        """As a mount. One that is not known is left for the server to refuse."""
+        """Whether the storage can be mounted for writing.
+
+        An unknown one passes, and is left for the server to refuse.
+        """
         return not any(each.name == storage and (each.s3 or each.read_only) for each in self.storages)
 
 
@@ -133,7 +136,10 @@ def tidy(*paths: str) -> str:
 
 
 def _names_a_registry_of_its_own(image: str) -> bool:
-    """Without a host, the name meant the platform's registry, and a stranger may hold it on Docker Hub."""
+    """Whether the image names a registry's host.
+
+    A name without one meant the platform's own registry, and a stranger may hold it on Docker Hub.
+    """
     try:
         ImageReference.parse(image)
     except ValueError:

@@ -1,4 +1,4 @@
-"""HTTP for the client: errors as exceptions, pages, and patience while a service restarts."""
+"""HTTP for the client: errors as exceptions, pages, and retries while a service restarts."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ def segment(name: str) -> str:
 
 
 def once(idempotency_key: str | None) -> dict[str, bytes]:
-    """The header for a creation. There is always a key, so that our own retries cannot create twice."""
+    """The Idempotency-Key header for a creation. There is always a key, so that our own retries cannot create twice."""
     return {"Idempotency-Key": (idempotency_key or str(uuid.uuid4())).encode()}
 
 

@@ -33,7 +33,7 @@ def obtain_trust(url: str, ca: str | Path, *, by_proxy: bool = True) -> Trust:
 
 
 def refuse_if_untrusted(url: str, error: Exception, mend: str) -> None:
-    """Unlike an outage, this does not pass."""
+    """Raise a final error if a certificate caused this one. Unlike an outage, that is not worth a retry."""
     if fault := certificate_fault(error):
         mend = "Use the name that it is for." if "mismatch" in fault else mend
         raise TrainshedError(f"The certificate of {url} is refused: {fault}. {mend}", code="untrusted_certificate")

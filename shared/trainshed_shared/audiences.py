@@ -34,13 +34,19 @@ class Audiences:
         await session.execute(insert(self._table).values(kind=kind, name=name, users=users, deleted_at=now()))
 
     async def expire(self, session: AsyncSession, before: datetime) -> None:
-        """A row decides only for events that precede it, so it can go once the last of those has."""
+        """Forget what was deleted before this time.
+
+        A row matters only for events older than itself, which are gone by then.
+        """
         await session.execute(delete(self._table).where(self._table.c.deleted_at < before))
 
     async def judge(
         self, session: AsyncSession, caller: Caller, topics: Sequence[Topic], seen_now: Collection[tuple[str, str]]
     ) -> Verdicts:
-        """`seen_now` has the kinds and names of those that exist, and that the caller may see."""
+        """Decide which topics the caller may hear of.
+
+        `seen_now` has the kind and name of each existing one that they see.
+        """
         query = select(self._table).where(self._table.c.name.in_({topic.name for topic in topics}))
         deletions: defaultdict[tuple[str, str], list[Row[*tuple[Any, ...]]]] = defaultdict(list)
         for row in await session.execute(query.order_by(self._table.c.deleted_at)):

@@ -8,12 +8,12 @@ from typing import Literal
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
 
-# What janitors would delete, or what the runners of live attempts would. The second is let go much sooner.
+# `objects` is what janitors would delete. `saves` is what running attempts would, and is released much sooner.
 Hold = Literal["objects", "saves"]
 
 
 async def is_held(session: AsyncSession, what: Hold) -> bool:
-    """Ask after reading what to delete. If it is not held, no later backup can need that."""
+    """Whether a backup holds these objects. Ask after choosing what to delete: if not, no later backup can need it."""
     return not await session.scalar(select(func.pg_try_advisory_xact_lock_shared(_key(what))))
 
 

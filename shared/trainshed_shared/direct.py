@@ -1,4 +1,4 @@
-"""Signed leave for a client to send one chunk to the store, or fetch one, with no service in between."""
+"""Signed permission for a client to send one chunk to the store, or fetch one, with no service in between."""
 
 import base64
 import hashlib

@@ -11,7 +11,7 @@ class RepeatableSecret:
     """Derives a token from a request. A row belongs to an earlier try if the token for its time has its hash."""
 
     def __init__(self, vault: Vault, idempotency_key: str | None, *request: str) -> None:
-        """`request` says who asks, and for what. One with no key repeats no other."""
+        """`request` says who asks, and for what. Without an idempotency key, it counts as a new request."""
         self._vault, self._request = vault, [idempotency_key or secrets.token_hex(24), *request]
 
     def at(self, time: datetime) -> str:

@@ -8,12 +8,12 @@ _ALLOCATIONS_BETWEEN_LOOKS = 10_000  # Python's 700 suits a program that does no
 
 
 def settle() -> None:
-    """Call it once the imports are done. What they made lasts for good, and need not be looked through again."""
+    """Exempt what the imports made from garbage collection, since it lasts for good. Call it once they are done."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_LOOKS)
 
 
 def give_back() -> None:
-    """After a thread has used much memory. The C library would keep it for that thread alone."""
+    """Return freed memory to the system after a thread has used much. The C library would keep it for that thread."""
     with contextlib.suppress(AttributeError):  # only glibc has the function
         ctypes.CDLL(None).malloc_trim(0)

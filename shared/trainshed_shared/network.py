@@ -10,7 +10,7 @@ _USUAL_PORTS = {"http": 80, "https": 443, "nats": 4222, "tls": 4222}
 
 
 def split_address(address: str) -> tuple[str, int]:
-    """Of `HOST:PORT`, or of a URL."""
+    """The host and the port of `HOST:PORT`, or of a URL."""
     parts = urlsplit(address if "://" in address else f"//{address}")
     return parts.hostname or "", parts.port or _USUAL_PORTS[parts.scheme]
 

@@ -22,6 +22,6 @@ def unseal(key: SecretStr, purpose: str, text: str) -> dict[str, Any] | None:
     try:
         claims = jwt.decode(text, OctKey.import_key(key.get_secret_value()), [_ALGORITHM]).claims
         jwt.JWTClaimsRegistry(aud={"essential": True, "value": purpose}, exp={"essential": True}).validate(claims)
-    except (JoseError, TypeError, ValueError):  # it lets the last two through for a malformed header
+    except (JoseError, TypeError, ValueError):  # the library raises the last two for a malformed header
         return None
     return claims

@@ -24,7 +24,10 @@ class KnownJobs(NamedTuple):
     live: frozenset[str]
 
     def wants(self, key: str) -> bool:
-        """A restored job must not find the files of an attempt that it has yet to make."""
+        """Whether the object belongs in the backup.
+
+        Files of later attempts do not, or a restored job would find those of an attempt that it has yet to make.
+        """
         if not key.startswith(job_prefix("")):
             return True
         job_id, _, rest = key.removeprefix(job_prefix("")).partition("/")
@@ -66,7 +69,10 @@ async def back_up(
 
 
 async def _begin_at_one_moment(connections: Mapping[str, AsyncConnection]) -> None:
-    """Schemas in one database share a snapshot. Those in several get theirs within milliseconds."""
+    """Start each connection's transaction at the same moment.
+
+    Schemas in one database share a snapshot. Those in several get theirs within milliseconds of each other.
+    """
     where = select(func.pg_postmaster_start_time(), func.current_database())
     places = [(await connection.execute(where)).one() for connection in connections.values()]
     for connection in connections.values():

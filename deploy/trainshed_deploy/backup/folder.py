@@ -73,7 +73,7 @@ class BackupFolder:
 
     @contextlib.contextmanager
     def filling(self) -> Iterator[None]:
-        """A backup that fails leaves the folder empty."""
+        """Prepare the folder for a backup, and empty it again if the backup fails."""
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise ConflictError(f"{self.path} is not an empty folder. Give each backup a new one.")
         (self.path / "tables").mkdir(parents=True)

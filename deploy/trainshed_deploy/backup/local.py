@@ -28,7 +28,7 @@ _DRAFT = ".unfinished-restore"  # it is removed unasked, so no folder of the ope
 
 @contextlib.contextmanager
 def servers_of(home: Home) -> Iterator[Servers]:
-    """Those of a stack that is not running are started for the time."""
+    """Yield the servers of a local stack. If it is not running, they run until the block ends."""
     if control.wait_until_ready(home):
         yield Servers.of_stack(home.load())
         return

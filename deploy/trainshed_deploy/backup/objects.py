@@ -23,7 +23,7 @@ class Copier:
         self.size = 0
 
     def copy(self, prefix: str, is_wanted: Callable[[str], bool]) -> None:
-        """Those that have not been copied yet."""
+        """Copy the wanted objects under `prefix` that have not been copied yet."""
         due = (each for each in self._store.listing(prefix) if each.key not in self.keys and is_wanted(each.key))
         with self._folder.index.open("a") as index:
             for copied in filter(None, _in_parallel(self._copy_one, due)):
@@ -36,13 +36,13 @@ class Copier:
             return same
         try:
             data = self._store.get(listed.key)
-        except NotFoundError:  # nothing that the tables name can be deleted meanwhile, so they do not name this
+        except NotFoundError:  # the backup's lock keeps every object that a table names, so no table names this one
             return None
         return CopiedObject(key=listed.key, size=len(data), etag=listed.etag, sha256=self._folder.add_blob(data))
 
 
 def put_back(store: BlobStore, folder: BackupFolder, count: int) -> None:
-    """What a restore of the same backup has left in the bucket is no obstacle."""
+    """Upload the backup's objects. The bucket may hold only what an earlier try of this restore left."""
     keys = {each.key for each in folder.objects()}
     if len(keys) != count:
         raise folder.damaged(folder.index)

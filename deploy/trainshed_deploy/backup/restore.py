@@ -20,7 +20,7 @@ def restorable_contents(folder: BackupFolder) -> Contents:
 
 
 async def restore(servers: Servers, folder: BackupFolder, contents: Contents, say: Callable[[str], None]) -> None:
-    """The tables are committed last, so a restore that fails can be run again."""
+    """Restore the objects and the tables. The tables are committed last, so a restore that fails can be run again."""
     if servers.key_check != contents.key_check:
         source = f"`secrets_key` in {folder.stack_keys}" if folder.stack_keys.exists() else "the one that it had"
         raise BadInputError(f"Another key sealed this backup's secrets. Set TRAINSHED_SECRETS_KEY to {source}.")

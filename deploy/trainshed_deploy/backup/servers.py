@@ -53,7 +53,7 @@ class Servers:
 
     @contextlib.asynccontextmanager
     async def connected(self) -> AsyncIterator[dict[str, AsyncConnection]]:
-        """By schema. What is not committed is rolled back."""
+        """Yield a connection for each schema. What is not committed by the end is rolled back."""
         async with contextlib.AsyncExitStack() as held:
             connections = {}
             for schema, url in self.database_urls.items():
@@ -61,7 +61,7 @@ class Servers:
                 held.push_async_callback(engine.dispose)
                 with outages_as_unavailable():
                     connections[schema] = connection = await held.enter_async_context(engine.connect())
-                # Each waits while the others, and the objects, are copied.
+                # Each connection sits idle while the other schemas and the objects are copied, so it must not time out.
                 for limit in ("idle_in_transaction_session_timeout", "idle_session_timeout", "statement_timeout"):
                     await connection.exec_driver_sql(f"SET {limit} = 0")
                 await connection.commit()

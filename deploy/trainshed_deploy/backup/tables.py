@@ -31,11 +31,12 @@ _SEQUENCES = text(
 
 
 async def dump(connection: AsyncConnection, schema: str, folder: BackupFolder) -> SchemaContents:
-    """What the connection's transaction sees."""
+    """Write the schema's tables into the backup, as the connection's transaction sees them."""
     tables = await _tables(connection)
     if not tables or not (revision := await connection.run_sync(revision_of)):
         raise ConflictError(f"The database has no `{schema}` schema. Check its address, and that the service has run.")
-    await connection.exec_driver_sql(f"LOCK {_listed(connection, tables)} IN ACCESS SHARE MODE")  # against a migration
+    # The lock keeps a migration from changing the tables meanwhile.
+    await connection.exec_driver_sql(f"LOCK {_listed(connection, tables)} IN ACCESS SHARE MODE")
     for name, columns in tables.items():
         with gzip.open(folder.table(schema, name), "wb", compresslevel=3) as file:
             await (await _driver(connection)).copy_from_table(name, columns=columns, output=file)
@@ -51,9 +52,10 @@ async def require_empty(connection: AsyncConnection, schema: str) -> None:
 
 
 async def load(connection: AsyncConnection, schema: str, contents: SchemaContents, folder: BackupFolder) -> None:
-    """At the backup's revision. The service migrates it further when it starts."""
+    """Create the schema at the backup's revision, and load its rows. The service migrates it further when it starts."""
     await connection.run_sync(upgrade, migrations_of(schema), schema, contents.revision)
-    await connection.exec_driver_sql(f"TRUNCATE {_listed(connection, contents.tables)}")  # of what migrations put in
+    # Migrations insert some rows, which the backup holds too.
+    await connection.exec_driver_sql(f"TRUNCATE {_listed(connection, contents.tables)}")
     for name, columns in contents.tables.items():
         try:
             if not folder.table(schema, name).stat().st_size:  # gzip would take it for a table with no rows

@@ -8,7 +8,7 @@ from trainshed_proto.launch import Launch, Peer
 
 
 def once_per_card(launch: Launch, launch_spec: LaunchSpec, table_path: PurePosixPath) -> LaunchSpec:
-    """For a worker with NPUs."""
+    """Run the command once for each of a worker's NPUs, with the rank table and the variables that HCCL reads."""
     ranks = _ranks(launch)
     launch_spec = launch_spec.with_files({table_path: rank_table(launch)})
     launch_spec = launch_spec.with_variables(
@@ -18,7 +18,7 @@ def once_per_card(launch: Launch, launch_spec: LaunchSpec, table_path: PurePosix
 
 
 def rank_variables(ranks: range) -> list[dict[str, str]]:
-    """For each of a replica's processes."""
+    """The rank and device variables for each of a replica's processes."""
     # The table has the node's numbers for the cards, but a process counts only those that it can see.
     return [
         {"RANK_ID": str(rank), "DEVICE_ID": str(local), "ASCEND_DEVICE_ID": str(local)}
@@ -47,7 +47,7 @@ def _devices(peer: Peer, ranks: range) -> list[dict[str, str]]:
 
 
 def _ranks(launch: Launch) -> dict[str, range]:
-    """By replica name."""
+    """The ranks of each worker's NPUs, by the replica's name."""
     ranks, first = {}, 0
     for peer in launch.peers_in("worker"):
         ranks[peer.name] = range(first, first := first + len(peer.allocation.npus))

@@ -15,7 +15,7 @@ _LISTENER_PORT = 1  # port 0 is the script's own
 
 
 def host_slots(launch: Launch, launch_spec: LaunchSpec) -> dict[str, int]:
-    """By name, since replicas that share a node have one address."""
+    """The MPI slots of each replica, by host name. Addresses would not do, since replicas on one node share one."""
     return {launch_spec.hostname_of(peer.name): slots_of(peer, launch.spec) for peer in launch.peers}
 
 
@@ -75,7 +75,7 @@ def _for_open_mpi(launch: Launch, hostfile: PurePosixPath, ssh: PurePosixPath) -
     interface, *others = {peer.endpoint.interface for peer in launch.peers}
     choices = ("OMPI_MCA_btl_tcp_if_include", "OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include")
     return {
-        # It is left to choose where the names differ, since one setting goes to all hosts, and it refuses loopback.
+        # Open MPI chooses the interface if the hosts name it differently, or if it is loopback, which it refuses.
         **({} if others or interface == "lo" else dict.fromkeys(choices, interface)),
         "OMPI_MCA_orte_default_hostfile": hostfile,
         "PRTE_MCA_prte_default_hostfile": hostfile,

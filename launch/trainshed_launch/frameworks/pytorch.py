@@ -45,7 +45,7 @@ def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> La
         asked = _PROCESSES_OPTION.search(launch.command)
         launch_spec = launch_spec.with_variables(thread_counts(launch, int(asked[1]) if asked else slots))
     if count == 1 and devices_of(launch.me) > 1:
-        # It is to start a process for each device itself. Lightning would not, if it found a LOCAL_RANK.
+        # The script starts one process for each device itself. Lightning would not do so if LOCAL_RANK were set.
         return launch_spec.with_processes([{"RANK": str(launch.rank)}])
     ranks = [{"RANK": str(launch.rank * count + local), "LOCAL_RANK": str(local)} for local in range(count)]
     return launch_spec.with_variables({"LOCAL_WORLD_SIZE": count}).with_processes(ranks)

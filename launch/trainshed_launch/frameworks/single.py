@@ -1,4 +1,4 @@
-"""One replica, which meets nobody."""
+"""A job of one replica, which has no peers."""
 
 from trainshed_launch.frameworks.framework import Count, Framework
 

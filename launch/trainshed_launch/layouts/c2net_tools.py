@@ -15,7 +15,7 @@ def with_uploader(launch_spec: LaunchSpec, path: PurePosixPath) -> LaunchSpec:
 
 
 def with_c2net_package(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
-    """The package writes marks into its three folders, and wants each input under its name. So it gets its own."""
+    """Give the `c2net` package folders of its own, since it writes marks into them and wants each input by name."""
     own, is_packed = root / "opt/c2net", launch_spec.data_form == "archive"
     code, data, models = own / "code", own / "dataset", own / "pretrainmodel"
     mounts = [Mount("c2net", own), Mount("code", code / code_name(launch).lower())]

@@ -30,7 +30,7 @@ def check_layout(spec: JobSpec) -> None:
 
 
 def launch_specs_of(spec: JobSpec) -> Iterator[tuple[str, LaunchSpec]]:
-    """What the layout makes of each role, after the key that holds the role's command."""
+    """Yield each role's launch spec under the layout, with the job key that holds the role's command."""
     for role in roles_of(spec):
         replica = ReplicaId(job_id="", attempt=1, role=role.name)
         launch = Launch(replica=replica, owner="", spec=spec, allocation=Allocation(cpu=1, memory=0))

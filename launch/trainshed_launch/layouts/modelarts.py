@@ -43,7 +43,10 @@ def lay_out_obs(launch: Launch, root: PurePosixPath) -> LaunchSpec:
 
 
 def _channel_names(spec: JobSpec) -> dict[str, str]:
-    """The first is `data_url`, unless it is named like an argument, or another has that name."""
+    """The argument for each channel.
+
+    The first is `data_url`, unless it has a name of that kind or that one is taken.
+    """
     names = {channel: spec.arguments.datasets.get(channel, channel) for channel in spec.datasets}
     first = next(iter(names), None)
     if first and first not in spec.arguments.datasets and not first.endswith("_url"):

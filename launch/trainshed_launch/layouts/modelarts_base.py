@@ -19,7 +19,7 @@ JOB_DIR = "user-job-dir"
 
 
 def behind_obs(launch: Launch, root: PurePosixPath, *, home: PurePosixPath, code: PurePosixPath) -> Places:
-    """For a script that copies its inputs and outputs itself."""
+    """The folders for a script that copies its inputs and outputs itself, through OBS addresses."""
     return Places(
         code=root / code,
         output=root / OURS / "output",
@@ -67,7 +67,7 @@ def container(launch: Launch, root: PurePosixPath, places: Places) -> LaunchSpec
 
 
 def _with_ranks(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
-    """Scripts read them on one card too, and on none."""
+    """Add ModelArts' rank variables. Scripts read them even with one card, or with none."""
     spec, cards, count = launch.spec, len(launch.allocation.npus), launch.spec.processes_per_replica
     table = root / "user/config/jobstart_hccl.json"
     if cards and launch.replica.role == "worker":

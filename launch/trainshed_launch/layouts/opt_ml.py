@@ -88,7 +88,7 @@ def lay_out(
 def _facts(
     launch: Launch, ml: PurePosixPath, hyperparameters: Mapping[str, str | None], hostnames: Mapping[str, str]
 ) -> Facts:
-    """By the variable's name, in small letters and without its prefix."""
+    """The values of the platform's variables, each under its name in lower case and without the prefix."""
     channels = sorted({*launch.spec.datasets, *(["model"] if launch.spec.pretrained else [])})
     values = {name: decoded(text) for name, text in hyperparameters.items()}
     hosts = list(hostnames.values())

@@ -28,7 +28,7 @@ class Places:
 
 
 def launch_spec_for(launch: Launch, places: Places) -> LaunchSpec:
-    """With the folders that the job file names under `arguments`, and then its hyperparameters."""
+    """The launch spec for these folders. Its arguments are those under `arguments`, and then the hyperparameters."""
     spec, weights = launch.spec, places.pretrained / weights_name(launch)
     launch_spec = LaunchSpec(
         command=launch.command,
@@ -69,7 +69,7 @@ def passing(launch: Launch, launch_spec: LaunchSpec, folders: Values, hyperparam
 
 
 def home_mounts(launch: Launch, home: PurePosixPath) -> list[Mount]:
-    """None in another platform's image, which often keeps its Python in the home folder."""
+    """The mount of the home folder. Another platform's image gets none, since it often keeps its Python there."""
     return [] if in_an_image(launch) and launch.spec.layout != "native" else [Mount("home", home)]
 
 
@@ -78,7 +78,7 @@ def in_an_image(launch: Launch) -> bool:
 
 
 def keeping_the_images_code(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
-    """A job that brings no code may have it built into its image, where the empty folder would hide it."""
+    """Mount no code folder for a job that has an image and no code, since it would hide the code in the image."""
     if launch.spec.code or not in_an_image(launch):
         return launch_spec
     mounts = [mount for mount in launch_spec.mounts if mount.volume != "code"]

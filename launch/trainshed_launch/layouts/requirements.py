@@ -17,7 +17,10 @@ fi"""
 
 
 def installing(launch_spec: LaunchSpec, root: PurePosixPath, *files: str) -> LaunchSpec:
-    """Each is a requirements file or `setup.py`, and is passed over if the code lacks it."""
+    """Install each of these requirements files, or `setup.py`, before the command.
+
+    Those that are absent are skipped.
+    """
     steps = [
         _INSTALL.format(
             file=shlex.quote(file),

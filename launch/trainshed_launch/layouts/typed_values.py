@@ -19,7 +19,7 @@ def decoded(text: str | None) -> object:
 
 
 def unquoted(hyperparameters: Mapping[str, str | None]) -> dict[str, str | None]:
-    """With `"adam"`, as an estimator writes a text, as the `adam` that the script gets."""
+    """Turn JSON strings such as `"adam"`, which estimators write, into the plain text that the script gets."""
     return {name: value if isinstance(value := decoded(text), str) else text for name, text in hyperparameters.items()}
 
 

@@ -83,7 +83,7 @@ def _role_variables(launch: Launch) -> dict[str, object]:
 
 
 def _with_hostfile(launch: Launch, launch_spec: LaunchSpec, path: PurePosixPath) -> LaunchSpec:
-    """By address, as on Volcengine, unless replicas share a node: mpirun would take them for one."""
+    """Write MPI's host file. It lists addresses, as on Volcengine, but names if two replicas share a node."""
     slots, addresses = host_slots(launch, launch_spec), [peer.endpoint.address for peer in launch.peers]
     if len(set(addresses)) == len(addresses):
         slots = dict(zip(addresses, slots.values(), strict=True))

@@ -15,7 +15,10 @@ class Part:
 
 
 def check_deletion(reference: str, all_versions: bool) -> None:
-    """Elsewhere a bare name means the latest version, which is too easy a way to lose one."""
+    """Require a version or `all_versions`.
+
+    Elsewhere a bare name means the latest, which is too easy a way to lose it.
+    """
     name, at, version = reference.partition("@")
     if at if all_versions else not version:
         raise BadInputError(f"Say what to delete: `{name}@VERSION`, or `{name}` with --all (`all_versions=True`).")

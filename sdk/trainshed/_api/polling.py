@@ -11,7 +11,7 @@ T = TypeVar("T")
 async def poll(
     fetch: Callable[[], Awaitable[T]], is_done: Callable[[T], bool], timeout: float | None = None, complaint: str = ""
 ) -> T:
-    """Often at first, and then once a second."""
+    """Call `fetch` until its result is done: often at first, and then once a second."""
     began = time.monotonic()
     while not is_done(found := await fetch()):
         waited = time.monotonic() - began

@@ -15,7 +15,7 @@ Message = dict[str, str]
 async def follow_messages(
     transport: Transport, path: str, params: Mapping[str, Any], *, resume_by: str, of: str
 ) -> AsyncGenerator[Message, None]:
-    """Until the stream says `end`. It reconnects, with the last id as the parameter `resume_by`."""
+    """Yield messages until the stream says `end`. A reconnection passes the last id as the parameter `resume_by`."""
     params, failing_since = dict(params), None
     while True:
         try:

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 class Curves(CurveSet):
     @classmethod
     def unpack(cls, content: bytes) -> "Curves":
-        """From `PACKED_CURVES`. It skips validation, which for a million points would take longer than all else."""
+        """Decode a reply in the `PACKED_CURVES` format.
+
+        Validation is skipped: it would dominate for a million points.
+        """
         heading = json.loads(content[: (start := content.index(b"\n") + 1)])
         numbers = array("d")
         numbers.frombytes(memoryview(content)[start:])

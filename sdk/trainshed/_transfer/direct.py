@@ -24,7 +24,8 @@ log = logging.getLogger("trainshed")
 
 LEAST_BYTES = 4 * CHUNK_BYTES
 _MOST_CHUNKS_PER_TURN = 16
-_TURNS_AT_ONCE, _FETCHES_AT_ONCE = 5, 4  # the store often waits for its disk. Only a fetch holds its chunk in memory
+# Several at once, since the store often waits for its disk. Fewer fetches, since each holds a chunk in memory.
+_TURNS_AT_ONCE, _FETCHES_AT_ONCE = 5, 4
 
 
 class _NotDirectError(Exception):
@@ -65,7 +66,7 @@ async def fetch_directly(
     offset: int,
     meter: Meter,
 ) -> int:
-    """Goes on from `offset`, and returns how much of the file is then there."""
+    """Download from the store, starting at `offset`. Returns how many of the file's bytes are then on disk."""
     sizes: dict[int, int] = {}
     buffers: list[mmap.mmap] = []  # used again, since fresh memory costs about as much as filling it
 
@@ -92,7 +93,7 @@ async def fetch_directly(
 
 
 def _turns(offsets: range) -> Iterator[range]:
-    """About a second's worth each, which is also the most that an interruption wastes."""
+    """Split the offsets into batches of about a second's work, which is the most that an interruption wastes."""
     began, taken = time.monotonic(), 0
     while taken < len(offsets):
         count = max(1, min(int(taken / (0.1 + time.monotonic() - began)), _MOST_CHUNKS_PER_TURN))

@@ -28,7 +28,7 @@ _PATH_BYTES_PER_BATCH = MIB // 4  # the request must stay under the limit on bod
 
 
 class _Wanted(NamedTuple):
-    """Much smaller than a FileInfo, which matters for a hundred thousand."""
+    """A file to download. It is much smaller than a FileInfo, which matters for a hundred thousand of them."""
 
     path: str
     size: int
@@ -194,7 +194,7 @@ class _Fetcher:
         return path.is_file() and path.stat().st_size == file.size == _verified_bytes(path, file)
 
     def _partial(self, file: _Wanted) -> Path:
-        """A file has its own name only once it is whole."""
+        """The temporary path for a download. A file gets its own name only once it is complete."""
         parent = (self._folder / file.path).parent
         parent.mkdir(parents=True, exist_ok=True)
         return parent / f".{hashlib.sha256(file.path.encode()).hexdigest()[:16]}.partial"

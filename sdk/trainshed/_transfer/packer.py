@@ -22,7 +22,10 @@ class Pack(NamedTuple):
 
 
 def read_packs(files: Sequence[LocalFile], sent: Mapping[str, list[str]]) -> Iterator[Pack]:
-    """Reads each file once, from behind the chunks that were `sent` already. The last pack may have only lines."""
+    """Read each file once into packs, skipping the chunks that were `sent` already.
+
+    The last pack may have no chunks.
+    """
     chunks, size, lines = dict[str, bytes](), 0, list[bytes]()
     for file in files:
         checksums = sent.get(file.path, [])
@@ -64,7 +67,7 @@ def _chunks_of(file: LocalFile, offset: int) -> Iterator[bytes]:
 
 
 def _completed(data: bytes, size: int, descriptor: int, file: LocalFile) -> bytes:
-    """Some file systems give less than they are asked for."""
+    """Read on until `data` has `size` bytes, since some file systems return less than they are asked for."""
     while len(data) != size:
         if len(data) > size or not (more := os.read(descriptor, size - len(data))):
             raise changed(file)

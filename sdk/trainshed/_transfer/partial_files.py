@@ -26,7 +26,10 @@ def write_chunk(partial: Path, offset: int, blocks: Sequence[bytes | memoryview]
 
 
 def write_aligned_chunk(partial: Path, offset: int, data: memoryview) -> None:
-    """From memory that begins at a page, the disk can take it with no copy. Not every file system allows that."""
+    """Write page-aligned data past the page cache, which saves a copy.
+
+    Where that is not supported, write it as usual.
+    """
     if sys.platform == "linux":
         with contextlib.suppress(OSError), os.fdopen(os.open(partial, os.O_WRONLY | os.O_DIRECT), "wb", 0) as file:
             if os.pwrite(file.fileno(), data, offset) == len(data):

@@ -42,7 +42,10 @@ async def _upload(
         return await transport.fetch(Upload, "POST", "/uploads/manifest", **options)
 
     async def stream_manifest() -> Upload | None:
-        """So that the server works on it meanwhile. A restart or a proxy may cut so long a request short."""
+        """Send a long manifest beside the chunks, so that the server can start on it.
+
+        Returns None if it is not worth it, or if a restart or a proxy cuts so long a request short.
+        """
         if len(files) > CHUNKS_PER_PACK and size <= _MOST_BYTES_BESIDE_THE_MANIFEST:
             with contextlib.suppress(TrainshedError):
                 return await send_manifest(manifest)
@@ -55,7 +58,10 @@ async def _upload(
 
 
 class _Manifest:
-    """A body that grows by each pack's lines, once it and those before it have arrived. It can be sent again."""
+    """The manifest as a request body that can be sent again.
+
+    A pack's lines are added once that pack and all earlier ones have arrived.
+    """
 
     def __init__(self) -> None:
         self._lines: dict[int, bytes] = {}
@@ -133,7 +139,10 @@ async def _send_missing(transport: Transport, chunks: Mapping[str, bytes]) -> in
 
 
 async def _to_send(transport: Transport, chunks: Mapping[str, bytes]) -> list[str]:
-    """Where a sample of many small chunks is all new, asking about the rest would cost more than it could save."""
+    """The checksums of the chunks to send.
+
+    If a sample of many small chunks is all new, all are sent: asking about the rest would cost more than it saves.
+    """
 
     async def missing(asked: list[str]) -> list[str]:
         return (await transport.fetch(Checksums, "POST", "/uploads/missing", json={"checksums": asked})).checksums

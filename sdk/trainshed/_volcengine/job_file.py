@@ -25,7 +25,7 @@ async def convert_with_server(transport: Transport, written: WrittenFile) -> Con
 
 
 def checked_conversion(written: WrittenFile, site: Site) -> Conversion:
-    """A native file stays as it is."""
+    """Convert a Volcengine job file and validate the result. A native file is only validated."""
     conversion = convert(written, site) if is_task(written.document) else Conversion(written.document)
     with _naming_origins(written):
         replace(written, document=conversion.job).job()
@@ -43,7 +43,7 @@ async def opened_job(transport: Transport, written: WrittenFile) -> AsyncIterato
 
 
 def job_for_local_run(written: WrittenFile) -> WrittenFile:
-    """There is no queue, and the job has this whole machine."""
+    """Convert a Volcengine job file for `trainshed run`, which has no queue and gives the job this whole machine."""
     if not is_task(written.document):
         return written
     conversion = checked_conversion(written, Site())

@@ -35,7 +35,7 @@ RECLAIMED = "InstanceReclaimed"
 
 
 def policies(task: Task, ignore: Ignore) -> Document:
-    """A key whose value is None or empty was not asked for."""
+    """The native keys for the task's framework, variables, limits and policies. None or empty means not asked for."""
     return {
         "framework": _one_of(FRAMEWORKS, "Framework", task.framework),
         **_variables(task, ignore),

@@ -47,7 +47,7 @@ def task_fields(job: Job) -> Document:
 
 
 def instance_fields(job: Job) -> list[Document]:
-    """Those of the latest attempt."""
+    """The replicas of the job's latest attempt, as `volc` lists instances."""
     return [
         {
             "InstanceId": f"{job.id}-{replica.name}",

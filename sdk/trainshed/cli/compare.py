@@ -92,7 +92,7 @@ def _check_metrics(table: "RunTable", wanted: list[str]) -> None:
 
 
 def _narrowed(table: "RunTable", wanted: list[str]) -> "RunTable":
-    """With only the wanted metrics, if any are named."""
+    """The table with only the wanted metrics, or with all if none is named."""
     runs = []
     for run in table.runs:
         metrics = {key: each for key, each in run.metrics.items() if not wanted or {key, each.name} & {*wanted}}
@@ -118,7 +118,7 @@ def _draw(client: "Client", table: "RunTable", wanted: list[str], axis: "Axis", 
 
 
 def _curves(client: "Client", table: "RunTable", wanted: list[str], axis: "Axis", points: int | None) -> "Curves":
-    """Of the table's runs alone, as a condition may have kept only some of a job's."""
+    """The curves of the table's runs alone, since a condition may have kept only some of a job's runs."""
     jobs, runs = list({run.job_id: None for run in table.runs}), {run.id for run in table.runs}
     found = client.runs.curves(jobs, wanted, axis=axis, points=points)
     return found.model_copy(update={"items": [curve for curve in found.items if curve.run in runs]})

@@ -50,7 +50,7 @@ def diagnosis(job_id: JobId, attempt: AttemptNumber = None, as_json: AsJson = Fa
 
 
 def marked_state(job: "Job") -> str:
-    """With the kinds of the alerts that stand against its last attempt, and whether it is retained."""
+    """The job's state, followed by the kinds of its last attempt's open alerts, and by `retained` if it is."""
     standing = [alert.kind for alert in job.alerts if alert.attempt == len(job.attempts) and not alert.cleared_at]
     standing += ["retained"] * job.is_retained
     return f"{job.state} ({', '.join(dict.fromkeys(standing))})" if standing else job.state

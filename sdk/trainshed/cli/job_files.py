@@ -100,7 +100,7 @@ def download(
 
 
 def _mention_earlier_attempts(client: "Client", job: "Job") -> None:
-    """Of a job that does not resume, whose last attempt began with none of their files."""
+    """Point to an earlier attempt's files. A job that is not resumable starts each attempt without them."""
     earlier = [] if job.spec["resumable"] else [each.number for each in reversed(job.attempts[:-1])]
     if number := next((each for each in earlier if any(client.jobs.outputs(job.id, attempt=each))), None):
         say(f"Attempt {number} left files of its own: add --attempt {number}.")

@@ -23,7 +23,7 @@ def parse_visibility(text: str) -> str | dict[str, list[str]]:
 
 
 def visibility_text(visibility: object) -> str:
-    """Of a model's or a dataset's, or of a job's as its `spec` has it."""
+    """Describe a visibility, given as a model or as the plain data in a job's `spec`."""
     users = visibility["users"] if isinstance(visibility, dict) else getattr(visibility, "users", ())
     return visibility if isinstance(visibility, str) else f"users={','.join(users)}"
 

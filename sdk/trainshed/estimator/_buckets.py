@@ -42,7 +42,7 @@ class Buckets(Part):
         await self._transport.send("POST", f"/datasets/{segment(dataset)}/versions", json=body)
 
     async def files(self, dataset: str, prefix: str) -> list[FileInfo]:
-        with contextlib.suppress(NotFoundError, BadInputError):  # a bucket's name may be none that a dataset can have
+        with contextlib.suppress(NotFoundError, BadInputError):  # a bucket's name may be invalid as a dataset's
             return [file async for file in AsyncDatasets(self._transport).files(dataset, path=prefix)]
         return []
 
@@ -58,7 +58,7 @@ class Buckets(Part):
             return await AsyncUploads(self._transport).send_data(folder)
 
     async def get(self, dataset: str, prefix: str, folder: Path) -> bool:
-        """Whether anything lay at the prefix."""
+        """Download what lies at the prefix. Returns whether there was anything."""
         if not await self.files(dataset, prefix):
             return False
         with tempfile.TemporaryDirectory() as scratch:
@@ -74,7 +74,7 @@ class Buckets(Part):
 
 
 def move_contents(source: Path, folder: Path) -> None:
-    """A folder's contents, or the one file."""
+    """Move a folder's contents, or a single file, into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
         shutil.copytree(source, folder, copy_function=shutil.move, dirs_exist_ok=True, symlinks=True)

@@ -37,7 +37,7 @@ def local_datasets(session: Session, inputs: Inputs, scratch: Path) -> Document:
 
 
 def output(session: Session, output_path: Address | None, site: Site) -> Document | None:
-    """The job keeps its results in any case, so an unknown bucket is no reason not to train."""
+    """The job's `output` key. An unknown bucket gives None and no error, since the job keeps its results anyway."""
     address = locate(output_path) if output_path else None
     try:
         return _in_storage(address, site) if isinstance(address, Remote) else None

@@ -28,7 +28,7 @@ _DAY = 24 * 60 * 60
 
 
 class _ShortWaitError(ValueError, AttributeError):
-    """TI raises the second."""
+    """Also an AttributeError, since TI's SDK raises that."""
 
 
 class EstimatorBase(ABC):

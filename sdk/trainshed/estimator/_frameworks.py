@@ -102,7 +102,7 @@ class Framework(EstimatorBase):
         return environment
 
     def _stand_in(self, site: Site) -> tuple[str | None, str]:
-        """The environment, and its version of the framework if that can be told."""
+        """The environment that stands in for TI's image, and the framework's version in it if that is known."""
         if self._is_local and find_spec(self._module):
             return None, next(map(installed_version, packages_distributions().get(self._module, ())), "")
         conda = next((each.conda for each in site.environments if each.name == self.framework_name), None)

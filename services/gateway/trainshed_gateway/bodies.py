@@ -49,9 +49,9 @@ def _check_length(scope: Scope, length: int) -> None:
 
 
 async def readings_of(body: bytes) -> list[Document]:
-    """A route reads its body as FastAPI does, or as a file that a user wrote. Each takes some that the other refuses.
+    """Parse the body both ways that a route might: as JSON, and as a file that a user wrote.
 
-    With no reading, the service refuses the body or has no use for it.
+    Each parser takes some bodies that the other refuses. If both fail, the service refuses the body or ignores it.
     """
     readings = []
     with contextlib.suppress(ValueError, RecursionError):

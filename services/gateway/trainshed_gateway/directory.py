@@ -24,7 +24,10 @@ class Destination(NamedTuple):
 
 
 class Directory:
-    """A service's table is kept while it is down. If it comes back with another, it refuses the old one's digest."""
+    """The route table of each service.
+
+    A table is kept while its service is down. A service that returns with other routes refuses the old table's digest.
+    """
 
     def __init__(self, services: Mapping[str, Peer]) -> None:
         self._services = services
@@ -74,5 +77,5 @@ class Directory:
 
 
 def policy_of(scope: Scope) -> Policy:
-    """The proxy notes that of another service's route in the request's state. The gateway's own carry theirs."""
+    """The policy of the request's route: noted by the proxy for another service's, or declared on the gateway's own."""
     return scope.get("state", {}).get("policy") or declared_on(scope.get("endpoint"))

@@ -28,7 +28,7 @@ def guard_origins(app: FastAPI, *, own: Collection[str], others: Collection[str]
 
 
 def is_own_origin(origin: str, headers: Headers) -> bool:
-    """In either scheme, since a proxy may have taken TLS off."""
+    """Whether the origin is this server's. The scheme is ignored, since a proxy may have taken TLS off."""
     return origin.partition("://")[2].lower() == headers.get("host", "\0").lower()
 
 

@@ -39,7 +39,7 @@ class Metrics:
         return Job.model_validate_json(await self.scheduler.call(caller, "GET", f"{API}/jobs/{quote(job_id)}"))
 
     async def briefs(self, caller: Caller, wanted: JobSelection) -> list[JobBrief]:
-        """Those of them that the caller may see, newest first."""
+        """The selected jobs that the caller may see, newest first."""
         answer = await self.scheduler.call(caller, "POST", "/internal/job-briefs", wanted)
         return JobBriefs.model_validate_json(answer).items
 

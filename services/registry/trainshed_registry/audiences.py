@@ -13,7 +13,7 @@ from trainshed_registry.visibility import audience_of
 async def limited_audiences(
     session: AsyncSession, spec: JobSpec, git_hosts: list[str], code_of_model: str | None
 ) -> dict[str, list[str]]:
-    """Of those that not everyone sees. A deleted model or dataset keeps the audience that it had."""
+    """The audience of each input that not everyone sees. A deleted model or dataset keeps the audience that it had."""
     models = [spec.model, code_of_model, *(each.model for each in spec.pretrained if isinstance(each, ModelWeights))]
     datasets = [source for source in spec.datasets.values() if isinstance(source, str)]
     audiences = {}

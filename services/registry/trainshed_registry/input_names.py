@@ -20,7 +20,7 @@ def note_names(store: BlobStore, inputs: JobInputs) -> None:
 
 
 def _weights_name(store: BlobStore, part: ArtifactPart) -> str:
-    """Those platforms pass one file. Where the job names none, it is the only one, or the only one of weights."""
+    """The one file of weights that those platforms pass: the one named, else the only file, else the only weights."""
     if part.path:
         return posixpath.basename(part.path)
     files = [entry.path for entry in read_manifest(store, part.artifact.manifest) if entry.type == "file"]

@@ -94,7 +94,7 @@ async def release(database: Database, job: dict[str, Any]) -> None:
 
 
 async def _is_hidden(session: AsyncSession, caller: Caller, model: str) -> bool:
-    """Seeing a job lets one reuse its inputs, but not those that are hidden themselves."""
+    """Whether the model is hidden from the caller. Seeing a job lets one reuse its inputs, but not hidden ones."""
     return bool(await hidden_among(session, caller, ModelRow, [model]))
 
 
@@ -137,7 +137,10 @@ class _Pinner:
         return pinned
 
     async def _code_of_model(self, session: AsyncSession, reference: str) -> None:
-        """Whoever sees a model may run its code, though the upload is somebody else's."""
+        """Pin the model's code if the job uses it.
+
+        Whoever sees a model may run its code, though somebody else uploaded it.
+        """
         with blaming("model"):
             code = (await models.find_version(session, self._caller, *split_reference(reference))).version.code
         if code and self._spec.code == UploadSource(upload=code.id):
@@ -190,7 +193,10 @@ class _Pinner:
             pinned.inputs.code = await self._keep(session, check_code_size(await self._upload(session, "code", source)))
 
     async def _may_use_tokens(self, session: AsyncSession, earlier: EarlierJob) -> bool:
-        """Whether the caller may use the tokens that fetched its code. If not, only public code can be fetched anew."""
+        """Whether the caller may use the tokens that fetched the earlier job's code.
+
+        If not, only public code is fetched.
+        """
         caller, source = self._caller, self._spec.code
         if isinstance(source, GitSource) and await is_token_withheld(session, caller, source.git):
             return False

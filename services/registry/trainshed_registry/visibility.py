@@ -27,7 +27,7 @@ def audience_of(row: ModelRow | DatasetRow) -> list[str] | None:
 
 
 async def hidden_among(session: AsyncSession, caller: Caller, table: Table, references: Iterable[str]) -> set[str]:
-    """Each is `NAME` or `NAME@VERSION`. What was hidden stays so after its deletion."""
+    """Those references, each `NAME` or `NAME@VERSION`, that the caller may not see. Deletion does not change that."""
     names = {reference: reference.partition("@")[0] for reference in references}
     query = select(table.name).where(table.name.in_(set(names.values())), ~visible_to(caller, table))
     hidden = set(await session.scalars(query)) if names else set()
@@ -35,13 +35,13 @@ async def hidden_among(session: AsyncSession, caller: Caller, table: Table, refe
 
 
 async def check_name_is_usable(session: AsyncSession, caller: Caller, table: Table, name: str) -> None:
-    """Even with no version left: jobs still hold the files, and the name's new owner could clone those jobs."""
+    """Refuse a hidden name, even with no version left: a new owner could clone the jobs that hold its files."""
     if await hidden_among(session, caller, table, [name]):
         raise ConflictError(f"The name `{name}` is taken. Choose another.", code="name_taken")
 
 
 def take_name(row: ModelRow | DatasetRow, caller: Caller) -> None:
-    """For a name that has no version. Whom its last owner let in is not the new owner's choice."""
+    """Give a name that has no version left to the caller. The users that an earlier owner named lose access."""
     if row.owner != caller.name and row.named_audience:
         set_visibility(row, "private")
     row.owner, row.created_at = caller.name, now()

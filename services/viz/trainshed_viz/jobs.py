@@ -31,7 +31,7 @@ class Jobs:
         return found
 
     async def aim_repos(self, caller: Caller, ids: Iterable[str]) -> dict[str, Artifact]:
-        """By `LABEL/ATTEMPT.REPLICA`."""
+        """The jobs' Aim repos, by `LABEL/ATTEMPT.REPLICA`."""
         repos = {}
         for job_id in ids:
             job = Job.model_validate_json(await self._scheduler.call(caller, "GET", f"{API}/jobs/{quote(job_id)}"))
@@ -41,7 +41,7 @@ class Jobs:
 
 
 def output_artifacts(outputs: Mapping[str, JobOutput]) -> dict[str, Artifact]:
-    """By label."""
+    """The jobs' outputs, by label."""
     return {label_of(job_id, output.name): output.artifact for job_id, output in outputs.items() if output.artifact}
 
 

@@ -80,7 +80,7 @@ class Mirror:
                     yield path, entry
 
     def _copy(self, store: BlobStore, entry: Entry, path: str) -> None:
-        """In place, from the first chunk that differs: a program that follows a growing file keeps its position."""
+        """Update a file in place from the first chunk that differs, so a program that follows it keeps its position."""
         pairs = zip(self._copied.get(path, ()), entry.checksums, strict=False)
         kept = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
         self._copied[path] = entry.checksums[:kept]

@@ -44,7 +44,7 @@ class Program:
     """Those that are stored with the jobs, beside their outputs."""
 
     def environment_for(self, paths: Iterable[str]) -> Environment | None:
-        """The first that is needed. None if the server's own Python will do."""
+        """The first environment that these files need. None if the server's own Python will do."""
         paths = list(paths)
         for each in self.environments:
             if not each.needed_by or any(map(re.compile(each.needed_by).search, paths)):

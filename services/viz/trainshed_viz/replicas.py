@@ -37,7 +37,10 @@ class Replicas:
         self._holders: dict[str, Peer] = {}
 
     async def viewers(self) -> list[Viewer]:
-        """Of every replica that answers, which may include this one. A dead replica's viewers died with it."""
+        """The viewers of every replica that answers, which may include this one.
+
+        A dead replica's viewers died with it.
+        """
         peers = [peer for found in await asyncio.gather(*map(self._at, self._urls)) for peer in found]
         held = list(zip(peers, await asyncio.gather(*map(_viewers_of, peers)), strict=True))
         self._holders = {viewer.id: peer for peer, viewers in held for viewer in viewers}
@@ -57,7 +60,7 @@ class Replicas:
             return None
 
     async def _at(self, url: httpx.URL) -> list[Peer]:
-        """One for each address of the name, since that is how Compose and Kubernetes list replicas."""
+        """A peer for each address of the URL's host, since that is how Compose and Kubernetes list replicas."""
         try:
             found = await asyncio.get_running_loop().getaddrinfo(url.host, None, type=socket.SOCK_STREAM)
         except OSError:
@@ -72,7 +75,7 @@ class Replicas:
 
 
 class ToTheHolder:
-    """Middleware. The holder checks the caller."""
+    """Middleware that relays a request to the replica that holds its viewer. That replica checks the caller."""
 
     def __init__(self, app: ASGIApp, replicas: Replicas, own: Container[str]) -> None:
         self._app, self._replicas, self._own = app, replicas, own

@@ -74,7 +74,10 @@ class LiveViewer:
         self._used_at = datetime.now(UTC)
 
     def use(self) -> httpx.AsyncClient:
-        """The way to its pages."""
+        """The HTTP client for the viewer's pages.
+
+        Asking for it counts as use, and raises unless the viewer is running.
+        """
         if self.has_ended:
             raise ConflictError(f"This viewer has ended. {self._reason} Open it again with `trainshed viz open`.")
         if self._http is None:

@@ -27,7 +27,7 @@ class Viewers:
         return [viewer.show() for viewer in self._all.values()]
 
     async def twin_elsewhere(self, caller: Caller, new: NewViewer) -> Viewer | None:
-        """What `start` would return, had another replica been asked. None if this one has such a viewer too."""
+        """The caller's live viewer of the same kind and jobs on another replica. None if this replica has one too."""
         wanted = (caller.name, new.kind, sorted(set(new.jobs)))
         live = [each for each in await self._everywhere() if each.state in ("starting", "running")]
         twins = [each for each in live if (each.owner, each.kind, each.jobs) == wanted]
@@ -52,7 +52,7 @@ class Viewers:
         return viewer
 
     async def visible(self, caller: Caller) -> list[Viewer]:
-        """Of all replicas, oldest first."""
+        """The viewers of all replicas whose jobs the caller may see, oldest first."""
         viewers = await self._everywhere()
         seen = await self._jobs.visible(caller, {job_id for viewer in viewers for job_id in viewer.jobs})
         return [viewer for viewer in viewers if seen.keys() >= set(viewer.jobs)]

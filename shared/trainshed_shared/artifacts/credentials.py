@@ -60,7 +60,7 @@ def _may_tell(path: str, size: int) -> bool:
 
 
 def _tells(path: str, content: bytes) -> bool:
-    """Whether it holds a private key, or is a job file with secrets."""
+    """Whether the file holds a private key, or is a job file with secrets."""
     if _PRIVATE_KEY.search(content):
         return True
     if _MAY_BE_JOB_FILE.search(path) and b"env" in content:

@@ -29,7 +29,10 @@ class Chunk(Struct, frozen=True, gc=False):
 
     @property
     def is_alone(self) -> bool:
-        """In its object. A `Packer` fills none beyond one full chunk, and a pack of several begins with a header."""
+        """Whether the chunk is all that its object holds.
+
+        A `Packer` puts nothing behind a full chunk, and a pack of several begins with a header.
+        """
         return self.location.offset == 0 and self.location.size == CHUNK_BYTES
 
 

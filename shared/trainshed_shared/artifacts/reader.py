@@ -36,7 +36,7 @@ def _fetch_batch(store: BlobStore, batch: list[Chunk | Other]) -> Iterator[bytes
 
 
 def read_at_once(store: BlobStore, checksums: Sequence[str], locations: Sequence[Location]) -> list[bytes]:
-    """With one request for each object."""
+    """Read these chunks, with one request for each object."""
     by_object: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
     for place, location in enumerate(locations):
         by_object[location.key].append((location.offset, location.offset + location.size, place))

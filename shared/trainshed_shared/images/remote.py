@@ -39,7 +39,7 @@ class RemoteImage:
         return f"{self._reference.name}@{digest}"
 
     def build_for(self, arch: str) -> tuple[ImageConfig, list[Descriptor]]:
-        """Its settings and its layers, the lowest first."""
+        """The configuration and the layers, lowest first, of the image's build for this architecture."""
         return self._build_for(arch, self._manifest(self._reference.digest)[1])
 
     def download(self, layer: Descriptor, path: Path) -> None:

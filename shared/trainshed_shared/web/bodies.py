@@ -25,7 +25,7 @@ async def read_document(body: bytes) -> Document:
 
 
 def _is_short_json(body: bytes) -> bool:
-    """That takes less time than handing it to a thread. Even short YAML can hold the loop for 100 ms."""
+    """Whether the body is JSON short enough to parse on the event loop. Even short YAML can block it for 100 ms."""
     with contextlib.suppress(ValueError, RecursionError):
         return len(body) < KIB and isinstance(json.loads(body), dict)
     return False

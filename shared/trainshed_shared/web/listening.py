@@ -19,7 +19,7 @@ _LAST_BYTES_SECONDS = 1
 
 
 def serve(app: ASGIApp, settings: ListenerSettings, port: int, *, also_plain_at: str | None = None) -> None:
-    """Until SIGTERM or SIGINT. `also_plain_at` is a second address, where the same port has no TLS."""
+    """Serve until SIGTERM or SIGINT. `also_plain_at` is a second address, where the same port has no TLS."""
     server = _Server(_configure(app, settings))
     if also_plain_at:
         plain = _configure(app, settings.model_copy(update={"tls_cert": None, "tls_key": None}), lifespan="off")
@@ -39,7 +39,7 @@ async def listening(app: ASGIApp, settings: ListenerSettings, host: str, port: i
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """It refuses connections until its server has started."""
+    """Bind a socket without listening, so that it refuses connections until its server has started."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
@@ -100,7 +100,7 @@ class _Guest(_Server):
 
 
 class _Host(_Server):
-    """Its guest serves the same application, so it runs only within that one's lifespan."""
+    """A server that runs a second one, the guest, for the same application and within that application's lifespan."""
 
     def __init__(self, config: uvicorn.Config, start_guest: Callable[[], _Guest]) -> None:
         super().__init__(config)

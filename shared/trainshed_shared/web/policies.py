@@ -48,7 +48,8 @@ class Policy(BaseModel, frozen=True):
     user_fields: tuple[str, ...] = ()
 
     def effect_of(self, method: str | None) -> Effect:
-        """Unmarked, all but a GET is a change, so a new route is audited and closed to read-only keys from the start.
+        """The route's effect. Unmarked, all but a GET is a change, so a new route is audited and closed to read-only
+        keys.
 
         A WebSocket has no method. It is a shell, which can change anything.
         """
@@ -103,7 +104,7 @@ class RouteTable(BaseModel):
         return cls(routes=routes, digest=hashlib.sha256(text.encode()).hexdigest()[:16])
 
     def policy_for(self, method: str | None, path: str) -> Policy | None:
-        """That of the first route that matches, which is the one that the service's router takes."""
+        """The policy of the first route that matches, which is the route that the service's router takes."""
         return next((each.policy for each in self.routes if method in each.methods and each.pattern.match(path)), None)
 
     def has_path(self, path: str) -> bool:

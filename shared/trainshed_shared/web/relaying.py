@@ -37,7 +37,7 @@ def onward(request: Request, http: httpx.AsyncClient, header_names: Collection[s
 
 
 async def relayed(upstream: httpx.Response) -> Response:
-    """For our own services, whose lengths are true. A short answer is read whole, which costs less than a stream."""
+    """The response that passes on one of our own services' answers. A short one is read whole, which is cheaper."""
     if int(upstream.headers.get("content-length", _SHORT_BYTES)) >= _SHORT_BYTES:
         return Relay(upstream)
     try:

@@ -36,7 +36,7 @@ def _has_shell_shebang(path: Path) -> bool:
 
 
 def stop(*_: object) -> None:
-    """mpirun would kill its ranks a second after a SIGTERM. So they get it instead, and keep their grace period."""
+    """Send SIGTERM to the ranks, so that they get their grace period. mpirun would kill them after a second."""
     ranks = list(_ranks_under(os.getpid(), _children_by_parent()))
     for rank in ranks:
         with contextlib.suppress(OSError):

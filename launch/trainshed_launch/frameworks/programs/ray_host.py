@@ -60,7 +60,7 @@ def head_is_up() -> bool:
 
 
 def work(node: Any) -> int:
-    """After a stop, the script on the head may still need the cluster to save its work."""
+    """Keep a worker's Ray node up. After a stop it waits for the head, whose script may need it to save its work."""
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     while not stopping.is_set() or head_is_up():

@@ -49,7 +49,7 @@ class Channel:
         return kind, self._read(length)
 
     def forward(self, descriptor: int, kind: int) -> threading.Thread:
-        """In the background. An empty frame marks the end."""
+        """Start a thread that sends what the descriptor yields as frames. An empty frame marks the end."""
 
         def copy() -> None:
             with contextlib.suppress(OSError):
@@ -69,7 +69,7 @@ class Channel:
 
 
 def listen(address: str, port: int, secret: str) -> None:
-    """In the background. Python does not exit while a command that it started is running."""
+    """Accept commands in the background. Python does not exit while one of them is running."""
     if not secret:
         sys.exit("The job has no secret to guard its remote shell with.")
     listener = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)

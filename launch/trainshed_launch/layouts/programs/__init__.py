@@ -13,5 +13,5 @@ def source_of(name: str) -> str:
 
 @cache
 def package_of(name: str) -> dict[str, str]:
-    """The text of its modules, by their paths."""
+    """The source of each module of the package, by its path."""
     return {f"{name}/{path.name}": source_of(f"{name}/{path.name}") for path in sorted((_HERE / name).glob("*.py"))}

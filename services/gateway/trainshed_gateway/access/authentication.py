@@ -39,7 +39,7 @@ async def authenticate(request: HTTPConnection, gateway: Context) -> Credential:
 
 
 async def admit_stranger(request: HTTPConnection, gateway: Context) -> None:
-    """Strangers are limited by address, apart from users, so they shut out nobody who shares it."""
+    """Rate-limit a request that has no credential by its address. Users at the same address are counted apart."""
     gateway.rate_limit.charge(f"address {address_of(request)}")
 
 

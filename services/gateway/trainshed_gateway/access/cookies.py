@@ -20,7 +20,7 @@ def whole_secret(cookie: str, csrf_token: str) -> str:
 
 
 def csrf_token_of(request: HTTPConnection) -> str:
-    """Streams, sockets and downloads cannot add a header."""
+    """The token from the header, or from a GET's query, since streams, sockets and downloads cannot add a header."""
     in_query = request.query_params.get(CSRF_PARAMETER, "") if request.scope.get("method", "GET") == "GET" else ""
     return request.headers.get(CSRF_HEADER) or in_query
 

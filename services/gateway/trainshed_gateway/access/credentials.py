@@ -36,7 +36,7 @@ class Credential:
     caller: Caller
 
     def must_outlast(self, user: str, until: datetime | None, action: str) -> None:
-        """An expiry would mean nothing if the key could give its user another way in."""
+        """Refuse to let an expiring key give its user a way in that lasts longer than the key does."""
         expiry = self.expires_at if self.kind == Kind.KEY and user == self.caller.name else None
         if expiry and (until is None or until > expiry):
             raise ForbiddenError(f"This key expires on {expiry:%Y-%m-%d at %H:%M} UTC, so it cannot {action}.")
@@ -80,7 +80,7 @@ async def issue(
     name: str = "",
     read_only: bool = False,
 ) -> tuple[CredentialRow, str]:
-    """A key or a link, with its token. If an earlier try of the same request made one, it is that one."""
+    """Create a key or a link, and return it with its token. A repeated request gets the one that it made before."""
     prefix = "ts_" if kind == Kind.KEY else ""
     await session.get_one(UserRow, user, with_for_update={"key_share": True})  # two tries may overlap
     for row in await session.scalars(select(CredentialRow).filter_by(kind=kind, user=user, name=name)):

@@ -11,7 +11,7 @@ from trainshed_shared.database import Database
 
 
 async def still_holds(database: Database, credential: Credential) -> bool:
-    """Also false for an administrator who is one no longer. An outage ends nothing."""
+    """Whether the credential is still valid, and an administrator's still has that role. An outage counts as valid."""
     try:
         async with database.transaction() as session:
             current = await by_id(session, credential.id)

@@ -35,7 +35,7 @@ async def require_users(session: AsyncSession, names: Collection[str]) -> None:
 
 
 async def caller_named(session: AsyncSession, name: str) -> Caller | None:
-    """For work that goes on in a user's absence. None if they are disabled."""
+    """The caller for work that runs in a user's absence. None if the user is disabled."""
     row = await session.get(UserRow, name)
     return Caller(row.name, row.admin) if row and not row.disabled else None
 

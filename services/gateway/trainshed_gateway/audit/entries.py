@@ -103,7 +103,10 @@ class _Exchange:
 
 
 def details_of(request: Mapping[str, Any], status: int, answer: bytes) -> dict[str, Any]:
-    """The answer may be cut short. A refused request may have anything in any key, so only its code is kept."""
+    """The details to record of a request and its answer, of which only the beginning may be given.
+
+    A refused request may hold anything in any key, so only the error's code is kept.
+    """
     if status >= 400:
         return _picked(_beginning_of(answer), ("code",))
     made = _picked(_beginning_of(answer), _OF_CREATION) if status in (201, 202) else {}

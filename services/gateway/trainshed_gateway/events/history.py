@@ -49,7 +49,7 @@ def matching(types: Names, jobs: Names, projects: Names, queues: Names) -> Colum
 
 
 async def resume_time(session: AsyncSession) -> datetime | None:
-    """A time, not a sequence number, which would mean nothing to a stream that has been made anew."""
+    """Where to go on reading from NATS. It is a time, since sequence numbers start again if the stream is made anew."""
     newest = await session.scalar(select(EventRow.published_at).order_by(EventRow.position.desc()).limit(1))
     return newest - _OVERLAP if newest else None
 
@@ -88,13 +88,13 @@ async def read(session: AsyncSession, after: Bookmark, wanted: ColumnElement[boo
     rows = (
         await session.execute(query.where(EventRow.position.between(after.position + 1, last.position), wanted))
     ).all()
-    await find(session, after.event_id)  # afterwards: if it is still here, nothing behind it was pruned
+    await find(session, after.event_id)  # checked last: if it is still here, no later event was pruned
     end = Bookmark(rows[-1].position, rows[-1].id) if len(rows) == limit else last
     return Stretch([row.body for row in rows], end, more=end != last)
 
 
 async def prunable(session: AsyncSession, before: datetime) -> ColumnElement[bool]:
-    """Those at the start only, less what NATS may hand over again."""
+    """The condition for events that may be deleted: only the oldest, and none that NATS may send again."""
     before = min(before, await resume_time(session) or before)
     first_kept = await session.scalar(select(func.min(EventRow.position)).where(EventRow.published_at >= before))
     return EventRow.position < (first_kept or 0)

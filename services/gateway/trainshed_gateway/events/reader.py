@@ -27,7 +27,10 @@ class Reader:
         self.bookmark, self.has_more = after, True
 
     async def read(self, limit: int = _BATCH) -> list[Event]:
-        """The bookmark moves only once the owners have answered."""
+        """Read the next events that the caller may see.
+
+        The bookmark moves only once the services have said which those are.
+        """
         async with self._gateway.database.transaction() as session:
             stretch = await history.read(session, self.bookmark, self._wanted, limit)
         events = [Event.model_validate_json(body) for body in stretch.bodies]
@@ -51,7 +54,8 @@ class Reader:
             if events:
                 yield b"".join(format_sse_event(id=each.id, data_str=each.model_dump_json()) for each in events)
             if time.monotonic() >= marked_at + _KEEP_ALIVE_SECONDS:
-                # With an id, so that the place of a client whose filter rarely matches does not grow old.
+                # The keep-alive carries an id, so that a client whose filter rarely matches can still resume from a
+                # recent place.
                 yield format_sse_event(id=self.bookmark.event_id)
                 marked_at = time.monotonic()
             if not self.has_more:

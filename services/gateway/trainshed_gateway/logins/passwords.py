@@ -16,7 +16,7 @@ async def hash_password(password: str) -> str:
 
 
 async def is_right(password: str, hashed: str | None) -> bool:
-    """It takes as long when there is no hash, so that the time does not tell who is a user."""
+    """Check a password. It takes as long without a hash, so that the time does not tell who is a user."""
     if hashed is None:
         await hash_password(password)
         return False

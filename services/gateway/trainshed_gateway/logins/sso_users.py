@@ -39,7 +39,10 @@ def account_of(claims: dict[str, Any], settings: AccessSettings) -> Account:
 
 
 async def user_of(session: AsyncSession, account: Account, settings: AccessSettings) -> UserRow:
-    """A name is believed only once. After that the account's id counts, which its holder cannot change."""
+    """The user for an account.
+
+    Its name counts only at the first login, and then its id, which its holder cannot change.
+    """
     user = await session.scalar(select(UserRow).filter_by(sso_account=account.id))
     user = enabled(user or await _first_login(session, account, settings))
     if account.admin is not None and user.name != FIRST_ADMINISTRATOR:

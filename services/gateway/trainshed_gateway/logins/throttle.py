@@ -19,7 +19,10 @@ _WIDER = 10  # so that one address cannot lock a user out, nor one user an addre
 
 
 async def count_try(session: AsyncSession, user: str, address: str, limit: int) -> None:
-    """Before the password is checked, so that tries in parallel all count. One that is refused here rolls back."""
+    """Count a try before the password is checked, so that parallel tries all count.
+
+    A try refused here is rolled back.
+    """
     moment = now()
     for counted_user, counted_address in _counters(user, address):
         is_over = Tries.ends_at <= moment
@@ -41,7 +44,7 @@ async def count_try(session: AsyncSession, user: str, address: str, limit: int) 
 
 
 async def uncount_try(session: AsyncSession, user: str, address: str) -> None:
-    """The password was right."""
+    """Take back the count of a try whose password was right."""
     for counted_user, counted_address in _counters(user, address):
         counter = update(Tries).filter_by(user=counted_user, address=counted_address)
         await session.execute(counter.values(count=Tries.count - 1))

@@ -1,1 +1,1 @@
-"""Retention. The rules are kept here, and each owner removes what they condemn."""
+"""Retention. The rules are kept here, and each service deletes its own data that they say is too old."""

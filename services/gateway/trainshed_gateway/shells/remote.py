@@ -45,7 +45,7 @@ class RemoteShell:
         await self._call("control", message.model_dump_json().encode())
 
     async def keep_alive(self) -> NoReturn:
-        """For the times when the client takes no output."""
+        """Ping the runner, so that the shell stays open while the client reads no output."""
         while True:
             await asyncio.sleep(shells.PING_SECONDS)
             await self._tell("ping")

@@ -36,7 +36,7 @@ def is_permitted(address: Address, port: int, allowed: Sequence[AllowedNetwork])
 
 
 def refusal(host: str) -> str:
-    """It does not tell what a name points to, which would map the private network for any user."""
+    """The message for a private address. It omits what a name resolves to, which would let users map the network."""
     fault = "is" if literal_address(host) else "points to"
     return f"{host} {fault} a private address. An administrator can allow it with `trainshed subscription allow`."
 

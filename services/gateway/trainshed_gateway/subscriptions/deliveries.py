@@ -20,7 +20,7 @@ UNCHECKED = "unchecked"
 
 
 async def plan_deliveries(session: AsyncSession, positions: Sequence[int]) -> None:
-    """One for each of these events and each subscription that asks for it."""
+    """Add a delivery for each of these events and each subscription that asks for it."""
     wants = matching(SubscriptionRow.types, SubscriptionRow.jobs, SubscriptionRow.projects, SubscriptionRow.queues)
     pairs = (
         select(SubscriptionRow.id, EventRow.body, literal(UNCHECKED), literal(now(), DateTime(timezone=True)))

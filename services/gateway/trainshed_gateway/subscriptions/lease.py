@@ -25,7 +25,7 @@ from trainshed_shared.loops import with_retries
 
 log = logging.getLogger(__name__)
 
-# No try begins later, so none outlasts the lease or relies on an old check of who may see the event.
+# No try begins after this long, so none outlasts the lease or relies on an old check of who may see the event.
 _SECONDS = 10
 _BATCH = 200
 _OUTAGE_BACKOFF = timedelta(seconds=2)

@@ -23,7 +23,7 @@ _ITEMS_SHOWN = 8
 
 
 def one_line(text: str) -> str:
-    """It can be stored, even if it quotes a receiver that does not answer in UTF-8."""
+    """The text as one printable line that can be stored, even if it quotes a receiver's answer that is not UTF-8."""
     return as_message(" ".join(_UNPRINTABLE.sub("", text).split()))
 
 

@@ -15,7 +15,7 @@ class Outcome:
     status: int | None = None
     error: str | None = None
     final: bool = False  # the same message would fail again
-    gone: bool = False  # and so would every other
+    gone: bool = False  # every other message would fail too
     backoff_seconds: float = 0  # the receiver wants nothing at all for this long
 
 

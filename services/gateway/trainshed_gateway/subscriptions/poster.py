@@ -36,7 +36,7 @@ class Poster:
         self._tls, self._resolve, self._seconds = tls, resolver, seconds
 
     async def post(self, url: httpx.URL, post: Post, allowed: Sequence[AllowedNetwork]) -> Answer | Outcome:
-        """An outcome if there was no answer."""
+        """Send the POST. Returns the receiver's answer, or an outcome if there was none."""
         host = url.raw_host.decode()
         try:
             async with asyncio.timeout(self._seconds):

@@ -89,7 +89,7 @@ async def delete_subscription(subscription_id: Name, gateway: Context, caller: K
 
 
 async def _require_known_names(gateway: Gateway, caller: Caller, asked: NewSubscription | SubscriptionChanges) -> None:
-    """A misspelt filter would otherwise show only as silence."""
+    """Refuse a filter that names an unknown job, project or queue. A typo would otherwise show only as silence."""
     for field, names in (("jobs", asked.jobs), ("projects", asked.projects), ("queues", asked.queues)):
         for name in names or ():
             with blaming(field):

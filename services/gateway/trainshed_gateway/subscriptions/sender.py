@@ -67,7 +67,7 @@ async def _mail(gateway: Gateway, subscription: SubscriptionRow, notice: Notice)
 
 @functools.cache
 def _authorities() -> ssl.SSLContext:
-    """The usual ones and this machine's, with SSL_CERT_FILE. It shows no certificate of ours."""
+    """A TLS context that trusts the usual authorities and this machine's, and presents no client certificate."""
     context = httpx.create_ssl_context(trust_env=False)
     context.load_default_certs()
     return context

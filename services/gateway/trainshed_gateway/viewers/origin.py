@@ -63,7 +63,7 @@ def _exchange(ticket: str, viewer_id: str, gateway: Gateway, *, secure: bool) ->
 
 
 async def _answer_in_words(_: Request, error: Exception) -> Response:
-    """People read these in a browser."""
+    """Answer an error in plain text, since people read it in a browser."""
     if not isinstance(error, TrainshedError):
         return PlainTextResponse("This address serves only viewers. Open one with `trainshed viz open`.", 404)
     again = {"Refresh": "2"} if isinstance(error, UnavailableError) else {}

@@ -65,7 +65,7 @@ async def stored_points(session: AsyncSession, run: RunRow) -> dict[str, Points]
 
 
 def show(run: RunRow, views: Mapping[str, View], stored: Mapping[str, Points] | None) -> None:
-    """Make the summaries those of the points in view. Without `stored`, the views differ only in their shifts."""
+    """Apply new views to a run's series, and update their summaries. Without `stored`, only the shifts have changed."""
     states, summaries = dict(run.series), dict(run.metrics)
     for key, view in views.items():
         if view == (old := View.in_state(states[key])):
@@ -86,7 +86,7 @@ def _new_state(number: int, first: PointsRecord) -> dict[str, Any]:
 
 
 def _named(run: RunRow, key: str) -> dict[str, Any]:
-    """A series' state. An older index has its name and context only in the summary."""
+    """A series' state with its name and context, which an older index holds only in the summary."""
     summary = run.metrics.get(key, {})
     return {field: summary[field] for field in ("name", "context") if summary} | dict(run.series[key])
 
@@ -112,7 +112,7 @@ async def _write(session: AsyncSession, run: RunRow, arrivals: Sequence[_Arrival
 async def _divide_chunks(
     session: AsyncSession, run: RunRow, arrivals: Sequence[_Arrival]
 ) -> tuple[dict[int, list[Any]], list[Any]]:
-    """The outlines of the chunks that stay, by series, and of those that are written anew."""
+    """Split the outlines of the stored chunks into those that stay, by series, and those that must be rewritten."""
     of_these = is_among(ChunkRow.series, [arrival.number for arrival in arrivals])
     query = select(*_OUTLINE).where(ChunkRow.run_id == run.id, of_these).order_by(ChunkRow.first_step)
     kept, replaced = defaultdict(list), []
@@ -138,7 +138,7 @@ async def _take_out(session: AsyncSession, run: RunRow, outlines: Sequence[Any])
 
 
 def _among(chunks: Sequence[Any]) -> ColumnElement[bool]:
-    """As two arrays, since a statement takes only so many parameters."""
+    """The condition that matches these chunks. It uses two arrays, since a statement's parameters are limited."""
     columns = (literal([chunk[place] for chunk in chunks], ARRAY(BIGINT)) for place in (0, 1))
     return tuple_(ChunkRow.series, ChunkRow.first_step).in_(select(*map(func.unnest, columns)))
 

@@ -73,7 +73,7 @@ def continued_by(row: RunRow, runs: Sequence[Earlier], taken: Collection[Earlier
     free = [run for at, run in enumerate(candidates) if run not in taken and not _had_ended(run, candidates[at + 1 :])]
     goes_on = {run: _goes_on(starts, run) for run in free}
     if ongoing := [run for run in free if goes_on[run]]:
-        # Runs that went side by side are taken up in their order. Of those that no checkpoint covers, the last is.
+        # Runs that a checkpoint covers are preferred, oldest first, and then the others, newest first.
         ongoing = [run for run in ongoing if run.is_saved] + [run for run in ongoing[::-1] if not run.is_saved]
         return min(ongoing, key=lambda run: _distance(*_compared(starts, run), run.until))
     if not related and any(run in taken for run in peers):
@@ -83,7 +83,7 @@ def continued_by(row: RunRow, runs: Sequence[Earlier], taken: Collection[Earlier
     cut_short = [run for run in undecided if run.unsaved_steps]
     if not related:
         return next(iter(cut_short or [run for run in undecided if not _conflicts(own, run)]), None)
-    # A run that starts over replaces the one that it does again. After one that was complete, it is the next fold.
+    # A run that starts over replaces the one that it repeats. After a run that was complete, it is the next fold.
     is_named = len(related) == 1 and (reopened or _names_a_fold(own))
     redone = [run for run in saved if is_named or run.unsaved_steps > 1]
     return next(iter(cut_short or [run for run in free if not run.is_saved] or undecided or redone), None)
@@ -94,7 +94,7 @@ def _writer(row: RunRow) -> tuple[str, str, str]:
 
 
 def _reopens(row: RunRow, run: Earlier) -> bool:
-    """By Aim's hash, or by adding to a restored folder of event files."""
+    """Whether the row reopens the earlier run: by Aim's hash, or by adding to a restored folder of event files."""
     names = {each.alias.partition(SAME_FOLDER)[0] for each in run.rows}
     return (row.source == "aim" or row.reopened) and row.alias.partition(SAME_FOLDER)[0] in names
 
@@ -115,7 +115,7 @@ def _names_a_fold(description: Mapping[str, Any]) -> bool:
 
 
 def _had_ended(run: Earlier, later: Sequence[Earlier]) -> bool:
-    """Another had taken over its main metric before the checkpoint was written."""
+    """Whether a later run had taken over this one's main metric before the checkpoint was written."""
     return bool(run.series) and any(
         run.ended_at < other.began_at.get(run.main, -math.inf) <= other.until for other in later
     )
@@ -127,7 +127,7 @@ def _compared(starts: Mapping[str, Start], run: Earlier) -> tuple[Start, Points]
 
 
 def _goes_on(starts: Mapping[str, Start], run: Earlier) -> bool | None:
-    """False if it starts over, and None if its points do not say."""
+    """Whether the new points continue the run. False if they start over, and None if they do not tell."""
     if not starts.keys() & run.series.keys():
         return None
     start, points = _compared(starts, run)
@@ -142,6 +142,6 @@ def _goes_on(starts: Mapping[str, Start], run: Earlier) -> bool | None:
 
 
 def _distance(start: Start, points: Points, until: float) -> tuple[bool, float]:
-    """From where the checkpoint left a series. Any step forward is nearer than one back."""
+    """A sort key for how far a start is from where the checkpoint left the series. Forward is nearer than back."""
     reached = np.fmax.reduce(points[start.axis, points[TIME] <= until], initial=np.nanmin(points[start.axis]))
     return start.position <= reached, abs(start.position - reached)

@@ -65,7 +65,10 @@ def histories(rows: Sequence[RunRow], stored: Mapping[RunRow, Mapping[str, Point
 
 
 def _attempts_behind_the_last(rows: Sequence[RunRow]) -> list[list[RunRow]]:
-    """An attempt that began after a checkpoint was written has no part in it."""
+    """The rows of the attempts that led to the last one.
+
+    An attempt that began after a checkpoint was written has no part in what is resumed from that checkpoint.
+    """
     attempts: dict[int, list[RunRow]] = defaultdict(list)
     for row in rows:
         attempts[row.attempt].append(row)
@@ -98,7 +101,10 @@ def _roll_back(runs: Sequence[History], rows: Sequence[RunRow], restored_at: flo
 
 
 def _by_folder(run: Earlier) -> list[dict[str, Points]]:
-    """An older stream has all of a replica's event files in one run. One folder's steps say nothing of another's."""
+    """Split a run's series by folder of event files, since one folder's steps say nothing of another's.
+
+    An older stream has all of a replica's event files in one run.
+    """
     folders: dict[str, dict[str, Points]] = defaultdict(dict)
     for key, points in run.series.items():
         folders[key.partition("{folder=")[2] if run.rows[0].source == "tensorboard" else ""][key] = points
@@ -121,7 +127,7 @@ def _extend(run: History, row: RunRow, stored: Mapping[str, Points]) -> None:
 
 
 def numbered(runs: Sequence[History]) -> dict[RunRow, int]:
-    """Folders of event files share a number, as its contexts, unless they have the same label, as folds do."""
+    """Number the runs. Folders of event files share one number, unless they have the same label, as folds do."""
     numbers: dict[tuple[str, int], int] = {}
     seen: dict[tuple[str, str], int] = defaultdict(int)
     result: dict[RunRow, int] = {}

@@ -43,7 +43,7 @@ async def forget(metrics: Metrics, job_ids: Sequence[str]) -> None:
 
 
 async def _read_streams(metrics: Metrics, job: JobBrief) -> bool:
-    """Returns False if it has to begin again."""
+    """Index what is new in the job's streams. Returns False if the caller has to begin again."""
     async with metrics.database.transaction() as session:
         await session.execute(insert(JobRow).values(id=job.id, offsets={}, finished=[]).on_conflict_do_nothing())
         if not (row := await session.get(JobRow, job.id)):
@@ -72,7 +72,7 @@ async def _whole_lines(stream: StoredOrLiveLog, offset: int) -> bytes:
 
 
 def _comes_late(replica: ReplicaId, job: JobBrief, row: JobRow) -> bool:
-    """A node that was lost has sent the rest of its attempt, after the next one was recorded."""
+    """Whether a later attempt of the replica is indexed already, as when a lost node sends the rest of its stream."""
     later = (
         replica.model_copy(update={"attempt": attempt}) for attempt, *_ in job.replicas if attempt > replica.attempt
     )

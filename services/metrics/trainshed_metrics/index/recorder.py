@@ -54,7 +54,7 @@ def _new_row(replica: ReplicaId, record: RunRecord) -> RunRow:
 
 
 def _outline(rows: Iterable[RunRow]) -> list[object]:
-    """All that decides how an attempt joins the earlier ones."""
+    """The facts that decide how an attempt joins the earlier ones."""
     return [(row.name, row.params, row.purged_from, len(row.series)) for row in rows]
 
 

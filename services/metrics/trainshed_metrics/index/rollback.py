@@ -63,7 +63,7 @@ def densest(series: Mapping[str, Points]) -> str:
 
 
 def corrected(series: Mapping[str, Points], until: float, starts: Mapping[str, Start]) -> dict[str, float]:
-    """The time until which each metric's points stay, given where the next attempt took the run up."""
+    """For each metric, the time up to which its points stay, given where the next attempt took the run up."""
     common = {key: start for key, start in starts.items() if key in series}
     restored = until > -math.inf
     unbroken = [key for key, start in common.items() if _follows_on(series[key], start, restored)]
@@ -91,7 +91,10 @@ def _follows_on(points: Points, start: Start, restored: bool) -> bool:
 
 
 def _went_back_to(points: Points, start: Start, until: float) -> float:
-    """Infinity, unless the attempt does again what the checkpoint seemed to cover. Many repeat their last step."""
+    """The time to which the attempt went back, or infinity if it repeats nothing that the checkpoint seemed to cover.
+
+    One repeated step does not count, since many scripts do their last step again.
+    """
     redone = points[:, (points[start.axis] >= start.position) & (points[TIME] <= until)]
     if len(np.unique(redone[start.axis])) < 2:
         return math.inf

@@ -34,10 +34,11 @@ async def follow(
 ) -> AsyncIterator[bytes]:
     """Ends without an `end` event if a server fails. The client then comes back with its last id."""
     spoke_at = checked_at = time.monotonic()
-    recheck_seconds = _RECHECK_SECONDS * random.uniform(0.6, 1)  # or those that came together would ask together
+    # The jitter keeps followers that connected together from all asking at once.
+    recheck_seconds = _RECHECK_SECONDS * random.uniform(0.6, 1)
     yield format_sse_event(id=cursor, comment="following")
     async with metrics.bus.signal(growth_subject(job.id)) as woken:
-        has_changed = True  # perhaps, since it was read
+        has_changed = True  # the job may have changed since it was read
 
         def note_change() -> None:
             nonlocal has_changed

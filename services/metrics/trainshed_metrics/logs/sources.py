@@ -21,7 +21,7 @@ class StoredOrLiveLog:
     stream: str = LOG_STREAM
 
     async def read(self, start: int, end: int) -> bytes:
-        """May return less than was asked for, if the runner has gone before it stored the rest."""
+        """Read a range of the stream. It may be short, if the runner went away before it stored the rest."""
         data = b""
         while (offset := start + len(data)) < end:
             segment, within = divmod(offset, SEGMENT_BYTES)

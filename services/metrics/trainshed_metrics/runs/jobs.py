@@ -7,7 +7,7 @@ from trainshed_shared.identity import Caller
 
 
 async def named_jobs(metrics: Metrics, caller: Caller, job_ids: list[str]) -> list[JobBrief]:
-    """In the order given. The scheduler decides which of them the caller may see."""
+    """The jobs with these ids, in the order given. One that the caller may not see is not found."""
     found = {job.id: job for job in await metrics.briefs(caller, JobSelection(jobs=job_ids))}
     if missing := [job_id for job_id in job_ids if job_id not in found]:
         raise NotFoundError(f"There is no job `{missing[0]}`. `trainshed job list` shows those that you can see.")

@@ -87,7 +87,7 @@ def _sorted(rows: list[Row], order: Order) -> list[Row]:
 
 
 def _check_known(field: str, column: Column, rows: list[Row]) -> None:
-    """A misspelt name would else give an empty or unsorted table, and no reason."""
+    """Refuse a column that no run has. A typo would otherwise give an empty or unsorted table, and no reason."""
     if any(_value(row, column) is not None for row in rows):
         return
     kind, name = ("metric", column.metric) if column.metric else ("hyperparameter", column.hyperparameter or "")

@@ -21,7 +21,7 @@ _DOCUMENTS = [cast(column, Text).label(column.key) for column in (RunRow.params,
 
 
 async def runs_of(metrics: Metrics, jobs: Sequence[JobBrief]) -> list[Row]:
-    """Each is a `Run`, as plain data: a table holds tens of thousands of summaries."""
+    """The jobs' runs, as plain dicts shaped like `Run`. Models would be slow for tens of thousands of summaries."""
     await catch_up(metrics, jobs)
     query = (
         select(RunRow.job_id, RunRow.role, RunRow.index, RunRow.number, RunRow.name, RunRow.source, *_DOCUMENTS)

@@ -14,7 +14,7 @@ def show_environment(row: EnvironmentRow) -> Environment:
 
 
 async def find_environment(session: AsyncSession, name: str) -> tuple[Environment, str | None]:
-    """It, and its sealed credential."""
+    """The environment of this name, and its sealed credential if it has one."""
     if row := await session.get(EnvironmentRow, name):
         return show_environment(row), row.secrets
     if name in presets():

@@ -25,7 +25,7 @@ _CREDENTIAL_HELPER = r"""credential.helper=!f() { printf 'username=%s\npassword=
 
 
 class GitError(Exception):
-    """Git's own last word."""
+    """Git failed. The message is the last one that it printed."""
 
 
 class Git:

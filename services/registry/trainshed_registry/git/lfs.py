@@ -47,7 +47,7 @@ class LfsServer:
 
     @classmethod
     async def of(cls, repository: Repository, tokens: Tokens, http: httpx.AsyncClient) -> "LfsServer":
-        """The repository's own, unless its .lfsconfig names another."""
+        """The repository's LFS server, which is at its own address unless its .lfsconfig names another."""
         own = repository.url.rstrip("/").removesuffix(".git") + ".git/info/lfs"
         url = (await repository.settings(".lfsconfig")).get("lfs.url", own)
         try:
@@ -57,7 +57,7 @@ class LfsServer:
         return cls(http, url, repository.login if is_own_host else await tokens.login_for(url))
 
     async def locate(self, pointers: Sequence[LfsPointer]) -> None:
-        """Ask where these are, which `download` needs."""
+        """Ask the server where these files are. Call it before `download`."""
         request = {"operation": "download", "transfers": ["basic"], "objects": [each._asdict() for each in pointers]}
         headers = {"accept": _MEDIA_TYPE, "content-type": _MEDIA_TYPE, **self._authorization}
         answer = self._read("POST", self._url, limits.CHUNK_BYTES, json=request, headers=headers)

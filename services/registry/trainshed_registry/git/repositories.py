@@ -78,7 +78,7 @@ async def _fetch(tokens: Tokens, source: GitSource, prefix: str, folder: Path) -
 
 
 async def _submodules(parent: Repository) -> list[tuple[str, str, str]]:
-    """Each one's path in the code, commit and address, but for those that `git clone --recursive` skips too."""
+    """The path, commit and address of each submodule, except those that `git clone --recursive` skips."""
     links = [file for file in parent.files if file.mode == SUBMODULE]
     settings = await parent.settings(".gitmodules") if links else {}
     sections = {path: key.removesuffix(".path") for key, path in settings.items() if key.endswith(".path")}

@@ -67,7 +67,7 @@ async def users_of_tokens(session: AsyncSession, hosts: Collection[str]) -> set[
 
 
 async def is_token_withheld(session: AsyncSession, caller: Caller, url: str) -> bool:
-    """If so, code that was fetched from there for somebody else must be fetched anew."""
+    """Whether the host has a token that the caller may not use. Code fetched with it must then be fetched anew."""
     row = await _host_of(session, parse_remote(url))
     return bool(row and row.secrets and not may_use(caller, row))
 

@@ -30,7 +30,10 @@ async def check_may_add(session: AsyncSession, caller: Caller, name: str) -> Non
 
 
 async def check_audience(session: AsyncSession, caller: Caller, name: str, audience: Audience) -> None:
-    """All versions have one visibility, and neither hiding the old ones nor showing the new one is ours to choose."""
+    """Refuse a version whose audience is narrower than the model's.
+
+    All versions share one visibility, and only the user can decide to hide the old ones or to show the new one.
+    """
     model = await session.get(ModelRow, name)
     if model and await latest_version(session, name) and not is_covered_by(audience_of(model), audience, caller.name):
         raise BadInputError.at(

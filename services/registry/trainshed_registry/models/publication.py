@@ -71,7 +71,7 @@ def _published(found: Found, request: PublicationRequest, notices: list[str]) ->
 
 
 async def _audience_of_weights(session: AsyncSession, request: PublicationRequest) -> Audience:
-    """Showing an evaluation shows its scores, and not the weights that it evaluated."""
+    """Who may see the published weights. Those who see an evaluation see its scores, but not always its weights."""
     spec = request.published_job.spec
     sources = [each.model for each in spec.pretrained if isinstance(each, ModelWeights) and spec.kind == "evaluation"]
     models = [await session.get_one(ModelRow, split_reference(source)[0]) for source in sources]
@@ -122,7 +122,7 @@ async def _new_version(session: AsyncSession, request: PublicationRequest, code:
 
 
 async def _code_of(session: AsyncSession, *jobs: Origin) -> UploadRow | None:
-    """The first job's, unless its deletion has let that go."""
+    """The code of the first of these jobs that still has its code pinned."""
     for job in jobs:
         if job.inputs.code and (upload := await pinned_upload(session, job.job_id, job.inputs.code.digest)):
             return upload
@@ -130,7 +130,7 @@ async def _code_of(session: AsyncSession, *jobs: Origin) -> UploadRow | None:
 
 
 async def _inherited_configurations(session: AsyncSession, then: ModelVersion) -> dict[str, Any]:
-    """The version's as they are now, or if it has been deleted, as the job found them."""
+    """The configurations that the version has now, or if it has been deleted, those that the job found."""
     row = await _version(session, then.reference)
     return row.configurations if row else then.model_dump(include=set(get_args(ConfigurationKind)), exclude_none=True)
 

@@ -60,7 +60,7 @@ async def receive_chunk(registry: Registry, owner: str, data: bytes) -> str:
 
 
 async def expect_packs(registry: Registry, keys: Iterable[str]) -> None:
-    """Their rows come first, so that the janitor finds the objects even if we die before they are whole."""
+    """Add the packs' rows before their objects exist, so that the janitor finds the objects even after a crash."""
     async with registry.database.transaction() as session:
         session.add_all(PackRow(key=key, keep_until=now() + KEEP_UNUSED) for key in keys)
 

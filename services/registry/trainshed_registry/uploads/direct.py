@@ -42,5 +42,5 @@ async def confirm(registry: Registry, owner: str, receipts: Sequence[PieceReceip
 
 
 def _folder_of(registry: Registry, owner: str, receipt: str) -> str:
-    """An object in it can have come only from this user's form for the checksum that is its name."""
+    """The prefix for a direct upload. Only this user's signed form can write there, under the checksum as the name."""
     return chunks.PACKS + registry.vault.fingerprint(f"pieces {owner} {receipt}")

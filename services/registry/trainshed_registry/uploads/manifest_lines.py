@@ -51,7 +51,7 @@ def _parse(lines: list[bytes]) -> Sequence[FileInfo | Entry]:
 
 
 def _parse_quickly(lines: list[bytes]) -> Sequence[Entry]:
-    """With the checks of `ManifestLine`, at a third of the cost."""
+    """Parse the lines with the same checks as `ManifestLine`, at a third of the cost."""
     files = list(map(_decode, lines))
     for file in files:
         check_line(check_path(file.path), file.type, file.size, file.target, file.checksums)

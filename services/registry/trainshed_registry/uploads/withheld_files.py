@@ -24,7 +24,10 @@ from trainshed_shared.store import BlobStore
 async def upload_without_credentials(
     registry: Registry, upload: UploadRow, *, opens_archive: bool
 ) -> tuple[UploadRow | None, tuple[str, ...]]:
-    """The upload or a copy with the same owner, and the paths that were left out. None if nothing else is in it."""
+    """The upload, or a copy of it without credential files, and the paths left out.
+
+    The copy is None if nothing remains.
+    """
     artifact = artifact_of(upload)
     if artifact.archive and opens_archive:
         withheld = await asyncio.to_thread(_credential_files_in_archive, registry.store, artifact.model_dump_json())

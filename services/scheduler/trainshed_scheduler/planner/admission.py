@@ -89,7 +89,11 @@ class Admission:
         return Wait(reasons.being_freed(job), claimed=claim.spots)
 
     def _wait_for_capacity(self, job: Waiting, options: list[Option], in_detail: bool) -> Wait:
-        """Each set of nodes has a line of its own, so that a wait for GPUs leaves no job for NPUs unprotected."""
+        """Make the job wait for capacity, with a reservation if no earlier job has one on those nodes.
+
+        Each set of nodes has a line of its own, so a job that waits for GPUs does not take the reservation from one for
+        NPUs.
+        """
         state = self._state
         reason = state.why_no_capacity(job, options) if in_detail else reasons.in_line(job)
         if not (unreserved := [option for option in options if not state.ahead_of(option)]):

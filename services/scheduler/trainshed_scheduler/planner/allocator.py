@@ -37,7 +37,7 @@ class Allocator:
         self.index = NodeIndex(self.free.values(), {label for where in wheres if where for label in where.labels})
 
     def soon(self, name: str) -> FreeCapacity:
-        """A node once its leaving jobs have gone."""
+        """What will be free on a node once its leaving jobs have gone."""
         return (self.freeing.get(name) or self.free[name]).copy()
 
     def total(self, spots: Spots) -> Amounts:
@@ -66,7 +66,7 @@ class Allocator:
         self._note_leaving(job)
 
     def keep(self, spots: Spots) -> None:
-        """Set capacity aside for a claimant: what is being freed, and then what is free already."""
+        """Set capacity aside for a job that preempts: first what is being freed, and then what is free already."""
         for chosen, request, replicas in spots:
             name = chosen.node.name
             free, soon = self.free[name], self.soon(name).without(request, replicas)

@@ -41,14 +41,14 @@ def total_of(placements: Iterable[Placement]) -> dict[str, float]:
 
 
 def amounts_on(request: Request, node: NodeCapacity) -> Amounts:
-    """What one replica comes to."""
+    """The amounts that one replica takes on this node."""
     cpu, memory = sized_for(request, node)
     devices = dict.fromkeys(names_for(request.device, node.device_type), request.devices) if request.devices else {}
     return {**devices, "cpu": cpu, "memory": memory, "disk": request.disk}
 
 
 def summed(parts: Iterable[tuple[Amounts, float]]) -> dict[str, float]:
-    """Each so many times."""
+    """Add up amounts, each multiplied by its count."""
     total: dict[str, float] = {}
     for amounts, times in parts:
         for resource, quantity in amounts.items():

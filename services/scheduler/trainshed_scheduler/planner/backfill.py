@@ -23,13 +23,13 @@ class Reservation:
     spare: float = 0  # the slots there that it does not need
 
     def cost(self, before: FreeCapacity, after: FreeCapacity) -> float:
-        """How many of its slots are lost when one of its nodes shrinks."""
+        """How many of the reservation's slots are lost when one of its nodes goes from `before` to `after`."""
         if self.loose:
             return before.slots(self.loose) - after.slots(self.loose)
         return math.inf if after.is_overdrawn_since(before) else 0
 
     def admit(self, placements: Iterable[Placement]) -> None:
-        """Count in placements that will still be there when the reservation is due."""
+        """Subtract placements that will still be running when the reservation is due."""
         for name, allocation, _ in placements:
             if before := self.later.get(name):
                 after = self.later[name] = before.copy()
@@ -47,7 +47,7 @@ class Backfill:
         self._spent: dict[Reservation, float] = {}
 
     def admit(self, free: FreeCapacity, request: Request, replicas: int) -> bool:
-        """Counts the replicas in, unless they would delay one."""
+        """Add the replicas to this try, unless they would delay a reservation. Returns whether they were added."""
         name, changes = free.node.name, []
         for reservation in self._reservations:
             if before := reservation.later.get(name):

@@ -17,7 +17,7 @@ class Lending:
     """How much each queue may borrow."""
 
     def __init__(self, quotas: Quotas, wanted: Mapping[str, Sequence[Amounts]]) -> None:
-        """Quota that is `wanted` by its owner's waiting jobs is not idle: a borrower of it would only be evicted."""
+        """Quota that its owner's waiting jobs have `wanted` is not lent, since a borrower would only be evicted."""
         self._quotas = quotas
         self._lenders = [quota for quota in quotas.of_queue.values() if quotas.queue(quota.queue).lends]
         self._wanted = {
@@ -32,7 +32,7 @@ class Lending:
         return {resource: max(0, left) + self._idle(resource, borrower) for resource, left in borrower.left.items()}
 
     def at_best(self, borrower: Limit) -> Amounts:
-        """Its quota with all that would be lent if the other queues were idle."""
+        """The queue's quota, plus all that it could borrow if the other queues were idle."""
         others = [quota for quota in self._lenders if quota is not borrower]
         return {r: own + sum(quota.allowed.get(r, 0) for quota in others) for r, own in borrower.allowed.items()}
 

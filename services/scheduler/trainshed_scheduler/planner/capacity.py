@@ -60,7 +60,10 @@ class FreeCapacity:
         return max((d for d, used in self.shares.items() if used <= most), key=self.shares.__getitem__, default=None)
 
     def devices_to_share(self, request: Request, replicas: int) -> Sequence[Hashable]:
-        """Where the replicas' parts would go. A device that is still idle is a new object, as any will do."""
+        """The devices on which the replicas' shares would go.
+
+        A new object stands for an idle device, since any will do.
+        """
         if not 0 < request.devices < 1:
             return ()
         free, chosen = self.copy(), []
@@ -87,7 +90,7 @@ class FreeCapacity:
         return left
 
     def shift(self, allocation: Allocation, sign: int) -> None:
-        """Free an allocation with 1, or take it with -1."""
+        """Free an allocation with a `sign` of 1, or take it with -1."""
         self.cpu += sign * allocation.cpu
         self.memory += sign * allocation.memory
         self.disk += sign * allocation.disk

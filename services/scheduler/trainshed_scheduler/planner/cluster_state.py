@@ -57,7 +57,10 @@ class ClusterState:
         return options
 
     def find(self, job: Waiting, gang: Gang, within: Amounts | None = None, *, entitled: bool = False) -> Spots:
-        """Spots that delay no blocked job. Only an `entitled` job may take what a suspended one has first claim on."""
+        """Find spots that delay no blocked job.
+
+        Only an `entitled` job may take what a suspended job has first claim on.
+        """
         if self.blocked and self.policy is Policy.FIFO:
             return []
         reservations = self._due_before(self.end(job)) if self.blocked else ()
@@ -100,7 +103,7 @@ class ClusterState:
         return math.inf if job.time_limit is None else self.now + job.time_limit
 
     def _due_before(self, end: float) -> tuple[Reservation, ...]:
-        """The reservations that fall due before then."""
+        """The reservations that fall due before `end`."""
         return tuple([each.reservation for each in self.blocked if end > each.reservation.until])
 
     def _find(self, gang: Gang, reservations: tuple[Reservation, ...], within: Amounts | None) -> Spots:

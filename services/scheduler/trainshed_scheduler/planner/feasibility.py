@@ -51,7 +51,7 @@ def why_never(request: Request, nodes: Sequence[NodeCapacity]) -> Never | None:
 
 
 def why_never_together(gang: Gang, nodes: Sequence[NodeCapacity]) -> str | None:
-    """For a gang each of whose replicas would fit alone."""
+    """Why a gang could never run as a whole, though each of its replicas would fit alone. None if it could."""
     index = Allocator(nodes, (), [gang]).index
     if not nodes or options_for(gang, index):
         return None

@@ -11,7 +11,7 @@ from trainshed_scheduler.planner.request import Request
 
 
 class Fit(NamedTuple):
-    """What a request comes to on the nodes of one kind."""
+    """The nodes of one kind that suit a request, and the amounts that it takes on each."""
 
     nodes: list[FreeCapacity]
     amounts: Amounts
@@ -65,7 +65,7 @@ class NodeIndex:
                             yield free
 
     def emptied(self, request: Request, budget: Amounts | None = None) -> Iterator[FreeCapacity]:
-        """What `fitting` would give if nothing ran."""
+        """The nodes that `fitting` would yield if nothing were running."""
         for fit in sorted(self.fits(request).values(), key=lambda fit: FreeCapacity.empty(fit.nodes[0].node).devices):
             yield from (FreeCapacity.empty(free.node) for free in fit.nodes)
 
@@ -81,7 +81,7 @@ class NodeIndex:
             self._sharing[name] = free
 
     def _with_a_part_free(self, request: Request) -> dict[str, FreeCapacity]:
-        """The nodes on which a part needs no idle device, with the tightest fit first."""
+        """The nodes where a share of a device fits on one that is already shared, with the tightest fit first."""
         fits, found = self.fits(request), []
         for name, free in self._sharing.items():
             if self._kind_of[name] in fits:

@@ -19,7 +19,10 @@ class Option(NamedTuple):
 
 
 def options_for(gang: Gang, index: NodeIndex, *, by_type: bool = False) -> list[Option]:
-    """Those that the nodes hold when empty. Types are mixed under a quota by type only if no one type is enough."""
+    """The options that the nodes could hold when empty.
+
+    With `by_type`, types are mixed only if no one type is enough.
+    """
     in_clusters = one_for_each_cluster(gang, index)
     of_one_type = (each for in_cluster in in_clusters for each in _one_for_each_type(in_cluster, index))
     found = [_option(each, index) for each in of_one_type if _is_held(each, index)] if by_type else []
@@ -32,7 +35,7 @@ def one_for_each_cluster(gang: Gang, index: NodeIndex) -> list[Gang]:
 
 
 def slots_when_empty(gang: Gang, index: NodeIndex) -> list[int]:
-    """For each group, if it were alone."""
+    """How many replicas of each group the empty nodes would hold, if that group were alone."""
     return [sum(fit.slots for fit in index.fits(request).values()) for request, _ in gang.groups]
 
 

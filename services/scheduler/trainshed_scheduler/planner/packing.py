@@ -15,7 +15,7 @@ Candidates = Callable[[Request, Amounts | None], Iterable[FreeCapacity]]  # node
 def pack(
     gang: Gang, candidates: Candidates, reservations: Sequence[Reservation] = (), within: Amounts | None = None
 ) -> Spots:
-    """Spots for all the replicas, or for none. They delay no reservation, and come to no more than `within`."""
+    """Find spots for all of the replicas, or for none. They delay no reservation, and take no more than `within`."""
     if gang.size == 1 and not within:  # most jobs, so it pays to be quick
         request, backfill = gang.groups[0][0], Backfill(reservations) if reservations else None
         for free in candidates(request, None):

@@ -163,7 +163,7 @@ class Borrowers:
                 left[resource] += sign * held.get(resource, 0)
 
     def _is_borrowing(self, job: Running) -> bool:
-        """Whether it holds some of what its queue has too much of. If not, it would only start again."""
+        """Whether the job holds a resource of which its queue is over quota. If not, it would only start again."""
         held = self._held_by(job)
         return any(left < -SLACK and held.get(resource) for resource, left in self._left.get(job.queue, {}).items())
 

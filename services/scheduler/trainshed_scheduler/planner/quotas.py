@@ -48,12 +48,12 @@ class Limit:
         return not first_lacking(need, self.left) and not self.hold_against(need, end)
 
     def shortfall(self, need: Amounts) -> tuple[bool, float]:
-        """For choosing what to wait for: whether it could never be had, and how much is missing now."""
+        """A sort key for choosing what to wait for: whether `need` could never be met, and how much is missing now."""
         missing = sum(max(0, need[resource] - left) for resource, left in self.left.items() if need.get(resource))
         return first_lacking(need, self.allowed) is not None, missing
 
     def entitles(self, need: Amounts) -> bool:
-        """Whether a job would use quota that is idle: of devices, or else in a queue that has borrowed nothing."""
+        """Whether the job would use its queue's own idle quota: of devices, or else in a queue that borrows nothing."""
         limited = [resource for resource in self.left if need.get(resource)]
         return bool(limited) and (min(self.left.values()) >= -SLACK or any(r.startswith(DEVICES) for r in limited))
 

@@ -15,7 +15,7 @@ from trainshed_scheduler.planner.request import Gang
 
 
 def reserve(options: Sequence[Option], allocator: Allocator, now: float) -> tuple[Option, Reservation]:
-    """For the option that time limits let start first, or else for the one that lacks least."""
+    """Reserve for the option that time limits would let start first, or else for the one that lacks least."""
     if timed := [(option, found) for option in options if (found := _by_time_limits(option.gang, allocator, now))]:
         return min(timed, key=lambda pair: pair[1].until)
     nearest = [(option, _left_by(_nearest_spots(option.gang, allocator), allocator)) for option in options]

@@ -10,7 +10,7 @@ from trainshed_scheduler.planner.suspension import first_claims, given_up
 
 
 def resume_suspended(state: ClusterState, lending: Lending | None) -> None:
-    """Without `lending`, only those that fit in their own queue's quota."""
+    """Resume the suspended jobs that fit. Without `lending`, they must fit in their own queue's quota."""
     if not state.suspended:
         return
     evicted = {decision.job_id for decision in state.decisions if isinstance(decision, Preempt)}

@@ -21,7 +21,7 @@ def in_parts(snapshot: Snapshot) -> list[Running]:
 
 
 def given_up(job: Running) -> Running:
-    """Its CPUs and devices. Taking these loses no work."""
+    """The part of a suspended job that it gave up: its CPUs and devices. Taking these loses no work."""
     [placement] = job.placements
     allocation = placement.allocation.model_copy(update={"memory": 0, "disk": 0})
     return job._replace(placements=[placement._replace(allocation=allocation)], saved_at=math.inf, suspends=True)
@@ -34,7 +34,7 @@ def kept(job: Running) -> Running:
 
 
 def first_claims(suspended: Sequence[Suspended], allocator: Allocator) -> Reservation | None:
-    """What suspended jobs leave of their nodes to those that could not preempt them."""
+    """A reservation that keeps suspended jobs' CPUs and devices from the jobs that could not preempt them."""
     claims = Reservation(-math.inf, {})
     for job, node, _ in suspended:
         if job.leaving or node.name not in allocator.free:

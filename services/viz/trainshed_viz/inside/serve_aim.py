@@ -81,7 +81,7 @@ class Merger:
 
 
 def _readable_runs(repo: Repo) -> Iterator[str]:
-    """Raises on a torn one, before it can replace a whole copy."""
+    """Yield the hash of each run. A half-written one raises, before it can replace a complete copy."""
     for chunk in Path(repo.path, "meta/chunks").glob("*"):
         for part in ("meta", "seqs"):
             if Path(repo.path, part, "chunks", chunk.name).exists():

@@ -31,7 +31,7 @@ def to_path(url: Any, writing: bool = False) -> str:
 
 
 def to_new_path(url: Any) -> str:
-    """For a file that is about to be written. An object store needs no folders made first."""
+    """The local path for a file about to be written. Its folders are made, since an object store would need none."""
     path = to_path(url, writing=True)
     os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
     return path

@@ -14,7 +14,10 @@ from ._addresses import is_output, to_new_path, to_path
 
 
 class _Saving:
-    """A script may copy thousands of files one by one, so single copies spend at most a tenth of the time saving."""
+    """Limits how often a copy triggers a save, to a tenth of the time.
+
+    A script may copy thousands of files one by one.
+    """
 
     next_time = 0.0
 

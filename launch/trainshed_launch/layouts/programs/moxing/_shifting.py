@@ -14,7 +14,7 @@ Function = Callable[..., Any]
 
 
 def redirect_os(walk: Function, find: Function) -> None:
-    """`os.path.exists`, `isdir` and `getsize` follow, since they call `os.stat`."""
+    """Let the functions of `os` take addresses. `os.path.exists`, `isdir` and `getsize` follow, through `os.stat`."""
     if hasattr(os.listdir, "__wrapped__"):
         return
     changed = functools.partial(to_path, writing=True)

@@ -32,7 +32,7 @@ def main(wanted: List[str]) -> None:
 
 
 def _names() -> Dict[str, str]:
-    """By hash, oldest first."""
+    """The name of each run by its hash, oldest first."""
     try:
         with contextlib.closing(sqlite3.connect(os.path.join(REPO, "run_metadata.sqlite"))) as database:
             return dict(database.execute("SELECT hash, name FROM run ORDER BY created_at, id"))

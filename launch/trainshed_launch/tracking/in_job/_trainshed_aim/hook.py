@@ -53,7 +53,7 @@ def _hook_repo(repo_class: Any) -> None:
         return REPO_ROOT
 
     def run_exists_or_goes_on(repo: Any, run_hash: str) -> bool:
-        """A script may reopen the run that its checkpoint names, and each attempt has a new repo."""
+        """Let a script reopen the run that its checkpoint names, though each attempt starts with an empty repo."""
         return bool((repo.path == REPO and run_hash.isalnum()) or run_exists(repo, run_hash))
 
     repo_class.default_repo_path = classmethod(default_repo_path)

@@ -32,7 +32,7 @@ def report_run(run_hash: str, name: str, params: Dict[str, Any]) -> None:
 def report_point(
     run_hash: str, context: Any, step: int, counted: bool, epoch: Any, time: float, values: Dict[str, Any]
 ) -> None:
-    """`counted` says that the script gave no step, so Aim counted from zero."""
+    """Report the values of one step. `counted` means that the script gave no step, so Aim counted from zero."""
     labels = {key: str(value) for key, value in _flatten(context)} if context else {}
     _append([run_hash, labels, int(step), counted, _number(epoch), time, values])
 

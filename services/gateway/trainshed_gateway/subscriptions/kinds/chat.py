@@ -26,7 +26,7 @@ def without_tags(text: str) -> str:
 
 
 def judge_chat_status(answer: Answer) -> Outcome:
-    """Unlike a receiver of one's own, a service will not come to accept what it has refused."""
+    """Judge a chat service's status. Most 4xx are final: unlike a user's own receiver, it will not be mended."""
     return replace(judge_status(answer), final=400 <= answer.status < 500 and answer.status not in (408, 429))
 
 

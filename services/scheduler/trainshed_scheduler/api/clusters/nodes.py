@@ -116,7 +116,7 @@ async def _show(session: AsyncSession, caller: Caller, rows: Sequence[NodeRow]) 
 async def _holders(
     session: AsyncSession, caller: Caller, on_these: ColumnElement[bool]
 ) -> defaultdict[str, list[DeviceHolder]]:
-    """By node. Those whose jobs the caller may not see have no name."""
+    """The replicas that hold devices, by node. Those of jobs that the caller may not see are anonymous."""
     visible = visible_jobs(caller).with_only_columns(JobRow.owner).where(JobRow.id == AttemptRow.job_id)
     query = _HOLDERS.where(on_these).add_columns(visible.scalar_subquery())
     holders: defaultdict[str, list[DeviceHolder]] = defaultdict(list)

@@ -17,7 +17,7 @@ async def find_cluster(session: AsyncSession, name: str) -> ClusterRow:
 
 
 async def require_no_jobs(session: AsyncSession, nodes: ColumnElement[bool], what: str, mend: str) -> None:
-    """None is placed there until the transaction ends, either."""
+    """Refuse if a job is live on these nodes. No job is placed there until the transaction ends."""
     await hold_off_planning(session)
     live = select(AttemptRow.job_id).join(ReplicaRow).where(AttemptRow.finished_at.is_(None)).distinct()
     if jobs := sorted(await session.scalars(live.where(ReplicaRow.node.in_(select(NodeRow.name).where(nodes))))):

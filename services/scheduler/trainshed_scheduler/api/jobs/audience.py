@@ -21,7 +21,7 @@ from trainshed_scheduler.state.tables import JobRow, QueueRow
 
 
 async def jobs_read_by(session: AsyncSession, spec: JobSpec, owner: str, derived_from: JobRow | None) -> list[JobRow]:
-    """Those that give it weights, and somebody else's job that gives it code and data."""
+    """The jobs that the new job reads: those that give it weights, and somebody else's job that it is derived from."""
     ids = dict.fromkeys(source.job for source in spec.pretrained if isinstance(source, JobWeights))
     jobs = [job for job_id in ids if (job := await session.get(JobRow, job_id))]
     return jobs + ([derived_from] if derived_from and derived_from.owner != owner else [])
@@ -34,7 +34,8 @@ async def default_visibility(
     start = spec.max_visibility or "queue"
     audiences = dict(others)
     for job in jobs:
-        if not (start == job.visibility == "queue" and job.queue == spec.queue):  # they share every later member too
+        # In one queue, both are seen by its later members too.
+        if not (start == job.visibility == "queue" and job.queue == spec.queue):
             audiences[f"job {job.id}"] = await audience_of(session, job)
     word, named = as_columns(start)
     if word == "private":

@@ -63,7 +63,7 @@ def _selected(caller: Caller, wanted: JobSelection) -> Select[JobRow]:
 
 
 async def _replicas_of(session: AsyncSession, jobs: Select[JobRow]) -> dict[str, list[tuple[object, ...]]]:
-    """Empty for a job without a point, which then needs no indexing."""
+    """The replicas of each job. A job that tracked no point has none here, and so needs no indexing."""
     # A node reports the size of a log once all of that replica's streams are stored. A lost one may never do so.
     stored = or_(
         ReplicaRow.last_report["log_bytes"].as_string().is_not(None),

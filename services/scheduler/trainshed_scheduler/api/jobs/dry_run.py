@@ -67,7 +67,7 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
 
 
 def _peers(spec: JobSpec, gang: Gang, nodes: Sequence[NodeCapacity]) -> list[Peer]:
-    """As they would be placed if the nodes were empty. Their addresses and ports are examples."""
+    """Example peers for the job, placed as if the nodes were empty. Their addresses and ports are made up."""
     allocator = Allocator(nodes, (), [gang])
     if options := options_for(gang, allocator.index):
         placements = allocator.take(options[0].gang, pack(options[0].gang, allocator.index.emptied))

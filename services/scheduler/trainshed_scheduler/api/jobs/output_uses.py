@@ -36,7 +36,11 @@ async def outputs_named_by(session: AsyncSession, caller: Caller, spec: JobSpec)
 
 
 async def hold_outputs(session: AsyncSession, job: JobRow, artifacts: Mapping[str, Artifact]) -> None:
-    """`artifacts` are by the id of the job that wrote each. An evaluation also keeps the facts of its subject."""
+    """Keep other jobs' outputs for as long as this job needs them.
+
+    `artifacts` are by the id of the job that wrote each. An evaluation also keeps the origin of the job that it
+    evaluates.
+    """
     for writer, artifact in artifacts.items():
         current = await session.scalar(select(JobRow.output).filter_by(id=writer).with_for_update(read=True))
         if current is None or current["manifest"] != artifact.manifest:

@@ -97,7 +97,7 @@ def check_still_pinned(job_id: str) -> None:
 
 
 async def release(registry: Peer, job_ids: Iterable[str]) -> None:
-    """For jobs that will never be stored. If the registry is down, `reconcile` does it later."""
+    """Release the pins of jobs that will never be stored. If the registry is down, `reconcile` does it later."""
     with contextlib.suppress(UnavailableError):
         for job_id in job_ids:
             await registry.call(_PLATFORM, "DELETE", f"/internal/pins/{job_id}")

@@ -74,7 +74,7 @@ async def job_to_change(session: AsyncSession, caller: Caller, job_id: str, acti
 
 
 async def matching_jobs(session: AsyncSession, caller: Caller, wanted: JobFilter) -> Sequence[JobRow]:
-    """A page, and one more."""
+    """One page of the matching jobs, plus one more row that tells whether a next page exists."""
     await plan_for_the_values(session)
     query = _matching(caller, wanted)
     if trigrams := trigrams_of(wanted.search):

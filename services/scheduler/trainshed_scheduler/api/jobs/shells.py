@@ -1,4 +1,4 @@
-"""Who may open a shell and where, and the early end of a retention."""
+"""Who may open a shell and in which replica, and releasing a retained replica early."""
 
 from fastapi import APIRouter
 
@@ -46,7 +46,7 @@ async def permit_shell(job_id: Name, choice: ReplicaChoice, scheduler: Context, 
 
 
 def _choose(job: JobRow, choice: ReplicaChoice) -> tuple[AttemptRow, ReplicaRow]:
-    """Of the latest attempt that has one, the first replica that can be entered."""
+    """The replica for a shell: the first one that can be entered, in the latest attempt that has such a replica."""
     attempts = [attempt for attempt in reversed(job.attempts) if choice.attempt in (None, attempt.number)]
     if choice.attempt and not attempts:
         raise NotFoundError(f"Job {job.id} has no attempt {choice.attempt}.")

@@ -2,6 +2,6 @@
 
 
 def trigrams_of(*texts: str) -> list[str]:
-    """A text has all the trigrams of each of its parts, in any case."""
+    """The trigrams of the texts, ignoring case. A text can contain a word only if it has all of the word's trigrams."""
     folded = ("".join(letter.casefold()[0] for letter in text) for text in texts)
     return sorted({text[start : start + 3] for text in folded for start in range(len(text) - 2)})

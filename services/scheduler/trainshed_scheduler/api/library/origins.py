@@ -22,7 +22,7 @@ async def origin_of(session: AsyncSession, job: JobRow) -> Origin:
 
 
 async def _parent(session: AsyncSession, spec: JobSpec) -> str | None:
-    """The first version that its weights came from, directly or as a published job. Else its model."""
+    """The first version that the job's weights came from, directly or through a published job. Otherwise its model."""
     for source in spec.pretrained:
         if isinstance(source, ModelWeights):
             return source.model

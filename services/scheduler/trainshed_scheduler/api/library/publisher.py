@@ -1,4 +1,4 @@
-"""Sees publications through. The registry makes one version for each, however often it is asked."""
+"""Completes recorded publications. The registry makes one version for each, however often it is asked."""
 
 import asyncio
 from functools import partial

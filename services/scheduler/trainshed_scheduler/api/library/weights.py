@@ -19,7 +19,10 @@ _BESIDE_WEIGHTS = frozenset(
 
 
 def measuring(store: BlobStore, manifest: str, jobs: Sequence[JobRow]) -> set[str]:
-    """The ids of the trainings that left no other weights than the version's, and the evaluations that got none."""
+    """The ids of the jobs whose results are about the version with this manifest.
+
+    Those are the trainings that left no other weights, and the evaluations that were given no others.
+    """
     own, answers = list(read_manifest(store, manifest)), dict[str, bool]()
 
     def answer(job: JobRow) -> bool:
@@ -37,7 +40,7 @@ def measuring(store: BlobStore, manifest: str, jobs: Sequence[JobRow]) -> set[st
 
 
 def holds_all_weights(version: Iterable[Entry], measured: Iterable[Entry]) -> bool:
-    """If `measured` has other weights too, nobody knows which of them a result is about."""
+    """Whether the version has all the weights in `measured`. If not, nobody knows which of them a result is about."""
     own, files = ([entry for entry in entries if entry.size] for entries in (version, measured))
     unknown_formats = [entry for entry in own if _ending(entry) not in _BESIDE_WEIGHTS and not _is_record(entry)]
     weights = unknown_formats or [entry for entry in own if not _is_record(entry)] or own

@@ -40,7 +40,7 @@ def must_administer(caller: Caller, queue: QueueRow, action: str) -> None:
 
 
 def held_by_resource(*columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-    """Over the accounts, in groups of one HELD_RESOURCE."""
+    """A query over the usage rows, grouped by HELD_RESOURCE."""
     return select(*columns).select_from(UsageRow).join(_HELD, true()).group_by(HELD_RESOURCE)
 
 

@@ -16,7 +16,10 @@ class OldJob(NamedTuple):
 
 
 def spared(old: Sequence[OldJob], origins: Mapping[str, str | None], uses: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Why, by the job's id. `origins` names each model version's job, and a use is (reader, writer) of outputs."""
+    """Why each old job that must stay is kept, by its id.
+
+    `origins` names the job that made each model version. Each of `uses` is the reader and the writer of some outputs.
+    """
     made = {job_id: version for version, job_id in origins.items() if job_id}
     reasons = {job.id: reason for job in old if (reason := _own_reason(job, origins, made))}
     old_ids, writers = {job.id for job in old}, defaultdict(list)

@@ -65,7 +65,7 @@ async def _old_jobs(database: Database, before: datetime) -> tuple[list[OldJob],
 
 
 async def _delete(database: Database, seen: OldJob, before: datetime) -> bool:
-    """Not if it has been resumed, published or used since it was looked at."""
+    """Delete an old job, unless it has been resumed, published or used since it was looked at."""
     used = exists().where(OutputUseRow.writer == seen.id, OutputUseRow.job_id != seen.id)
     async with database.transaction() as session:
         job = await lock_job(session, seen.id)

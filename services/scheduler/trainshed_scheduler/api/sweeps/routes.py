@@ -95,7 +95,7 @@ def _check_variables(new: NewSweep) -> None:
 
 
 async def _show(session: AsyncSession, scheduler: Scheduler, caller: Caller, sweep_id: str) -> Sweep:
-    """A sweep is seen through its jobs."""
+    """The sweep as the caller sees it. It is not found unless the caller may see one of its jobs."""
     query = visible_jobs(caller).where(JobRow.sweep == sweep_id).order_by(JobRow.position)
     if not (jobs := (await session.scalars(query)).unique().all()):
         raise NotFoundError(f"There is no sweep `{sweep_id}`. `trainshed sweep list` shows those that you can see.")
