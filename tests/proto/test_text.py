@@ -24,7 +24,7 @@ CHINESE = ["狗", "数据", "权重.pt", "resnet训练v2", "陳氏的任務", "�
 LEGACY = [(word, "cp1252") for word in WESTERN] + [(word, "gbk") for word in CHINESE]
 OTHERS = [
     *["имена", "кошка", "мел", "5мм", "фото", "он", "αβγ", "ΔT", "λ=0.1", "δx", "ζ", "שלום", "مرحبا", "بط", "ภาษา"],
-    *["żółć", "ação", "25°C", "10×10", "școală", "chó", "sư", "cafe\u0301", "garc\u0327on", "è", "猫", "😀"],  # noqa: RUF001
+    *["żółć", "ação", "25°C", "10×10", "școală", "chó", "sư", "vươn", "cafe\u0301", "garc\u0327on", "è", "猫", "😀"],  # noqa: RUF001
 ]
 
 
@@ -59,7 +59,7 @@ def test_any_name_becomes_text_with_the_same_folders(raw):
 
 @pytest.mark.parametrize("word", OTHERS)
 def test_utf8_names_in_an_archive_stay(word):
-    assert name_decoder([word.encode()], archived=True)(word.encode()) == word
+    assert name_decoder([word.encode()], "tar")(word.encode()) == word
 
 
 @pytest.mark.parametrize(
@@ -70,12 +70,31 @@ def test_utf8_names_among_others_stay(names):
     assert list(map(name_decoder(raw), raw)) == list(names)
 
 
-@pytest.mark.parametrize("word", ["テスト", "学習率を設定する", "画像分類のモデル"])
-def test_a_file_in_shift_jis_is_read(word):
-    assert decode_text(f"name: {word}\n".encode("cp932")) == f"name: {word}\n"
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *[("cp932", word) for word in ("テスト", "学習率を設定する", "画像分類のモデル")],
+        *[("cp949", word) for word in ("학습률을 설정한다", "이미지 분류")],
+        *[("cp950", word) for word in ("設定學習率", "影像分類")],
+        *[("cp1250", word) for word in ("szybkość uczenia się", "trénovací množina příkladů")],
+        *[("cp1254", word) for word in ("öğrenme oranı", "görüntü sınıflandırma")],  # noqa: RUF001
+        *[("cp1251", word) for word in ("тест", "модель")],
+        *[("cp1253", "εκπαίδευση"), ("cp1255", "אימון המודל"), ("cp1256", "تدريب النموذج"), ("cp874", "การฝึกโมเดล")],
+    ],
+)
+def test_other_code_pages_are_read(encoding, word):
+    assert decode_text(f"name: {word}\n".encode(encoding)) == f"name: {word}\n"
+    assert decode_name(word.encode(encoding)) == word
 
 
-@pytest.mark.parametrize(("word", "encoding"), [("тест", "cp1251"), ("модель", "cp1251"), ("εκπαίδευση", "cp1253")])
-def test_a_file_in_another_alphabet_is_refused(word, encoding):
-    with pytest.raises(BadInputError, match="Line 2 is not valid UTF-8"):
-        decode_text(f"command: x\nname: {word}\n".encode(encoding))
+@pytest.mark.parametrize(
+    "content",
+    [
+        "command: x\nname: koń\n".encode("cp1250"),  # or koñ
+        "# Größe\n".encode() + "name: Größe\n".encode("cp1252"),
+        "# 数据\n".encode() + "name: 数据\n".encode("gbk"),
+    ],
+)
+def test_a_file_whose_encoding_is_unclear_is_refused(content):
+    with pytest.raises(BadInputError, match=r"Line 2 is not valid UTF-8, .* Save the file as UTF-8"):
+        decode_text(content)

@@ -172,6 +172,12 @@ def test_a_folders_gbk_names_are_read_together(tmp_path):
     assert paths(scan_data(tmp_path)) == {"猫/a", "狗/a"}
 
 
+def test_a_name_whose_encoding_is_unclear_is_refused_in_data(tmp_path):
+    write(tmp_path, [os.fsdecode("koń".encode("cp1250"))])
+    with pytest.raises(BadInputError, match="its encoding is unclear"):
+        paths(scan_data(tmp_path))
+
+
 def test_too_little_and_too_much(tmp_path, monkeypatch):
     with pytest.raises(BadInputError, match="holds no file"):
         scan_code(tmp_path)

@@ -78,6 +78,8 @@ def unpacked(data, kind, folder):
         ["图片/1.jpg", "目录/1.txt"],  # in GBK, these are valid UTF-8 too
         ["图/1.jpg", "图/猫.jpg"],
         ["图片/1.jpg"],
+        [f"图片{number}.jpg" for number in range(30)],
+        [f"狗_{number:x}.jpg" for number in range(300)],
         ["train/猫/1.txt", "train/猫/1 - 副本.txt", "train/狗/1.txt", "train/牛/1.txt", "train/運.txt"],
         ["train/猫/1.jpg", "train/狗/1.jpg"],
     ],
@@ -97,6 +99,30 @@ def test_other_languages_are_not_taken_for_gbk(kind, tmp_path):
 def test_western_names_come_out_right(kind, encoding, tmp_path):
     files = dict.fromkeys(["Größe/a.txt", "Größe/für.txt", "élève.txt"], b"x")
     assert unpacked(PACK[kind](files, encoding), kind, tmp_path) == files
+
+
+@pytest.mark.parametrize(
+    ("zipped", "tarred", "names"),
+    [
+        ("cp949", "cp949", ["고양이/1.jpg", "강아지/1.jpg", "자동차/1.jpg"]),
+        ("cp950", "cp950", ["訓練/貓.jpg", "測試/狗.jpg"]),
+        ("cp932", "cp932", ["ねこ/1.jpg", "いぬ/1.jpg", "表/1.csv"]),  # 表 ends in a backslash
+        ("cp866", "cp1251", ["кошки/1.jpg", "собаки/1.jpg"]),
+        ("cp852", "cp1250", ["zdjęcia/żółw.jpg", "zdjęcia/słoń.jpg"]),
+    ],
+)
+def test_names_in_other_code_pages_come_out_right(zipped, tarred, names, tmp_path):
+    files = dict.fromkeys(names, b"x")
+    for kind, encoding in (("zip", zipped), ("tar", tarred)):
+        assert measured(data := PACK[kind](files, encoding), kind) == (len(names), len(names))
+        assert unpacked(data, kind, tmp_path / kind) == files
+
+
+def test_names_whose_encoding_is_unclear_are_refused_but_a_stored_archive_unpacks(tmp_path):
+    data = tar_of({"koń": b"x"}, "cp1250")
+    with pytest.raises(BadInputError, match=r"`ko\\xf1` is not valid UTF-8, .* Pack it with UTF-8 names"):
+        measured(data, "tar")
+    assert list(unpacked(data, "tar", tmp_path).values()) == [b"x"]
 
 
 @pytest.mark.parametrize("method", ["", "gz", "bz2", "xz"])

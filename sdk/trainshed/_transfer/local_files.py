@@ -103,7 +103,7 @@ class _Scanner:
     def _folder(self, folder: Path, prefix: str, scope: _Scope | None) -> Iterator[LocalFile]:
         with os.scandir(folder) as listing:
             found = list(listing)
-        decode = name_decoder(os.fsencode(entry.name) for entry in found)
+        decode = name_decoder((os.fsencode(entry.name) for entry in found), strict=not self._code)
         entries = [(each.name if each.name.isascii() else decode(os.fsencode(each.name)), each) for each in found]
         scope = scope and _entering(scope, folder, prefix, {name for name, _ in entries})
         for name, entry in sorted(entries, key=operator.itemgetter(0)):
