@@ -46,7 +46,10 @@ def scan_data(root: Path, *, follow_links: bool = False) -> list[LocalFile]:
 
 
 def _or_emptied(files: Iterator[LocalFile], root: Path, leave_out: Sequence[Path]) -> Iterator[LocalFile]:
-    """An upload needs a file. If the folder holds only a job file with secrets, that goes without its content."""
+    """Yield the files.
+
+    If the folder holds only a job file with secrets, yield that one empty, as an upload needs a file.
+    """
     if first := next(files, None):
         yield first
         yield from files
@@ -78,7 +81,7 @@ class _Scope(NamedTuple):
 
     checkout: Checkout
     rules: IgnoreRules
-    is_ignored: bool = False  # the folder itself is, so only what git tracks in it counts
+    is_ignored: bool = False  # git ignores the folder itself, so only its tracked files count
 
 
 class _Scanner:
@@ -141,7 +144,7 @@ class _Scanner:
             self._omissions.add(Reason.SPECIAL, path)
 
     def _target_inside(self, link: Path, path: str) -> str | None:
-        """A relative target, if the link leads into the folder, even by an absolute path or a detour."""
+        """The link's target as a relative path, if it leads into the folder, even by an absolute path or a detour."""
         target = decode_name(os.fsencode(link.readlink().as_posix()))
         if link_destination(path, target) is not None:
             return target
@@ -152,7 +155,7 @@ class _Scanner:
         return posixpath.relpath(f"/{inside}", posixpath.dirname(f"/{path}"))
 
     def _admit(self, entry: os.DirEntry[str], path: str, scope: _Scope) -> _Scope | None:
-        """The scope inside an entry that is code. For any other, note why it is not."""
+        """The scope for what is inside an entry that counts as code. Otherwise None, and the omission is noted."""
         if entry.name == ".git":
             return None
         is_folder = entry.is_dir(follow_symlinks=False)
