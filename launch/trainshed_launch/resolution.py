@@ -53,4 +53,11 @@ def resolve(
     check_layout(spec)
     check_roles(spec)
     check_hyperparameters_arrive(spec)
+    _check_can_be_requeued(spec)
     return spec
+
+
+def _check_can_be_requeued(spec: JobSpec) -> None:
+    if spec.on_time_limit == "requeue" and not spec.resumable:
+        mend = "Set `resumable: true` if the script continues from its checkpoint, or remove this key."
+        raise BadInputError.at("on_time_limit", f"The job would start afresh each time, and never end. {mend}")

@@ -20,6 +20,11 @@ class LogLine(BaseModel):
     attempt: int
     replica: str
     text: str
+    mark: str | None = Field(
+        None,
+        exclude_if=lambda mark: mark is None,
+        description="A heading to show above it. The first line of each later attempt has one.",
+    )
 
 
 class LogPage(Page[LogLine]):

@@ -250,6 +250,9 @@ class JobSpec(Strict):
     max_runtime: Annotated[Duration | None, Key(volcengine="ActiveDeadlineSeconds", changes_at_resume=True)] = Field(
         None, description="Zero or null means no limit."
     )
+    on_time_limit: Annotated[Literal["fail", "requeue"], Key(changes_at_resume=True, column=True, compared="never")] = (
+        Field("fail", description="With `requeue`, its queue's limit ends only the attempt. It must be `resumable`.")
+    )
     stop_grace: Annotated[Duration, Key(changes_at_resume=True, compared="never")] = "30s"
     retain: Annotated[Delay | None, Key(volcengine="DelayExitTimeSeconds", compared="never")] = Field(
         None, description="How long a replica stays after its end, for a shell."

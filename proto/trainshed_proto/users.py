@@ -80,3 +80,12 @@ class NewTicket(Strict):
 class Ticket(BaseModel):
     ticket: str = Field(description="Add it as `?ticket=` to a GET of the path.")
     expires_at: datetime
+
+
+DISABLED_USERS_PATH = "/internal/disabled-users"
+
+
+class DisabledUsers(BaseModel):
+    """All of them, as the gateway tells the scheduler."""
+
+    names: list[str]

@@ -103,3 +103,17 @@ def test_a_made_up_offset_yields_only_whole_lines(offset, forward, backward):
     logs, cursor = [MemoryLog([(1, "a"), (2, "b")])], encode_cursor(f"@1.worker-0={offset}")
     assert page(logs, cursor)[0] == forward
     assert page(logs, cursor, backward=True)[0] == backward
+
+
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize("limit", [1, 100])
+def test_only_the_first_line_of_a_later_attempt_is_marked(backward, limit):
+    async def marked(logs):
+        cursor, found = None, {}
+        while records := await (log_reader := LogReader(logs, cursor, backward=backward)).read(limit):
+            cursor, found = log_reader.cursor, found | {each.text: each.mark for each in records if each.mark}
+        return found
+
+    logs = [MemoryLog([(1, "a")]), MemoryLog([(3, "c")], 2), MemoryLog([(2, "b"), (4, "d")], 2, index=1)]
+    assert asyncio.run(marked(logs)) == {"b": "--- Attempt 2 ---"}
+    assert asyncio.run(marked(logs[1:])) == {}

@@ -48,6 +48,7 @@ def test_when_the_rest_are_stopped(members, seconds):
         ([member("w0", "exit_code", 1, RESET), member("w1", "node_lost", 9)], False, "node_lost", "w1"),
         ([member("w0", "stopped", 2), member("w1", "exit_code", 1, RESET)], False, "exit_code", "w1"),
         ([member("w0", None, 1), member("ps", "signal", 2, decides=False)], False, None, None),
+        ([member("w0", "time_limit", 9), member("w1", "exit_code", 1)], False, "time_limit", None),
         ([member("w0", "stopped", 1), member("w1", "exit_code", 2)], True, "stopped", None),
         ([member("w0", "stopped", 2), member("w1", "exit_code", 1)], True, "exit_code", "w1"),
     ],

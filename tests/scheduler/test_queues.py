@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 import trainshed
+from tests.database import query
 from tests.harness import eventually
 
 pytestmark = pytest.mark.needs("one_node")
@@ -254,3 +255,18 @@ def test_a_raised_priority_counts_within_a_sweep(jobs, client, new_queue):
     client.queues.update(queue, {"paused": False})
     ran = sorted(client.sweeps.wait(sweep.id).jobs, key=lambda job: job.started_at)
     assert [job.spec["hyperparameters"]["n"] for job in ran] == ["3", "1", "2"]
+
+
+def test_a_disabled_users_queued_job_waits_until_they_are_enabled(stack, client, jobs, new_queue, new_user):
+    (user, key), queue = new_user(), new_queue(paused=True, quota={"cpu": 1})
+    with stack.client(key) as theirs:
+        job = theirs.jobs.submit({"command": "true", "queue": queue})
+    client.users.update(user, disabled=True)
+    client.queues.update(queue, {"paused": False})
+    assert jobs.run("true", queue=queue).state == "succeeded"
+    await_reason(client, job, f"Its owner, {user}, is disabled")
+    assert client.jobs.why(job.id).why_no_estimate == "It cannot start until its owner is enabled."
+
+    query(stack, "gateway", "UPDATE users SET disabled = false WHERE name = $1", user)  # as if the call were lost
+    query(stack, "gateway", 'NOTIFY "gateway.users"')  # or the next round would take a minute
+    assert jobs.wait(job).state == "succeeded"

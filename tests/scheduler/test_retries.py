@@ -18,6 +18,16 @@ def test_a_failed_job_is_tried_again_with_one_log(client, jobs, resumable, seen)
     assert any("Retry 1 of 3 follows" in entry.message for entry in client.jobs.timeline(job.id))
 
 
+def test_the_log_marks_where_a_later_attempt_begins(stack, client, jobs, tmp_path):
+    job = jobs.submit("echo begins $TRAINSHED_ATTEMPT; echo ends; [ $TRAINSHED_ATTEMPT = 2 ]", retry=1)
+    whole = "begins 1\nends\n--- Attempt 2 ---\nbegins 2\nends\n"
+    assert stack.cli("job", "logs", job.id, "--follow").stdout == whole
+    assert client.logs.download(job.id, tmp_path / "log").read_text() == whole
+    assert [line.mark for line in client.logs.read(job.id, tail=3)] == [None, "--- Attempt 2 ---", None]
+    assert stack.cli("job", "logs", job.id, "--attempt", 2).stdout == "begins 2\nends\n"
+    assert "mark" not in stack.cli("job", "logs", job.id, "--attempt", 1, "--json").stdout
+
+
 def test_retries_run_out_and_a_resume_brings_new_ones(client, jobs):
     job = jobs.run("exit 3", retry={"max": 1}, resumable=True)
     assert (job.state, job.exit_code, len(job.attempts)) == ("failed", 3, 2)

@@ -92,6 +92,7 @@ def test_an_exported_file_converts_to_the_same_job():
     for job in (
         checked_conversion(WrittenFile.load(SAMPLE, {"code": {"upload": "u-1"}}), SITE).job,
         {"name": "n", "command": "true", "preemptible": True, "on_preempt": "suspend", "retain": "5m"},
+        {"name": "n", "command": "true", "resumable": True, "retry": False, "on_time_limit": "requeue"},
         {"name": "n", "command": "true", "hyperparameters": {"lr": "1"}, "resources": {"gpu": 1, "gpu_type": "a100"}},
     ):
         spec = validate(JobSpec, {"replicas": 1} | job | {"code": {"upload": "u-1"}}).to_document()

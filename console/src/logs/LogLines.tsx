@@ -100,7 +100,7 @@ function Row({ line, shown, search }: { line: Line; shown: Shown; search?: strin
     shown.replicas && line.replica,
   ].filter(Boolean);
   return (
-    <div className={classes.line}>
+    <div className={classes.line} data-begins-attempt={line.mark ? line.attempt : undefined}>
       {origin.length > 0 && <span className={classes.origin}>{origin.join(" ")}</span>}
       {search ? (
         <Highlight span inherit highlight={search}>

@@ -95,6 +95,12 @@ function Faults() {
           fallback="requeue"
           data={optionsOf(reactions)}
         />
+        <ChoiceField
+          path="on_time_limit"
+          label={t("At its queue's time limit")}
+          fallback="fail"
+          data={optionsOf({ fail: t("Fail"), requeue: reactions.requeue })}
+        />
         <TextField path="stop_grace" label={t("Time to stop")} placeholder="30s" />
       </SimpleGrid>
       <SwitchField

@@ -26,6 +26,8 @@ def task_file(spec: Document) -> Document:
         spelt.remove("on_preempt")
     if spec["framework"] not in FRAMEWORKS.values():
         spelt.remove("framework")
+    if spec["resumable"] and spec.get("retry", {}).get("max") == 0:  # `EnableRetry: false` would leave the default
+        spelt.remove("retry")
     usual = JobSpec(command="true", layout="volcengine", framework="custom").to_document()
     return document | {key: value for key, value in spec.items() if key not in spelt and value != usual.get(key)}
 

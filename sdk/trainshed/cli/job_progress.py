@@ -25,6 +25,8 @@ def print_lines(
 ) -> None:
     terminal = sys.stdout.isatty()
     for line in lines:
+        if line.mark and not as_json:
+            print(line.mark)
         stamp = f"{local_time(line.time)} " if timestamps else ""
         text = plain(line.text, keep_colours=True) if terminal else line.text
         name = f"[{line.replica}] " if named else ""

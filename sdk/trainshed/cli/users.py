@@ -73,14 +73,15 @@ def update(
 
 @app.command()
 def disable(name: str, as_json: AsJson = False) -> None:
-    """Shut a user out, at once. Their jobs go on."""
+    """Shut a user out, at once. Their running jobs go on, and their queued jobs do not start."""
     user = connect().users.update(name, disabled=True)
-    show_result(user, as_json, f"Disabled user {name}. Their jobs go on: trainshed job list --owner {name}")
+    jobs = f"Their running jobs go on, and their queued jobs wait: trainshed job list --owner {name}"
+    show_result(user, as_json, f"Disabled user {name}. {jobs}")
 
 
 @app.command()
 def enable(name: str, as_json: AsJson = False) -> None:
-    """Let a disabled user in again. Their keys work again too."""
+    """Let a disabled user in again. Their keys work again, and their queued jobs can start."""
     show_result(connect().users.update(name, disabled=False), as_json, f"Enabled user {name}.")
 
 

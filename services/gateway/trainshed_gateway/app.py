@@ -10,6 +10,7 @@ from fastapi import FastAPI
 
 from trainshed_gateway import authority, documentation, machines, prometheus, proxy
 from trainshed_gateway.access import key_routes, user_routes
+from trainshed_gateway.access.disabled_users import keep_sending_disabled_users
 from trainshed_gateway.access.revocation import EndWhenLapsed, still_holds
 from trainshed_gateway.access.users import ensure_administrator
 from trainshed_gateway.audit import routes as audit_routes
@@ -77,6 +78,7 @@ def create_app() -> FastAPI:
                 gateway.news.spread(),
                 Dispatcher(gateway).run(),
                 expire_regularly(gateway),
+                keep_sending_disabled_users(gateway),
                 database.listen(),
             ),
         ):

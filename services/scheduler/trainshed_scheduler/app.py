@@ -7,7 +7,7 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from trainshed_scheduler.api import frameworks, projects, topics
+from trainshed_scheduler.api import disabled_users, frameworks, projects, topics
 from trainshed_scheduler.api.clusters import join_routes, join_tokens, nodes
 from trainshed_scheduler.api.clusters import routes as clusters
 from trainshed_scheduler.api.context import Scheduler, SchedulerSettings
@@ -58,6 +58,7 @@ _PARTS = (
     diagnoses,
     retention,
     topics,
+    disabled_users,
 )
 
 

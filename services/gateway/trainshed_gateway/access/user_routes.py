@@ -1,18 +1,22 @@
 """`/me` and `/users`"""
 
+import contextlib
+
 from fastapi import APIRouter
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from trainshed_gateway.access.authentication import KnownCaller
 from trainshed_gateway.access.credentials import end_logins
+from trainshed_gateway.access.disabled_users import USERS_CHANGED, send_disabled_users
 from trainshed_gateway.access.users import FIRST_ADMINISTRATOR, find_user, must_be_a_person, show_user
 from trainshed_gateway.context import Context
 from trainshed_gateway.logins.passwords import hash_password
 from trainshed_gateway.tables import UserRow
-from trainshed_proto.errors import BadInputError, ConflictError
+from trainshed_proto.errors import BadInputError, ConflictError, UnavailableError
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.users import NewUser, User, UserChange
+from trainshed_shared.database import notify
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.service import API
 
@@ -53,7 +57,7 @@ async def get_user(name: Name, gateway: Context, _: KnownCaller) -> User:
 
 @router.patch("/users/{name}")
 async def change_user(name: Name, change: UserChange, gateway: Context, caller: KnownCaller) -> User:
-    """A disabled user's sessions end, and their keys work only once they are enabled again. Their jobs go on."""
+    """A disabled user's sessions end, and their running jobs go on. Keys and queued jobs wait for their return."""
     caller.must_be_admin("change users")
     if change.disabled or change.admin is False:
         if name == FIRST_ADMINISTRATOR:
@@ -70,4 +74,8 @@ async def change_user(name: Name, change: UserChange, gateway: Context, caller: 
             setattr(user, field, value)
         if not user.sso:
             user.sso_account = None
+        notify(session, USERS_CHANGED)
+    if change.disabled is not None:
+        with contextlib.suppress(UnavailableError):  # the loop tells the scheduler once it is back
+            await send_disabled_users(gateway)
     return show_user(user)

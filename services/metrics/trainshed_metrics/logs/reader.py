@@ -27,6 +27,7 @@ class Log(Protocol):
 class Record(NamedTuple):
     replica: ReplicaId
     raw: bytes  # without its newline
+    begins_attempt: bool = False  # of those after the first
 
     @property
     def text(self) -> str:
@@ -36,8 +37,13 @@ class Record(NamedTuple):
     def time(self) -> datetime:
         return datetime.fromtimestamp(int(self.raw[:STAMP_BYTES]) / 1000, UTC)
 
+    @property
+    def mark(self) -> str | None:
+        return f"--- Attempt {self.replica.attempt} ---" if self.begins_attempt else None
+
     def to_line(self) -> LogLine:
-        return LogLine(time=self.time, attempt=self.replica.attempt, replica=self.replica.name, text=self.text)
+        replica = self.replica
+        return LogLine(time=self.time, attempt=replica.attempt, replica=replica.name, text=self.text, mark=self.mark)
 
 
 class LogReader:
@@ -61,7 +67,7 @@ class LogReader:
             track = (max if self._backward else min)(active, key=_Track.next_in_order)
             # With nobody to take turns with, take the whole window.
             for _ in range(len(track.records) if len(active) == 1 else 1):
-                record = track.take()
+                record = self._take(track)
                 budget -= len(record.raw)
                 if self._secrets:  # before the search, which could else spell them out
                     record = record._replace(raw=record.raw[:STAMP_BYTES] + masked(record.text, self._secrets).encode())
@@ -82,6 +88,16 @@ class LogReader:
     async def settle(self) -> None:
         """Step back over a last record that is only partly stored, so that the cursor lies between records."""
         await self._active_tracks()
+
+    def _take(self, track: "_Track") -> Record:
+        """The first attempt gets no mark, or a retry would change the text that was read before it."""
+        before = track.offset
+        record = track.take()
+        if before and track.offset:
+            return record
+        attempt, others = record.replica.attempt, [each for each in self._tracks if each is not track]
+        is_first = not any(each.offset for each in others if each.log.replica.attempt == attempt)
+        return record._replace(begins_attempt=is_first and any(each.log.replica.attempt < attempt for each in others))
 
     async def _active_tracks(self) -> list["_Track"]:
         for track in self._tracks:

@@ -111,7 +111,8 @@ async def _as_text(logs: Sequence[Log], timestamps: bool, secrets: Sequence[str]
     while await reader.has_more():
         records = await reader.read(20_000, budget=MIB)
         yield "".join(
-            (f"{record.time.isoformat(timespec='milliseconds')} " if timestamps else "")
+            (f"{record.mark}\n" if record.mark else "")
+            + (f"{record.time.isoformat(timespec='milliseconds')} " if timestamps else "")
             + (f"[{record.replica.name}] " if named else "")
             + f"{record.text}\n"
             for record in records

@@ -37,7 +37,7 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
         ReplicaRow(rank=rank, role=role, index=index, node=placement.node, **placement.allocation.model_dump())
         for rank, ((role, index), placement) in enumerate(zip(names, start.placements, strict=True))
     ]
-    limit = time_limit(queue, job.max_runtime)
+    limit = time_limit(queue, job.max_runtime, job.on_time_limit, job.time_used)
     may_suspend = job.preemptible and job.spec["on_preempt"] == "suspend" and not why_not_suspendable(replicas)
     terms = {"cluster": cluster, "max_runtime": limit, "may_suspend": may_suspend}
     job.attempts.append(AttemptRow(number=len(job.attempts) + 1, replicas=replicas, **terms))

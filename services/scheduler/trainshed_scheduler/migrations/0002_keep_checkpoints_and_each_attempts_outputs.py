@@ -13,6 +13,13 @@ _ATTEMPT_OF = "split_part(jobs.{} ->> 'manifest', '/', 3)::int"
 
 def upgrade() -> None:
     op.add_column("attempts", sa.Column("output", sa.JSON(none_as_null=True), nullable=True))
+    op.add_column("jobs", sa.Column("later_position", sa.BigInteger(), nullable=True))
+    op.add_column("jobs", sa.Column("on_time_limit", sa.Text(), server_default="fail", nullable=False))
+    op.create_table(
+        "disabled_users",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("disabled_users_pkey")),
+    )
     op.create_table(
         "checkpoints",
         sa.Column("job_id", sa.Text(), nullable=False),

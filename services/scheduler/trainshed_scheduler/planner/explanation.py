@@ -30,7 +30,8 @@ def explain(snapshot: Snapshot, now: float, job_id: str) -> Explanation:
     if (wait := state.waits.get(job_id)) is None:
         return Explanation(position, reasons.STARTS, [], now, None)
     if wait.stuck:
-        return Explanation(position, wait.reason, [], None, "It cannot start until its queue or the nodes change.")
+        until = "its owner is enabled" if job.owner in snapshot.disabled_users else "its queue or the nodes change"
+        return Explanation(position, wait.reason, [], None, f"It cannot start until {until}.")
     return Explanation(position, wait.reason, _waits_for(job, wait, state), *_estimate(snapshot, now, job_id))
 
 

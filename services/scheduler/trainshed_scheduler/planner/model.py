@@ -71,6 +71,7 @@ class Snapshot:
     waiting: Sequence[Waiting]
     suspended: Sequence[Suspended] = ()
     max_parallel: Mapping[str, int] = field(default_factory=dict)  # by sweep
+    disabled_users: frozenset[str] = frozenset()
 
 
 class Start(NamedTuple):

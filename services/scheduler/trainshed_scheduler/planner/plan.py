@@ -50,12 +50,15 @@ def in_order(snapshot: Snapshot, policy: Policy = Policy.DEFAULT) -> list[Waitin
 
 
 def _hold_back(state: ClusterState, line: list[Waiting]) -> list[Waiting]:
-    """The line without the jobs that wait for a retry, or that are past their sweep's `max_parallel`."""
+    """The line without disabled users' jobs, those that wait for a retry, and those past a sweep's `max_parallel`."""
     snapshot, ahead = state.snapshot, defaultdict[str | None, list[str]](list)
     for holder in (*snapshot.running, *(each.job for each in snapshot.suspended)) if snapshot.max_parallel else ():
         ahead[holder.sweep].append(holder.job_id)
-    for job in [job for job in line if job.sweep or job.not_before]:
-        if job.not_before and job.not_before > state.now:
+    disabled = snapshot.disabled_users
+    for job in [job for job in line if job.sweep or job.not_before or job.owner in disabled]:
+        if job.owner in disabled:
+            state.waits[job.job_id] = Wait(reasons.owner_is_disabled(job.owner), stuck=True)
+        elif job.not_before and job.not_before > state.now:
             state.waits[job.job_id] = Wait(reasons.tried_again(job.not_before), held_by=())
         elif (most := snapshot.max_parallel.get(job.sweep or "")) and not state.quotas.queue(job.queue).paused:
             if len(ahead[job.sweep]) < most:

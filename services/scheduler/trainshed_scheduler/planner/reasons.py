@@ -21,6 +21,10 @@ def paused(queue: str) -> str:
     return f"Queue {queue} is paused."
 
 
+def owner_is_disabled(owner: str) -> str:
+    return f"Its owner, {owner}, is disabled. It waits until an administrator enables them."
+
+
 def tried_again(time: float) -> str:
     return f"It is tried again at {datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC."
 

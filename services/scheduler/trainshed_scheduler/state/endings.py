@@ -11,6 +11,7 @@ from trainshed_proto.launch import Outcome, Report
 from trainshed_proto.retries import retry_of
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import counted, format_duration, format_size, parse_duration
+from trainshed_scheduler.state import time_limits
 from trainshed_scheduler.state.attempts import shutdowns
 from trainshed_scheduler.state.attempts.verdict import Member, verdict
 from trainshed_scheduler.state.deletion import ask_for_cleanup
@@ -29,6 +30,10 @@ _TRIGGERS: dict[str | None, set[str]] = {
     "hang": {"hang"},
     "process_lost": {"process_lost"},
 }
+_NO_PROGRESS = (
+    "It saved no new checkpoint, so another would get no further. "
+    "Have the script write one to its output folder more often, or on SIGTERM."
+)
 
 
 def end_attempt(session: AsyncSession, job: JobRow, members: Sequence[Member]) -> None:
@@ -40,7 +45,7 @@ def end_attempt(session: AsyncSession, job: JobRow, members: Sequence[Member]) -
     # A preempted job that cannot resume starts afresh, with all its time.
     if job.spec["resumable"] or outcome.reason_code != "preempted":
         job.time_used += waking_seconds(attempt, reports)
-    state, outcome = _next_state(job, attempt, outcome)
+    state, outcome = _next_state(job, outcome, reports)
     attempt.finished_at = now()
     attempt.reason, attempt.reason_code, attempt.exit_code = (outcome.reason, outcome.reason_code, outcome.exit_code)
     emit_attempts_end(session, job)
@@ -49,7 +54,10 @@ def end_attempt(session: AsyncSession, job: JobRow, members: Sequence[Member]) -
         output = Artifact.model_validate(job.output)
         job.metrics = next((report.metrics for report in reports if report.metrics), {})
         sentences.append(f"Saved {counted(output.files, 'output file')} ({format_size(output.size)}).")
-    if state == JobState.QUEUED and outcome.reason_code != "preempted":
+    if state == JobState.QUEUED and outcome.reason_code == "time_limit":
+        time_limits.send_to_the_back(job)
+        sentences.append(f"It goes to the back of the line, and then goes on {starting_point(job)}.")
+    elif state == JobState.QUEUED and outcome.reason_code != "preempted":
         sentences.append(_spend_a_retry(job))
         job.reason, job.reason_code, job.exit_code = outcome.reason, outcome.reason_code, outcome.exit_code
         emit(session, job, "retrying")
@@ -73,14 +81,15 @@ def _outcome(job: JobRow, members: Sequence[Member]) -> Outcome:
     """What ends a job that was told to stop has the reason for which it was told."""
     stop_asked = job.state == JobState.STOPPING
     outcome = verdict(members, stop_asked=stop_asked)
-    if stop_asked and outcome.reason_code in ("stopped", "node_lost"):
+    would_go_on = time_limits.reached_only_its_queues_limit(job, outcome.reason_code)
+    if stop_asked and (would_go_on or outcome.reason_code in ("stopped", "node_lost")):
         return Outcome.model_validate(
             {"reason_code": job.reason_code, "reason": job.reason, "exit_code": outcome.exit_code}
         )
     return outcome
 
 
-def _next_state(job: JobRow, attempt: AttemptRow, outcome: Outcome) -> tuple[JobState, Outcome]:
+def _next_state(job: JobRow, outcome: Outcome, reports: Sequence[Report]) -> tuple[JobState, Outcome]:
     code = outcome.reason_code
     if code is None:
         return JobState.SUCCEEDED, outcome
@@ -88,10 +97,14 @@ def _next_state(job: JobRow, attempt: AttemptRow, outcome: Outcome) -> tuple[Job
         code == "stopped" or (code == "preempted" and job.spec["on_preempt"] == "stop")
     ):
         return JobState.STOPPED, outcome
-    if code != "preempted" and _why_no_retry(job, code):
+    if time_limits.reached_only_its_queues_limit(job, code):
+        outcome = outcome.model_copy(update={"reason": "The attempt reached its queue's time limit."})
+        if not time_limits.may_have_progressed(job, reports):
+            return JobState.FAILED, outcome.model_copy(update={"reason": f"{outcome.reason} {_NO_PROGRESS}"})
+    elif code != "preempted" and _why_no_retry(job, code):
         return JobState.FAILED, outcome
-    if attempt.max_runtime and job.time_used >= attempt.max_runtime:
-        reason = f"{outcome.reason} The job has also reached its time limit of {format_duration(attempt.max_runtime)}."
+    if (limit := time_limits.total_limit(job)) and job.time_used >= limit:
+        reason = f"{outcome.reason} The job has also reached its time limit of {format_duration(limit)}."
         return JobState.FAILED, Outcome(reason_code="time_limit", reason=reason, exit_code=outcome.exit_code)
     return JobState.QUEUED, outcome
 

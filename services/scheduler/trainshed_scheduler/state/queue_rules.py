@@ -29,7 +29,13 @@ def settings_after(before: Document, changes: Document) -> QueueSettings:
     return settings
 
 
-def time_limit(queue: QueueSettings, own_limit: float | None) -> float | None:
-    """The smaller of the two. Zero means none, and never lifts the other."""
-    queues_limit = queue.max_runtime and parse_duration(queue.max_runtime)
-    return min(queues_limit, own_limit) if queues_limit and own_limit else queues_limit or own_limit or None
+def time_limit(queue: QueueSettings, own_limit: float | None, on_time_limit: str, time_used: float) -> float | None:
+    """The job's time used at which its next attempt must end. Zero means no limit, and never lifts the other.
+
+    For a job that is requeued at its queue's limit, that limit holds for each attempt anew.
+    """
+    if not (queues_limit := queue.max_runtime and parse_duration(queue.max_runtime)):
+        return own_limit or None
+    if on_time_limit == "requeue":
+        queues_limit += time_used
+    return min(queues_limit, own_limit or queues_limit)

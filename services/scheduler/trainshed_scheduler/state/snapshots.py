@@ -20,7 +20,7 @@ from trainshed_scheduler.state.gangs import read_gang
 from trainshed_scheduler.state.holdings import Columns, holders, load_holdings, longest_hold
 from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.schema import VERSION
-from trainshed_scheduler.state.tables import JobRow, NodeRow, QueueRow, SweepRow
+from trainshed_scheduler.state.tables import DisabledUserRow, JobRow, NodeRow, QueueRow, SweepRow
 from trainshed_shared.database import now
 
 _NODES = select(*(getattr(NodeRow, name) for name in NodeCapacity.model_fields)).order_by(NodeRow.name)
@@ -37,6 +37,7 @@ class _Queued(NamedTuple):
     owner: str
     priority: int
     position: int
+    later_position: int | None
     preemptible: bool
     sweep: str | None
     time_used: float
@@ -46,6 +47,7 @@ class _Queued(NamedTuple):
     claiming: bool
     reason: str | None
     max_runtime: float | None
+    on_time_limit: str
     retry_at: datetime | None
     max_parallel: int | None
 
@@ -102,8 +104,9 @@ async def load_situation(session: AsyncSession) -> Situation:
     nodes = [node for node, is_closed in ready if not is_closed]
     running, suspended = holders(holdings, {node.name: node for node, _ in ready}, now().timestamp())
     rules = [Queue(name, each.quota_amounts, each.lends, each.per_user, each.paused) for name, each in queues.items()]
+    disabled = frozenset(await session.scalars(select(DisabledUserRow.name)))
     return Situation(
-        Snapshot(nodes, rules, running, waiting, suspended, max_parallel),
+        Snapshot(nodes, rules, running, waiting, suspended, max_parallel, disabled),
         shown_reasons={row.id: row.reason for row in rows if row.id not in invalid},
         invalid=invalid,
         queues=queues,
@@ -118,14 +121,15 @@ async def load_situation(session: AsyncSession) -> Situation:
 
 
 def waiting_from(job: JobRow | _Queued, queue: QueueSettings) -> Waiting:
+    limit = time_limit(queue, job.max_runtime, job.on_time_limit, job.time_used)
     return Waiting(
         job.id,
         job.queue,
         job.owner,
         job.priority,
-        job.position,
+        job.later_position or job.position,
         read_gang(job.gang if isinstance(job, _Queued) else json.dumps(job.gang), queue),
-        time_limit=longest_hold(time_limit(queue, job.max_runtime), job.time_used, job.stop_grace),
+        time_limit=longest_hold(limit, job.time_used, job.stop_grace),
         preemptible=job.preemptible,
         reserved=job.reserved or job.claiming,
         sweep=job.sweep,

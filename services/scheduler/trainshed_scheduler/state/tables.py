@@ -49,6 +49,14 @@ class QueueRow(Base):
         self.users = None if settings.members is None else settings.members + settings.admins
 
 
+class DisabledUserRow(Base):
+    """A copy of what the gateway knows."""
+
+    __tablename__ = "disabled_users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
 class FlavorRow(Base):
     __tablename__ = "flavors"
 
@@ -129,6 +137,7 @@ class JobRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(BigInteger, Identity(), unique=True)  # the order of submission
+    later_position: Mapped[int | None] = mapped_column(BigInteger)  # its place, once it went to the back of the line
     owner: Mapped[str]
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str | None]
@@ -153,6 +162,7 @@ class JobRow(Base):
     gang: Mapped[dict[str, Any]]  # each role's replicas and resources, by rank
     preemptible: Mapped[bool]
     max_runtime: Mapped[float | None]
+    on_time_limit: Mapped[str] = mapped_column(server_default="fail")
     stop_grace: Mapped[float]
     evaluates: Mapped[str | None] = mapped_column(index=True)
     model_versions: Mapped[list[str]]  # those that it takes its configuration or weights from
@@ -197,7 +207,7 @@ class AttemptRow(Base):
     job_id: Mapped[str] = mapped_column(ForeignKey(JobRow.id, ondelete="CASCADE"))
     number: Mapped[int]
     cluster: Mapped[str]  # whose bridge drives it
-    max_runtime: Mapped[float | None]  # the smaller of the job's and its queue's, when it was placed
+    max_runtime: Mapped[float | None]  # the job's time used at which it ends, by the limits when it was placed
     wants_stacks: Mapped[bool] = mapped_column(default=False)
     may_suspend: Mapped[bool]
     suspension_order: Mapped[int] = mapped_column(default=0)  # the last that was given

@@ -15,6 +15,7 @@ from trainshed_proto.fields import Name
 from trainshed_proto.inputs import Credential, JobInputs
 from trainshed_proto.jobs import Job, JobState
 from trainshed_proto.pins import StorageAccess
+from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.units import format_duration
 from trainshed_proto.validation import validate
@@ -62,15 +63,21 @@ async def resume(
         admit(spec, queue.settings, await load_capacities(session))
         spec.visibility = JobSpec.model_validate(job.spec).visibility  # it may have changed meanwhile
         write_spec(job, spec, inputs, credentials, scheduler.vault)
-        if (limit := time_limit(queue.settings, job.max_runtime)) and job.time_used >= limit:
-            used = f"The job has run for {format_duration(job.time_used)} in all."
-            raise BadInputError.at("max_runtime", f"{used} Resume it with a higher limit, if its queue permits one.")
+        _check_time_is_left(job, queue.settings)
         job.retries, job.retry_at = 0, None
         if checkpoint:
             job.checkpoint = (await find_checkpoint(session, job, checkpoint)).point
         start = starting_point(job) if job.checkpoint else "from the start, as it has saved nothing"
         transition(session, job, JobState.QUEUED, f"{caller.name} resumed the job, {start}.")
     return job
+
+
+def _check_time_is_left(job: JobRow, queue: QueueSettings) -> None:
+    limit = time_limit(queue, job.max_runtime, job.on_time_limit, job.time_used)
+    if limit and job.time_used >= limit:
+        used = f"The job has run for {format_duration(job.time_used)} in all."
+        mend = "a higher limit" if limit == job.max_runtime else "`on_time_limit: requeue`, to pass its queue's limit"
+        raise BadInputError.at("max_runtime", f"{used} Resume it with {mend}.")
 
 
 def check_may_change(overrides: Document) -> None:
@@ -105,6 +112,6 @@ async def resume_job(
 ) -> Job:
     """Queue a stopped or failed job again, as a new attempt that finds its outputs restored.
 
-    The body may override `resources`, `max_runtime`, `stop_grace`, `priority` and `retry`.
+    The body may override `resources`, `max_runtime`, `on_time_limit`, `stop_grace`, `priority` and `retry`.
     """
     return show_job(await resume(scheduler, caller, job_id, overrides, checkpoint), scheduler.vault)

@@ -71,6 +71,8 @@ def culprit(members: Sequence[Member], *, stop_asked: bool) -> Member | None:
         failures = [member for member in failures if first_stop is None or member.ended_at < first_stop]
         if not failures:
             return None
+    # Replicas reach the time limit a moment apart, and one may fail for want of another that is in its grace period.
+    failures = [member for member in failures if member.outcome.reason_code == "time_limit"] or failures
     return min(failures, key=lambda member: (member.blames_a_peer, member.ended_at), default=None)
 
 
