@@ -65,7 +65,7 @@ class LogReader:
         wanted = search.casefold()
         while len(found) < limit and budget > 0 and (active := await self._active_tracks()):
             track = (max if self._backward else min)(active, key=_Track.next_in_order)
-            # With nobody to take turns with, take the whole window.
+            # If only one log is left, there is nothing to merge, so take all of its buffered records.
             for _ in range(len(track.records) if len(active) == 1 else 1):
                 record = self._take(track)
                 budget -= len(record.raw)

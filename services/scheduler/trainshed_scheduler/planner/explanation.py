@@ -36,7 +36,7 @@ def explain(snapshot: Snapshot, now: float, job_id: str) -> Explanation:
 
 
 def carried_out(snapshot: Snapshot, decisions: Sequence[Decision], now: float) -> Snapshot:
-    """As it is just after a pass: the victims are leaving, and have not gone."""
+    """The snapshot just after a pass's decisions are recorded. The victims are leaving, and have not gone yet."""
     starts = {each.job_id: each for each in decisions if isinstance(each, Start)}
     evictions = {each.job_id: each for each in decisions if isinstance(each, Preempt)}
     going_on = {each.job_id for each in decisions if isinstance(each, Resume)}

@@ -82,7 +82,8 @@ class Start(NamedTuple):
 
 class Preempt(NamedTuple):
     job_id: str
-    claimant: str  # the waiting job that takes its place. Show it as `reserved` until it starts, so that it does
+    # The waiting job that takes its place. Later snapshots must mark it `reserved`, so that it gets that place.
+    claimant: str
     suspend: bool = False  # the claimant fits beside its memory
 
 

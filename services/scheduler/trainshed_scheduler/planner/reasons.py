@@ -44,7 +44,10 @@ def no_node(job: Waiting, index: NodeIndex) -> str:
 
 
 def in_line(job: Waiting) -> str:
-    """For a job far back. It quotes nothing that changes, so that a long queue's reasons are seldom stored anew."""
+    """The reason for a job far back in the line.
+
+    It quotes nothing that changes, so it seldom has to be stored again.
+    """
     return f"Needs {_needs(job.gang)}. {BEHIND}"
 
 
