@@ -14,6 +14,7 @@ from tests.console import logged_in
 from tests.database import query
 from tests.git_server import TOKEN as GIT_TOKEN
 from tests.git_server import USERNAME, GitServer
+from tests.harness import eventually
 
 pytestmark = pytest.mark.needs("one_node")
 
@@ -101,6 +102,31 @@ def test_a_job_is_seen_only_by_those_who_see_all_that_it_reads(client, member, n
 
     sweep = ada.sweeps.submit({"command": "true", **weights}, {"lr": [1, 2]})
     assert [(sees(cy, each), len(each.notices)) for each in sweep.jobs] == [(False, 1)] * 2
+
+
+def test_a_narrowed_default_ends_with_the_queues_membership(client, member, new_queue, name, tmp_path):
+    ada, bo = member(), member()
+    ada.datasets.upload(name, folder_of(tmp_path, {"rows": "1"}), visibility={"users": [bo.user]})
+    queue = new_queue(members=[ada.user, bo.user])
+    keys = {"command": "touch /output/w; [ $TRAINSHED_ATTEMPT = 2 ]", "datasets": {"train": name}, "queue": queue}
+    job = ada.jobs.wait(ada.jobs.submit({**keys, "resumable": True}).id, timeout=120)
+    narrowed = [finished(ada, ada.jobs.resume(job.id)), ada.jobs.clone(job.id)]
+    written = ada.jobs.submit({**keys, "visibility": {"users": [bo.user]}})
+    obeyed = [written, ada.jobs.clone(written.id), ada.jobs.submit(keys)]
+    ada.jobs.set_visibility(obeyed[-1].id, {"users": [bo.user]})
+
+    def seen():
+        listed = {each.id for each in bo.jobs.list(owner=ada.user)}
+        assert listed == {each.id for each in narrowed + obeyed if sees(bo, each)}
+        return listed
+
+    assert seen() == {each.id for each in narrowed + obeyed}
+    eventually(lambda: list(bo.events.list(jobs=[job.id])))
+    client.queues.update(queue, {"members": [ada.user]})
+    assert seen() == {each.id for each in obeyed}
+    assert not list(bo.events.list(jobs=[job.id]))
+    ada.jobs.publish(job.id, name)
+    assert [model.visibility for model in ada.models.list(search=name)] == ["private"]
 
 
 def test_a_copied_visibility_narrows_but_never_widens(stack, client, member, new_queue, name, tmp_path):

@@ -7,6 +7,9 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_scheduler.state.tables import JobRow, NodeRow, QueueRow
 
+# In a job's `visibility` column, for a default that was narrowed: its named audience, while they are in its queue.
+NAMED_MEMBERS = "named_members"
+
 
 def id_among(job_ids: Collection[str]) -> ColumnElement[bool]:
     """Unlike `in_`, it needs one parameter, however many jobs there are."""
@@ -34,8 +37,14 @@ async def read_jobs(session: AsyncSession, job_ids: Collection[str]) -> dict[str
 
 async def audience_of(session: AsyncSession, job: JobRow) -> list[str] | None:
     """The same rule as `visible_jobs`, from the job's side. None is everyone, and administrators are left out."""
-    members = (await session.get_one(QueueRow, job.queue)).users if job.visibility == "queue" else []
-    return None if job.visibility == "everyone" or members is None else [job.owner, *job.named_audience, *members]
+    if job.visibility == "everyone":
+        return None
+    if job.visibility == "private":
+        return [job.owner, *job.named_audience]
+    members = (await session.get_one(QueueRow, job.queue)).users
+    if job.visibility == NAMED_MEMBERS:
+        return [job.owner, *(user for user in job.named_audience if members is None or user in members)]
+    return None if members is None else [job.owner, *members]
 
 
 def membership_of(node: NodeRow) -> str | None:

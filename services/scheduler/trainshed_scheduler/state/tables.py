@@ -157,7 +157,7 @@ class JobRow(Base):
     project: Mapped[str] = mapped_column(ForeignKey(ProjectRow.name))
     queue: Mapped[str] = mapped_column(ForeignKey(QueueRow.name))
     priority: Mapped[int]
-    visibility: Mapped[str]  # everyone, queue, or private: the owner and the named audience
+    visibility: Mapped[str]  # everyone, queue, NAMED_MEMBERS, or private: the owner and the named audience
     named_audience: Mapped[list[str]] = mapped_column("viewers")
     gang: Mapped[dict[str, Any]]  # each role's replicas and resources, by rank
     preemptible: Mapped[bool]

@@ -16,7 +16,7 @@ from trainshed_proto.visibility import (
     is_covered_by,
     visible_only_to,
 )
-from trainshed_scheduler.state.queries import audience_of
+from trainshed_scheduler.state.queries import NAMED_MEMBERS, audience_of
 from trainshed_scheduler.state.tables import JobRow, QueueRow
 
 
@@ -25,6 +25,16 @@ async def jobs_read_by(session: AsyncSession, spec: JobSpec, owner: str, derived
     ids = dict.fromkeys(source.job for source in spec.pretrained if isinstance(source, JobWeights))
     jobs = [job for job_id in ids if (job := await session.get(JobRow, job_id))]
     return jobs + ([derived_from] if derived_from and derived_from.owner != owner else [])
+
+
+def audience_columns(visibility: Visibility, written: JobSpec, derived_from: JobRow | None) -> tuple[str, list[str]]:
+    """What was narrowed from `queue` is never wider than that, also in the job's copies."""
+    word, named = as_columns(visibility)
+    from_queue = written.max_visibility in (None, "queue") or (
+        derived_from and derived_from.visibility == NAMED_MEMBERS
+    )
+    is_narrowed = named and from_queue and "visibility" not in written.model_fields_set
+    return NAMED_MEMBERS if is_narrowed else word, named
 
 
 async def default_visibility(

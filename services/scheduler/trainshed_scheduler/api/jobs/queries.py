@@ -13,7 +13,7 @@ from trainshed_proto.jobs import JobState
 from trainshed_proto.spec import JobKind
 from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.api.queues.queries import open_to
-from trainshed_scheduler.state.queries import lock_job
+from trainshed_scheduler.state.queries import NAMED_MEMBERS, lock_job
 from trainshed_scheduler.state.tables import JobRow, QueueRow
 from trainshed_shared.database import plan_for_the_values
 from trainshed_shared.identity import Caller
@@ -43,12 +43,14 @@ class JobFilter(BaseModel):
 def visible_jobs(caller: Caller) -> Select[JobRow]:
     if caller.admin:
         return select(JobRow)
+    is_named = JobRow.named_audience.contains([caller.name])
+    is_member = JobRow.queue.in_(select(QueueRow.name).where(open_to(caller)))
     return select(JobRow).where(
         or_(
             JobRow.owner == caller.name,
             JobRow.visibility == "everyone",
-            JobRow.named_audience.contains([caller.name]),
-            (JobRow.visibility == "queue") & JobRow.queue.in_(select(QueueRow.name).where(open_to(caller))),
+            (JobRow.visibility == "private") & is_named,
+            ((JobRow.visibility == "queue") | ((JobRow.visibility == NAMED_MEMBERS) & is_named)) & is_member,
         )
     )
 

@@ -19,12 +19,12 @@ from trainshed_proto.pins import Pinned, PinRequest
 from trainshed_proto.sources import JobWeights, ModelWeights, split_reference
 from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.units import parse_duration
-from trainshed_proto.visibility import Visibility, as_columns
+from trainshed_proto.visibility import Visibility
 from trainshed_scheduler.api.context import Scheduler
 from trainshed_scheduler.api.flavors.queries import load_flavors
 from trainshed_scheduler.api.jobs import pins
 from trainshed_scheduler.api.jobs.admission import admit, queue_terms
-from trainshed_scheduler.api.jobs.audience import default_visibility, jobs_read_by
+from trainshed_scheduler.api.jobs.audience import audience_columns, default_visibility, jobs_read_by
 from trainshed_scheduler.api.jobs.output_uses import hold_outputs, outputs_named_by
 from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.state.gangs import stored_gang
@@ -104,6 +104,7 @@ async def prepare(scheduler: Scheduler, submission: Submission) -> Prepared:
         job = _new_row(job_id, submission.caller, scheduler.vault.seal(spec.secret_env))
         fixed = pins.at_versions(spec, pinned.versions).model_copy(update=decided)
         write_spec(job, fixed, inputs, pinned.credentials, scheduler.vault)
+        job.visibility, job.named_audience = audience_columns(visibility, written, submission.derived_from)
         jobs.append(job)
     return Prepared(jobs, facts.outputs, job_ids if pins.has_inputs(specs[0]) else [])
 
@@ -194,7 +195,6 @@ def write_spec(
     for column in keys_where(lambda key: key.column):
         setattr(job, column, getattr(spec, column))
     job.trigrams = trigrams_of(job.id, job.name, job.description)
-    job.visibility, job.named_audience = as_columns(spec.visibility)
     job.max_runtime, job.stop_grace = parse_duration(spec.max_runtime or "0") or None, parse_duration(spec.stop_grace)
     job.gang = stored_gang(spec)
     sources = [source.job if isinstance(source, JobWeights) else source.model for source in spec.pretrained]
