@@ -55,6 +55,7 @@ class Stack:
 
     def down(self):
         self.cli("down", "--now")
+        (self.home / "reserve").unlink(missing_ok=True)  # pytest keeps the folders of several runs
 
     def client(self, token=None):
         return trainshed.Client(self.url, token or self.token)

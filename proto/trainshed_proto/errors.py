@@ -101,6 +101,12 @@ class UnavailableError(TrainshedError):
     status, code = 503, "unavailable"
 
 
+class StoreFullError(UnavailableError):
+    """The store has no room. Background work waits for it as for an outage, but a client is told at once."""
+
+    status, code = 507, "store_full"
+
+
 @contextlib.contextmanager
 def blaming(field: str) -> Iterator[None]:
     """Report what is missing or wrong as a fault of the field that named it."""

@@ -17,6 +17,10 @@ class Child:
     argv: list[str]
     env: Mapping[str, str] = field(default_factory=dict)
     is_ready: Callable[[], bool] = lambda: True
+    is_working: Callable[[], bool] | None = None
+    """Asked now and then once it is ready. One that keeps saying no is restarted."""
+    tidy: Callable[[], None] = lambda: None
+    """Called often while it runs, so it must be brief."""
     after: tuple[str, ...] = ()
     """It starts once these are ready."""
     restarts_with: str | None = None

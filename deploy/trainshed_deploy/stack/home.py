@@ -15,9 +15,11 @@ from pydantic import BaseModel, Field
 from trainshed._login import STACK_LOGIN_FILE, Login
 from trainshed_deploy.stack.choices import Choices
 from trainshed_deploy.stack.ports import choose_ports, require_free
+from trainshed_deploy.stack.reserve import Reserve
 from trainshed_deploy.stack.tls import StackTls
 from trainshed_proto.errors import ConflictError, TrainshedError
 from trainshed_proto.trust import KeyPair
+from trainshed_shared.disks import is_disk_full
 from trainshed_shared.folders import write_private
 from trainshed_shared.network import LOOPBACK
 
@@ -90,6 +92,13 @@ class Home:
     def ray(self) -> Path:
         return self.run / "ray"
 
+    def node(self, name: str) -> Path:
+        return self.path / "nodes" / name
+
+    @property
+    def reserve(self) -> Reserve:
+        return Reserve(self.path / "reserve")
+
     def create(self) -> None:
         try:
             for folder in (self.path, self.path / "logs", self.run):
@@ -107,7 +116,13 @@ class Home:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise ConflictError(f"Trainshed is running in {self.path} already.") from None
-            yield
+            self.reserve.release_for_a_start()
+            try:
+                yield
+            except OSError as error:
+                if is_disk_full(error):
+                    raise TrainshedError(f"The disk of {self.path} is full. Free 100 MiB on it.") from None
+                raise
 
     def load(self) -> StackConfig:
         file = self.path / "stack.json"

@@ -43,7 +43,8 @@ class Invocation(BaseModel):
 
 
 def own_processes(home: Home, config: StackConfig, options: StackOptions, ray: RayCluster) -> list[Child]:
-    children = services(config, ray, [node.name for node in options.nodes], viz_settings(home, options.sandbox))
+    nodes = {node.name: home.node(node.name) for node in options.nodes}
+    children = services(config, ray, nodes, viz_settings(home, options.sandbox))
     telemetry = {name: value for name, value in os.environ.items() if name.startswith("OTEL_") and value}
     telemetry["TRAINSHED_PROMETHEUS_TOKEN"] = config.passwords["prometheus"]
     return [replace(child, env={**child.env, **telemetry}) for child in children]

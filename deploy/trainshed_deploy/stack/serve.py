@@ -31,7 +31,7 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
         nodes = [
             NodeConfig(
                 capacity=capacity.model_copy(update={"address": options.listen}),
-                folder=home.path / "nodes" / capacity.name,
+                folder=home.node(capacity.name),
                 sandbox=options.sandbox,
                 cache_bytes=options.cache_bytes,
                 network_variables=network_variables(),

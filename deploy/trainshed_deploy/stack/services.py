@@ -3,6 +3,7 @@
 import sys
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 import httpx
 
@@ -14,10 +15,11 @@ from trainshed_deploy.stack.ray_cluster import HEAD, RayCluster
 from trainshed_deploy.stack.servers import store_settings, trust_settings
 from trainshed_deploy.stack.viewers import origin_settings
 from trainshed_runner.core.host import CERTIFICATE_VARIABLES, network_variables
+from trainshed_shared.disks import is_too_full_for_jobs
 from trainshed_shared.network import LOOPBACK
 
 
-def services(config: StackConfig, ray: RayCluster, node_names: list[str], viz: dict[str, str]) -> list[Child]:
+def services(config: StackConfig, ray: RayCluster, nodes: dict[str, Path], viz: dict[str, str]) -> list[Child]:
     signing, bus, store = ({"signing_key": config.signing_key}, {"nats_url": config.nats_url}, store_settings(config))
     urls = {f"{name}_url": config.url(name) for name in ("scheduler", "registry", "metrics", "viz")}
     vault = {"secrets_key": config.secrets_key}
@@ -54,7 +56,7 @@ def services(config: StackConfig, ray: RayCluster, node_names: list[str], viz: d
             "bridge",
             _python("trainshed_scheduler.bridge"),
             _variables(jobs | bus | store | ray.settings) | {"TMPDIR": str(ray.temp_dir)},
-            is_ready=partial(_nodes_have_reported, http, config, node_names, datetime.now(UTC)),
+            is_ready=partial(_nodes_have_reported, http, config, nodes, datetime.now(UTC)),
             after=("postgres", HEAD),
             restarts_with=HEAD,
         ),
@@ -90,9 +92,11 @@ def _get(http: httpx.Client, config: StackConfig, service: str, path: str) -> ht
         return None
 
 
-def _nodes_have_reported(http: httpx.Client, config: StackConfig, names: list[str], since: datetime) -> bool:
+def _nodes_have_reported(http: httpx.Client, config: StackConfig, folders: dict[str, Path], since: datetime) -> bool:
+    """A node whose disk is full is not waited for, as it is ready only after something has been deleted."""
+    names = {name for name, folder in folders.items() if not is_too_full_for_jobs(folder)}
     response = _get(http, config, "gateway", "/api/v1/nodes?limit=1000")
     nodes = response.json()["items"] if response else []
-    return set(names) <= {
+    return names <= {
         node["name"] for node in nodes if node["ready"] and datetime.fromisoformat(node["seen_at"]) > since
     }

@@ -16,12 +16,13 @@ from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.renewal import take_renewal
 from trainshed_deploy.stack.roll import HURRY, RENEW, ProcessMark, Roll, end_family
 from trainshed_deploy.stack.spawning import failure_of, start
-from trainshed_proto.units import counted
+from trainshed_proto.units import counted, format_size
 from trainshed_shared.processes import adopt_orphans, descendants_of, send_signal
 
 _START_SECONDS = 180
 _STOP_SECONDS = 20
 _FAILED_STARTS = 3
+_CHECK_SECONDS, _FAILED_CHECKS = 10, 3
 
 
 @dataclass
@@ -32,6 +33,8 @@ class _Running:
     failures: int = 0  # in a row, each soon after its start
     started_at: float = 0
     start_after: float = 0
+    check_after: float = 0
+    failed_checks: int = 0  # in a row
     renewed: bool = False  # then it has no check of readiness, and counts as ready from its start
 
 
@@ -44,7 +47,8 @@ class Supervisor:
     def __init__(self, home: Home, children: Sequence[Child], roll: Roll) -> None:
         self._home, self._roll = home, roll
         self._all = {child.name: _Running(child) for child in children}
-        self._stopping = self._hurried = self._renewing = False
+        self._reserve = home.reserve
+        self._stopping = self._hurried = self._renewing = self._roll_is_stale = False
 
     def run(self, on_ready: Callable[[], None], wind_down: WindDown | None = None) -> None:
         """Returns after SIGINT, SIGTERM, SIGHUP or HURRY."""
@@ -58,13 +62,11 @@ class Supervisor:
             while not self._stopping:
                 if self._renewing:
                     self._renew()
-                self._reap()
-                for running in self._all.values():
-                    self._tend(running)
+                self._tend_all(list(self._all.values()))
                 waiting = [running for running in self._all.values() if not running.ready]
                 if not self._roll.ready and not waiting:
                     self._roll.ready = True
-                    self._roll.write(self._home)
+                    self._write_roll()
                     on_ready()
                 elif not self._roll.ready and time.monotonic() > deadline:
                     raise failure_of(self._home, waiting[0].child.name, f"was not ready after {_START_SECONDS}s")
@@ -92,16 +94,26 @@ class Supervisor:
         if not (count := plan.count_jobs()):
             return
         self._roll.ready, self._roll.ending_jobs = False, count
-        self._roll.write(self._home)
+        self._write_roll()
         report(f"Waiting for {counted(count, 'job')} to stop and save. Ctrl-C again does not wait.")
         others = list(self._all.values())
         self._all[plan.ends_jobs.name] = ender = _Running(plan.ends_jobs)
         self._start(ender)
         while ender.process and ender.process.poll() is None and not self._hurried:
-            self._reap()
-            for running in others:
-                self._tend(running)
+            self._tend_all(others)
             time.sleep(0.1)
+
+    def _tend_all(self, group: Sequence[_Running]) -> None:
+        self._reap()
+        if not self._roll.ready and not self._roll.ending_jobs:
+            self._reserve.release_for_a_start()
+        elif released := self._reserve.adjust():
+            left = format_size(self._reserve.size)
+            report(f"  The disk is full. {format_size(released)} of the reserve were released, and {left} are left.")
+        if self._roll_is_stale:
+            self._write_roll()
+        for running in group:
+            self._tend(running)
 
     def _tend(self, running: _Running) -> None:
         child = running.child
@@ -113,22 +125,52 @@ class Supervisor:
         elif not running.ready and child.is_ready():
             running.ready = True
             report(f"  {child.name} is ready")
+        elif running.ready and child.is_working and time.monotonic() >= running.check_after:
+            self._check(running, running.process, child.is_working)
+        else:
+            child.tidy()
+
+    def _check(self, running: _Running, process: subprocess.Popen[bytes], is_working: Callable[[], bool]) -> None:
+        is_paused = psutil.Process(process.pid).status() == psutil.STATUS_STOPPED  # on purpose, by somebody
+        running.failed_checks = 0 if is_paused or is_working() else running.failed_checks + 1
+        running.check_after = time.monotonic() + (1 if running.failed_checks else _CHECK_SECONDS)
+        if running.failed_checks >= _FAILED_CHECKS:
+            running.failed_checks = 0
+            report(f"  {running.child.name} has stopped working")
+            process.kill()
 
     def _start(self, running: _Running) -> None:
-        running.process = start(self._home, running.child)
         running.started_at = time.monotonic()
+        try:
+            running.process = start(self._home, running.child)
+        except OSError as error:  # such as a disk too full for its configuration
+            if not self._roll.ready and not self._roll.ending_jobs:
+                raise
+            self._back_off(running)
+            report(f"  {running.child.name} could not be started, and will be tried again: {error}")
+            return
         self._roll.children = self._roll.children | {running.child.name: ProcessMark.of(running.process.pid)}
-        self._roll.write(self._home)
+        self._write_roll()
+
+    def _write_roll(self) -> None:
+        try:
+            self._roll.write(self._home)
+            self._roll_is_stale = False
+        except OSError:  # a full disk must not end the stack
+            self._roll_is_stale = True
+
+    def _back_off(self, running: _Running) -> None:
+        failed_to_start = time.monotonic() - running.started_at < 30 and (running.renewed or not running.ready)
+        running.failures = running.failures + 1 if failed_to_start else 1
+        running.process, running.ready = None, False
+        running.start_after = time.monotonic() + min(2 ** min(running.failures, 6) / 4, 15)
 
     def _bury(self, running: _Running, status: int) -> None:
-        name, now = running.child.name, time.monotonic()
+        name = running.child.name
         end_family(self._roll.children[name])
-        failed_to_start = now - running.started_at < 30 and (running.renewed or not running.ready)
-        running.failures = running.failures + 1 if failed_to_start else 1
+        self._back_off(running)
         if not self._roll.ready and running.failures >= _FAILED_STARTS:
             raise failure_of(self._home, name, f"keeps exiting with status {status}")
-        running.process, running.ready = None, False
-        running.start_after = now + min(2 ** min(running.failures, 6) / 4, 15)
         report(f"  {name} exited with status {status} and will be restarted; see {self._home.log(name)}")
         for other in self._all.values():
             if other.child.restarts_with == name and other.process:
@@ -153,8 +195,7 @@ class Supervisor:
 
     def _stop_all(self) -> None:
         self._roll.ready, self._roll.ending_jobs = False, 0  # or an `up` at this moment would call the stack running
-        with contextlib.suppress(OSError):
-            self._roll.write(self._home)
+        self._write_roll()
         for holds_data in (False, True):
             self._stop([each for each in self._all.values() if each.child.holds_data == holds_data])
         while strays := descendants_of(psutil.Process()):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from trainshed_shared.disks import CACHE_LEAVES_BYTES, free_bytes
 from trainshed_shared.folders import disk_usage_of, flush_to_disk, remove_tree, write_private
 from trainshed_shared.memory import give_back
 
@@ -46,7 +47,8 @@ class Cache:
     def trim(self) -> None:
         with self._trimming:
             entries = sorted(self._entries())
-            excess = sum(size for _, size, _ in entries) - self._most_bytes
+            over_its_bound = sum(size for _, size, _ in entries) - self._most_bytes
+            excess = max(over_its_bound, CACHE_LEAVES_BYTES - free_bytes(self._folder))
             for used, size, key in entries:
                 if (excess > 0 or not used) and self._evict(key, whole_too=bool(used)):
                     excess -= size

@@ -21,7 +21,7 @@ from trainshed_registry.uploads import routes as uploads
 from trainshed_shared.bus import EVENTS_PREFIX, Bus
 from trainshed_shared.database import Database
 from trainshed_shared.identity import Signer
-from trainshed_shared.loops import background, repeat, with_retries
+from trainshed_shared.loops import background, with_retries
 from trainshed_shared.store import BlobStore
 from trainshed_shared.telemetry.backlog import outbox_backlog
 from trainshed_shared.vault import Vault
@@ -44,7 +44,7 @@ def create_app() -> FastAPI:
             with_retries(partial(asyncio.to_thread, store.create_bucket)),
             outbox.relay(database, bus),
             bus.consume("registry-pins", f"{EVENTS_PREFIX}.job.deleted", partial(pins.release, database)),
-            repeat(partial(janitor.sweep, registry), every=600, wake=database.signal(janitor.CHANNEL)),
+            janitor.run(registry, database.signal(janitor.CHANNEL)),
             database.listen(),
         ):
             yield

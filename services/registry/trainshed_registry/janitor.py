@@ -2,10 +2,14 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator
+from datetime import timedelta
+from typing import NoReturn
 
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import delete, exists, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from trainshed_proto.errors import StoreFullError
 from trainshed_registry.context import Registry
 from trainshed_registry.tables import (
     DatasetVersionRow,
@@ -17,9 +21,41 @@ from trainshed_registry.tables import (
     UploadRow,
 )
 from trainshed_shared.backups import is_held
-from trainshed_shared.database import now
+from trainshed_shared.database import notify, now
+from trainshed_shared.loops import repeat
 
 CHANNEL = "janitor"
+
+_LONGEST_PAUSE = timedelta(minutes=10)
+_IN_FLIGHT = timedelta(seconds=15)  # a chunk that arrived after its pack's row was deleted would stay for ever
+
+
+async def run(registry: Registry, wake: asyncio.Event) -> NoReturn:
+    """Sweep when woken, and when the next pack expires."""
+    pause = _LONGEST_PAUSE
+
+    async def step() -> None:
+        nonlocal pause
+        began = now()
+        await sweep(registry)
+        async with registry.database.transaction() as session:
+            expiry = await session.scalar(select(func.min(PackRow.keep_until)).where(PackRow.keep_until > began))
+        pause = min(expiry - began, _LONGEST_PAUSE) if expiry else _LONGEST_PAUSE
+
+    await repeat(step, every=lambda: max(pause.total_seconds(), 1), wake=wake)
+
+
+@contextlib.asynccontextmanager
+async def dropping_unfinished_uploads_if_full(registry: Registry) -> AsyncIterator[None]:
+    """None of them can go on, and nobody could delete them. They would keep the store full for a day."""
+    try:
+        yield
+    except StoreFullError as error:
+        async with registry.database.transaction() as session:
+            soon = now() + _IN_FLIGHT
+            await session.execute(update(PackRow).where(PackRow.keep_until > soon).values(keep_until=soon))
+            notify(session, CHANNEL)
+        raise StoreFullError("The store is full. Delete jobs, datasets or models, and try again.") from error
 
 
 async def sweep(registry: Registry) -> None:

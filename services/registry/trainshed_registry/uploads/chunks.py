@@ -15,6 +15,7 @@ from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.files import CHUNK_HEADER
 from trainshed_proto.limits import CHUNK_BYTES, CHUNKS_PER_REQUEST
 from trainshed_registry.context import Registry
+from trainshed_registry.janitor import dropping_unfinished_uploads_if_full
 from trainshed_registry.tables import ChunkRow, PackRow
 from trainshed_shared.artifacts.manifest import Chunk, Location
 from trainshed_shared.database import now
@@ -107,5 +108,6 @@ def _check_pack(key: str, pack: bytes) -> list[Chunk]:
 
 async def _keep(registry: Registry, owner: str, key: str, data: bytes, chunks: list[Chunk]) -> None:
     await expect_packs(registry, [key])
-    await asyncio.to_thread(registry.store.put, key, data)
+    async with dropping_unfinished_uploads_if_full(registry):
+        await asyncio.to_thread(registry.store.put, key, data)
     await remember(registry, owner, chunks)

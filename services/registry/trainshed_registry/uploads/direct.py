@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from trainshed_proto.errors import ConflictError
 from trainshed_proto.files import DirectUpload, PieceReceipt, PieceToSend
 from trainshed_registry.context import Registry
+from trainshed_registry.janitor import dropping_unfinished_uploads_if_full
 from trainshed_registry.uploads import chunks
 from trainshed_shared.artifacts.manifest import Chunk, Location
 
@@ -16,6 +17,8 @@ async def permit(registry: Registry, owner: str, wanted: Sequence[PieceToSend]) 
         raise ConflictError("This store takes no direct uploads. Use /uploads/pieces.", code="no_direct_transfers")
     known = await chunks.known_among(registry, owner, [chunk.checksum for chunk in wanted])
     sizes = {chunk.checksum: chunk.size for chunk in wanted if chunk.checksum not in known}
+    async with dropping_unfinished_uploads_if_full(registry):
+        await asyncio.to_thread(registry.store.require_room, sum(sizes.values()), claim=True)
     receipt = uuid.uuid4().hex
     folder = _folder_of(registry, owner, receipt)
     keys = [f"{folder}/{checksum}" for checksum in sizes]

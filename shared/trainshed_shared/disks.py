@@ -1,0 +1,26 @@
+"""Who may use the last of a disk. The limits depend on each other, so they stand together, from first to last."""
+
+import errno
+import shutil
+from pathlib import Path
+
+from trainshed_proto.limits import MIB
+
+CACHE_LEAVES_BYTES = 512 * MIB  # with less free, a node drops what it has cached and no job uses
+STORE_LEAVES_BYTES = 128 * MIB  # the store takes no large object that would leave less
+JOBS_NEED_BYTES = 64 * MIB  # with less free, a node takes no job
+SERVERS_GET_BYTES = 40 * MIB  # what a supervisor frees from its reserve, which is too little to attract a job
+SERVERS_NEED_BYTES = 20 * MIB  # and when it does: PostgreSQL stops if it cannot add 16 MiB to its write-ahead log
+
+
+def free_bytes(path: Path) -> int:
+    """On the disk where the path is, or would be made."""
+    return shutil.disk_usage(next(each for each in (path, *path.parents) if each.exists())).free
+
+
+def is_too_full_for_jobs(folder: Path) -> bool:
+    return free_bytes(folder) < JOBS_NEED_BYTES
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
