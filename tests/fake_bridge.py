@@ -51,7 +51,7 @@ class Node:
 
     def __init__(self, history):
         self._history, self.calls = history, defaultdict(list)
-        self.report, self.answers = Report(), True
+        self.report, self.answers, self.wants_launch = Report(), True, False
 
     def advance(self, phase, **changes):
         changes |= {"phase": phase, "sequence": self.report.sequence + 1}
@@ -69,13 +69,12 @@ class Node:
         if not self.answers:
             raise TimeoutError
         if method == "report":
-            return pickle.loads(pickle.dumps(self.report))
+            return "wants_launch" if self.wants_launch else pickle.loads(pickle.dumps(self.report))
+        self.wants_launch &= method != "prepare"
         return self._history.append(method)
 
 
 class _Handle:
-    """Like Ray's handle to a runner from before an upgrade, it takes arguments only by name."""
-
     def __init__(self, node):
         self._node = node
 

@@ -2,15 +2,19 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from fnmatch import fnmatch
 from pathlib import Path
 
 import httpx
 import psutil
 
 import trainshed
+from trainshed_runner.core.owners import owners_in
+from trainshed_shared.processes import send_signal
 
 REPOSITORY = Path(__file__).parents[1]
 TRAINSHED = [sys.executable, "-m", "trainshed"]
@@ -72,6 +76,19 @@ class Stack:
         """A child of the supervisor by its name, or the `supervisor` itself."""
         roll = json.loads(self.roll.read_text())
         return psutil.Process((roll["children"] | {"supervisor": roll["supervisor"]})[name]["pid"])
+
+    def runner(self, node="a"):
+        family = self.process(f"node-{node}").children(recursive=True)
+        return next((each for each in family if each in processes_with("ray::Runner")), None)
+
+    def owner(self, job, replica="worker-0"):
+        """The process that owns a replica of the job, on any of the stack's own nodes."""
+        owners = {key: each for node in self.home.glob("nodes/*") for key, each in owners_in(node).items()}
+        return next((each for key, each in owners.items() if fnmatch(key, f"{job.id}.*.{replica}")), None)
+
+    def reboot(self, node="a"):
+        """Kills a node with its jobs. The supervisor starts it again."""
+        send_signal([self.process(f"node-{node}"), *owners_in(self.home / "nodes" / node).values()], signal.SIGKILL)
 
     def is_ready(self):
         try:

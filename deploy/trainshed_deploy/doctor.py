@@ -20,9 +20,9 @@ from trainshed_deploy.stack.control import running_stack
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.limits import GIB
 from trainshed_proto.units import format_size
-from trainshed_runner.core.cgroups import Cgroup
 from trainshed_runner.core.devices import infiniband
 from trainshed_runner.core.devices.hardware import Hardware
+from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_shared.sandbox import SandboxUnavailableError
 
 

@@ -52,7 +52,7 @@ def execute_locally(gang_folders: Sequence[ReplicaFolders]) -> Outcome:
         except _StoppedError:
             return Outcome(reason_code="stopped", reason="Stopped before it started.")
         ports = FRAMEWORKS[spec.framework].ports(spec)
-        endpoints = [Endpoint(first_port=held.enter_context(hold_ports(ports)) if ports else 0) for _ in gang_folders]
+        endpoints = [Endpoint(first_port=held.enter_context(hold_ports(ports)).first) for _ in gang_folders]
         for replica_folders in gang_folders:
             replica_folders.finish_staging()
             replica_folders.meet(endpoints)

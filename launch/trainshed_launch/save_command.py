@@ -4,8 +4,7 @@ import shlex
 from pathlib import PurePosixPath
 
 from trainshed_launch.launch_spec import RUN_FOLDER, TOOLS
-
-SAVE_REQUESTS = "save"  # a folder in the run volume. Only a runner makes it, so a local run has nothing to wait for
+from trainshed_launch.save_requests import PLATFORM_AWAY, SAVE_REQUESTS
 
 _PROGRAM = """\
 #!/bin/sh
@@ -15,10 +14,17 @@ case $seconds in *[!0-9]*)
     exit 2
 esac
 [ -d {folder} ] || exit 0
+unless_away() {{
+    [ -e {folder}/{away} ] || return 0
+    rm -f "$request"
+    echo "trainshed-save: the platform is out of reach. The outputs are saved when it is back." >&2
+    exit 0
+}}
 request={folder}/$$-$(date +%s%N) deadline=$(($(date +%s) + seconds))
+unless_away
 : > "$request" || exit 1
 [ "$seconds" = 0 ] && exit 0
-while [ -e "$request" ]; do
+while unless_away && [ -e "$request" ]; do
     if [ "$(date +%s)" -gt "$deadline" ]; then
         echo "trainshed-save: the outputs are not saved after $seconds seconds. The platform keeps trying." >&2
         exit 1
@@ -30,4 +36,4 @@ done
 
 def save_program(root: PurePosixPath) -> dict[PurePosixPath, str]:
     folder = shlex.quote(str(root / RUN_FOLDER / SAVE_REQUESTS))
-    return {root / TOOLS / "bin/trainshed-save": _PROGRAM.format(folder=folder)}
+    return {root / TOOLS / "bin/trainshed-save": _PROGRAM.format(folder=folder, away=PLATFORM_AWAY)}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.units import listed
 
 _SHORTEST_KEY = 16  # which spares `EOS_TOKEN=</s>` and `SORT_KEY=loss`

@@ -18,12 +18,11 @@ from pydantic import (
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
 from trainshed_proto.errors import did_you_mean
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.paths import check_path
 from trainshed_proto.units import parse_duration
 
 T = TypeVar("T")
-
-SECRET_MASK = "********"
 
 
 class Page(BaseModel, Generic[T]):

@@ -212,6 +212,10 @@ class Report(BaseModel):
     notices: list[str] = []
 
 
+# In place of a report: a new runner has found the replica on disk, and adopts it when it is told to prepare it.
+WantsLaunch = Literal["wants_launch"]
+
+
 class NodeCapacity(BaseModel):
     name: str
     cpu: float

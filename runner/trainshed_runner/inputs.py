@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from trainshed_launch.launch_spec import data_volume
@@ -25,49 +24,56 @@ from trainshed_shared.store import BlobStore
 def stage(staging: Staging, store: BlobStore) -> None:
     """It can be called again after it has failed."""
     replica_folders = staging.replica_folders
+    launch, code = replica_folders.launch, replica_folders.launch.inputs.code
+    if code or launch.checkpoint:
+        remove_tree(replica_folders.volume("code"))
+    if code:
+        shutil.copytree(_cached_artifact(staging, store, "code", code), replica_folders.volume("code"), symlinks=True)
+        note_baseline(replica_folders.folder)
+    if launch.checkpoint:
+        _restore(staging, store, launch.checkpoint)
+    lend(staging, store)
+    replica_folders.finish_staging()
+
+
+def lend(staging: Staging, store: BlobStore) -> None:
+    """All that is mounted from outside the replica's folder. It changes none of the replica's own files."""
+    replica_folders = staging.replica_folders
     launch, inputs = replica_folders.launch, replica_folders.launch.inputs
-
-    def cached(field: str, key: str, fill: Callable[[Path], None]) -> Path:
-        with blaming(field):
-            return staging.cached(key, fill)
-
-    def cached_artifact(field: str, artifact: Artifact) -> Path:
-        return cached(
-            field, f"tree-{content_key(artifact)}", lambda folder: extract(store, artifact, folder, staging.checkpoint)
-        )
-
-    def cached_dataset(channel: str, artifact: Artifact) -> Path:
-        field, form = f"datasets.{channel}", replica_folders.launch_spec.data_form
-        if form != "unpacked" and artifact.archive:
-            return cached_artifact(
-                field, artifact.model_copy(update={"archive": None, "digest": f"packed-{artifact.digest}"})
-            )
-        files = cached_artifact(field, artifact)
-        if form != "archive" or channel in inputs.archives:
-            return files
-        name = f"{stems(launch)[channel]}.zip"
-        key = f"zip-{_hash(content_key(artifact) + name)}"
-        return cached(field, key, lambda folder: zip_folder(files, folder / name, staging.checkpoint))
 
     def fill_pretrained(folder: Path) -> None:
         write_entries(store, select_parts(store, inputs.pretrained), folder, staging.checkpoint)
 
-    if inputs.code or launch.checkpoint:
-        remove_tree(replica_folders.volume("code"))
-    if inputs.code:
-        shutil.copytree(cached_artifact("code", inputs.code), replica_folders.volume("code"), symlinks=True)
-        note_baseline(replica_folders.folder)
     for channel, artifact in inputs.datasets.items():
-        replica_folders.lend(data_volume(channel), cached_dataset(channel, artifact))
+        replica_folders.lend(data_volume(channel), _cached_dataset(staging, store, channel, artifact))
     if inputs.pretrained:
         parts = repr([(part.artifact.digest, part.path, *part.withheld) for part in inputs.pretrained])
-        replica_folders.lend("pretrained", cached("pretrained", f"weights-{_hash(parts)}", fill_pretrained))
-    if launch.checkpoint:
-        _restore(staging, store, launch.checkpoint)
+        with blaming("pretrained"):
+            replica_folders.lend("pretrained", staging.cached(f"weights-{_hash(parts)}", fill_pretrained))
     replica_folders.lend("home-cache", staging.cached(f"user-{_hash(launch.owner)}", lambda _: None, grows=True))
     stage_storages(staging)
     stage_environment(staging)
-    replica_folders.finish_staging()
+
+
+def _cached_artifact(staging: Staging, store: BlobStore, field: str, artifact: Artifact) -> Path:
+    with blaming(field):
+        key = f"tree-{content_key(artifact)}"
+        return staging.cached(key, lambda folder: extract(store, artifact, folder, staging.checkpoint))
+
+
+def _cached_dataset(staging: Staging, store: BlobStore, channel: str, artifact: Artifact) -> Path:
+    launch = staging.replica_folders.launch
+    field, form = f"datasets.{channel}", staging.replica_folders.launch_spec.data_form
+    if form != "unpacked" and artifact.archive:
+        packed = artifact.model_copy(update={"archive": None, "digest": f"packed-{artifact.digest}"})
+        return _cached_artifact(staging, store, field, packed)
+    files = _cached_artifact(staging, store, field, artifact)
+    if form != "archive" or channel in launch.inputs.archives:
+        return files
+    name = f"{stems(launch)[channel]}.zip"
+    with blaming(field):
+        key = f"zip-{_hash(content_key(artifact) + name)}"
+        return staging.cached(key, lambda folder: zip_folder(files, folder / name, staging.checkpoint))
 
 
 def _restore(staging: Staging, store: BlobStore, checkpoint: Artifact) -> None:

@@ -1,4 +1,4 @@
-"""A replica's last report, kept on disk so that the runner's successor can finish the work. It holds no secret."""
+"""A replica's last report, kept on disk so that the runner's successor can go on with it. It holds no secret."""
 
 import logging
 import threading
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from trainshed_proto.fields import as_message
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import ReplicaId, Report
+from trainshed_runner.core.replica_folders import Setup
 from trainshed_runner.outputs.workdir import WorkdirRules
 from trainshed_shared.folders import write_private
 
@@ -27,6 +28,7 @@ class ReplicaState(BaseModel):
     has_peers: bool = False
     checkpoint: Artifact | None = None  # what its outputs began as
     checkpoint_rank: int = 0
+    setup: Setup = Setup()
 
 
 class Journal:
@@ -48,6 +50,13 @@ class Journal:
             self.state.report = report
         self._on_change()
         return report.sequence
+
+    def catch_up(self, sequence: int) -> None:
+        """An earlier runner may have made reports that a full disk had no room for."""
+        if sequence > self.state.report.sequence:
+            with self._lock:
+                self.state.report = self.state.report.model_copy(update={"sequence": sequence})
+                self.advance()
 
     def notice(self, message: str) -> None:
         """Add to the job's timeline, once."""

@@ -1,47 +1,48 @@
 """A replica's streams on the node's disk, and their way to the store."""
 
-import errno
+import contextlib
 import os
 import threading
-import time
 from pathlib import Path
 
 from trainshed_proto.fields import as_message
 from trainshed_proto.launch import ReplicaId
-from trainshed_proto.limits import MIB
+from trainshed_proto.limits import KIB
 from trainshed_proto.logs import LOG_STREAM, SEGMENT_BYTES, STAMP_BYTES, segment_key
+from trainshed_runner.core.failures import LogTail
+from trainshed_runner.owner.spool_file import SpoolFile
 from trainshed_shared.store import BlobStore
 
-_OVERFLOW_BYTES = 64 * MIB
 _TAIL_BYTES, _TAIL_LINES = 8192, 30
+_EXPLAINED_BYTES = 64 * KIB
 
 
 class Spool:
     def __init__(self, path: Path, replica: ReplicaId, stream: str) -> None:
         self._replica, self._stream = replica, stream
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        self.size = os.fstat(self._descriptor).st_size
-        self._overflow = bytearray()  # the end of the stream, while the disk has no room for it
-        self._writing = threading.Lock()
-        self._shipped = 0
+        self._file, self._writing = SpoolFile(path), threading.RLock()
+        self._closed_at: int | None = None
         self._shipping = threading.Lock()
+        self._segments_file = path.with_suffix(".segments")  # how many the store has whole, for a runner's successor
+        self._shipped = 0
+        with contextlib.suppress(OSError, ValueError):
+            self._shipped = int(self._segments_file.read_bytes()) * SEGMENT_BYTES
+
+    @property
+    def size(self) -> int:
+        """Asked of the file, since a replica's owner writes its log."""
+        with self._writing:
+            return self._file.size_on_disk + len(self._file.unwritten) if self._closed_at is None else self._closed_at
 
     def write(self, records: bytes) -> None:
         with self._writing:
-            self._overflow += records
-            self.size += len(records)
-            try:
-                while self._overflow:
-                    del self._overflow[: os.write(self._descriptor, self._overflow)]
-            except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or len(self._overflow) > _OVERFLOW_BYTES:
-                    raise
+            self._file.write(records)
 
     def read(self, offset: int, length: int) -> bytes:
         with self._writing:
-            on_disk, end = self.size - len(self._overflow), min(offset + length, self.size)
-            in_memory = self._overflow[max(0, offset - on_disk) : max(0, end - on_disk)]
-        return os.pread(self._descriptor, max(0, min(end, on_disk) - offset), offset) + in_memory
+            on_disk, end = self._file.size_on_disk, offset + length
+            in_memory = self._file.unwritten[max(0, offset - on_disk) : max(0, end - on_disk)]
+        return os.pread(self._file.descriptor, max(0, min(end, on_disk) - offset), offset) + in_memory
 
     @property
     def is_shipped(self) -> bool:
@@ -56,29 +57,36 @@ class Spool:
                 data = self.read(segment * SEGMENT_BYTES, SEGMENT_BYTES)
                 store.put(segment_key(self._replica, segment, self._stream), data)
                 self._shipped = segment * SEGMENT_BYTES + len(data)
+                if len(data) == SEGMENT_BYTES:
+                    with contextlib.suppress(OSError):
+                        self._segments_file.write_text(str(segment + 1))
 
     def close(self) -> None:
-        with self._shipping:
-            self._shipped = self.size
-            os.close(self._descriptor)
+        with self._shipping, self._writing:
+            self._shipped = self._closed_at = self.size
+            os.close(self._file.descriptor)
 
 
 class LogSpool(Spool):
     def __init__(self, path: Path, replica: ReplicaId) -> None:
         super().__init__(path, replica, LOG_STREAM)
-        self._stamp = 0
 
     def append(self, text: str) -> None:
-        self._stamp = max(self._stamp, time.time_ns() // 1_000_000)  # the clock may step back; the log must not
-        stamp = b"%013d " % self._stamp
-        records = stamp + text.encode()[:-1].replace(b"\n", b"\n" + stamp) + b"\n"
-        self.write(records)
+        self.write(self._file.stamped(text))
 
     def last_lines(self) -> list[str]:
-        start = max(0, self.size - _TAIL_BYTES)
+        return [as_message(line) for line in self._lines_from(self.size - _TAIL_BYTES) if line.strip()][-_TAIL_LINES:]
+
+    def tail(self, command_began: int) -> LogTail:
+        """Of what the command printed, which begins at that offset."""
+        tail = LogTail()
+        tail.feed("\n".join(self._lines_from(max(command_began - 1, self.size - _EXPLAINED_BYTES))))
+        return tail
+
+    def _lines_from(self, offset: int) -> list[str]:
+        """Those that begin after it."""
         try:
-            records = self.read(start, _TAIL_BYTES).split(b"\n")[bool(start) : -1]
+            records = self.read(max(0, offset), self.size).split(b"\n")[offset > 0 : -1]
         except OSError:  # a broken disk must not keep the job from ending
             return []
-        lines = (record[STAMP_BYTES:].decode(errors="replace") for record in records)
-        return [as_message(line) for line in lines if line.strip()][-_TAIL_LINES:]
+        return [record[STAMP_BYTES:].decode(errors="replace") for record in records]

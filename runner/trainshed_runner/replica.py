@@ -1,12 +1,16 @@
-"""One replica's life on a node, in a thread of its own: stage, wait for its peers, run, save."""
+"""One replica's life on a node, in a thread of its own: stage, wait for its peers, run, save.
+
+A runner that finds it on disk takes it up where it was, once the bridge has sent its launch again. So no secret is
+stored, and only an attempt that is still wanted goes on.
+"""
 
 import contextlib
 import logging
-import math
+import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,26 +19,29 @@ from typing import TypeVar
 from trainshed_launch.frameworks.catalogue import FRAMEWORKS
 from trainshed_proto.errors import BadInputError, TooLargeError
 from trainshed_proto.launch import Endpoint, Launch, Outcome, Phase, Report
-from trainshed_proto.units import format_duration
+from trainshed_runner.command import Command
 from trainshed_runner.core.cache import Cache
-from trainshed_runner.core.execution import Companion, execute
+from trainshed_runner.core.execution import Companion
 from trainshed_runner.core.host import Host
-from trainshed_runner.core.ports import hold_ports, interface_of
+from trainshed_runner.core.owners import REPLICAS_FOLDER
+from trainshed_runner.core.ports import HeldPorts, hold_ports, interface_of
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.diagnosis.checks import diagnose, is_due
-from trainshed_runner.inputs import stage
+from trainshed_runner.inputs import lend, stage
 from trainshed_runner.journal import JOURNAL_FILE, Journal, ReplicaState
 from trainshed_runner.log_spool import LogSpool
 from trainshed_runner.outputs.folder import Outputs
 from trainshed_runner.outputs.workdir import WorkdirRules
-from trainshed_runner.shells.endpoint import ShellEndpoint
+from trainshed_runner.owner.files import LOG, owner_of
+from trainshed_runner.shells.endpoint import HeldInputs, ShellEndpoint
 from trainshed_runner.suspension.gpu_state import GpuState
-from trainshed_runner.suspension.suspender import Suspender
+from trainshed_runner.suspension.suspender import Suspended, Suspender
 from trainshed_runner.tracking.recorder import Recorder
 from trainshed_runner.watches.observer import Observer
 from trainshed_shared.folders import remove_tree
+from trainshed_shared.processes import boot_clock, send_signal
 from trainshed_shared.store import BlobStore
 
 log = logging.getLogger(__name__)
@@ -49,7 +56,7 @@ class NodeServices:
     host: Host
     store: BlobStore
     cache: Cache
-    lease_has_lapsed: Callable[[], bool]
+    lease_until: Callable[[], float]  # on the boot clock
     on_change: Callable[["Replica"], None]  # its report changed, or its log grew
 
 
@@ -60,40 +67,46 @@ class _CancelledError(Exception):
 class Replica:
     def __init__(self, state: ReplicaState, node: NodeServices) -> None:
         self.id, self._node = state.id, node
-        self._folder = node.folder / "replicas" / self.id.key
+        self._folder = node.folder / REPLICAS_FOLDER / self.id.key
         self._folder.mkdir(parents=True, exist_ok=True)
-        self.log = LogSpool(self._folder / "log", self.id)
+        self.log = LogSpool(self._folder / LOG, self.id)
         self._journal = Journal(self._folder, state, lambda: node.on_change(self))
         self._launch: Launch | None = None
+        self._command = Command(self._folder, self._journal, self.log, node.name, lambda: node.on_change(self))
         self.outputs = Outputs(self._folder, self._journal, node.store, self._with_retries)
         self.observer: Observer | None = None
         self.shells = ShellEndpoint()
-        self._failing = False
+        self._failing = self.wants_launch = False
         self.recorder = Recorder(self._folder, self.id, node.host, node.store, self._journal.notice)
         self._endpoints: Sequence[Endpoint] = ()
         self._go, self._stop = threading.Event(), threading.Event()
-        self.suspender = Suspender(self._stop, lambda done: self._journal.advance(suspension=done))
+        self.suspender = Suspender(
+            self._stop,
+            state.report.suspension,
+            report=lambda done: self._journal.advance(suspension=done),
+            tell_owner=lambda suspended: self._command.order(**suspended.model_dump()),
+        )
 
     @classmethod
     def begin(cls, launch: Launch, node: NodeServices, *, start: bool) -> "Replica":
         replica = cls(ReplicaState(id=launch.replica), node)
+        replica._launch = launch
         replica._live(lambda: replica._run(launch, start))
         return replica
 
     @classmethod
     def recover_all(cls, node: NodeServices) -> list["Replica"]:
-        """The replicas that an earlier runner left on disk. Their processes died with it."""
-        lost = Outcome(reason_code="node_lost", reason=f"Node {node.name} was stopped or restarted under the job.")
+        """The replicas that an earlier runner left on disk."""
         replicas = []
-        for folder in (node.folder / "replicas").glob("*"):
+        for folder in (node.folder / REPLICAS_FOLDER).glob("*"):
             if not (folder / JOURNAL_FILE).exists():
                 remove_tree(folder)
                 continue
             replica = cls(ReplicaState.model_validate_json((folder / JOURNAL_FILE).read_bytes()), node)
-            if node.host.cgroup:
-                node.host.cgroup.child(replica.id.key).remove()
-            if replica.report.phase < Phase.DONE:
-                replica._live(lambda outcome=replica.report.outcome: outcome or lost)  # type: ignore[misc]
+            if not (outcome := replica.report.outcome):
+                replica.wants_launch = True
+            elif replica.report.phase < Phase.DONE:
+                replica._live(lambda outcome=outcome: outcome)  # type: ignore[misc]
             replicas.append(replica)
         return replicas
 
@@ -105,6 +118,17 @@ class Replica:
     def phase_seconds(self) -> float:
         return time.monotonic() - self._journal.phase_began
 
+    def acknowledge(self, sequence: int, kept_saves: Sequence[int], patience: float) -> None:
+        """The bridge has recorded that report, and waits so long for the next."""
+        self._journal.catch_up(sequence)
+        self.outputs.acknowledge(sequence, kept_saves)
+        self.outputs.expect_the_bridge(within=patience)
+
+    def adopt(self, launch: Launch, *, start: bool) -> None:
+        if self.wants_launch:
+            self._launch, self.wants_launch = launch, False
+            self._live(lambda: self._adopt(launch, start))
+
     def start(self, endpoints: Sequence[Endpoint]) -> None:
         self._endpoints = endpoints
         self._go.set()
@@ -112,8 +136,22 @@ class Replica:
     def stop(self, *, failing: bool = False) -> None:
         self._failing |= failing
         self._stop.set()
+        self._command.order(stop=True)
         self.suspender.notice_stop()
         self._go.set()
+
+    def kill(self) -> None:
+        """Its attempt is over, and another may be using its mounts. So it gets no grace, and is not thawed."""
+        self._stop.set()
+        self._go.set()
+        send_signal(filter(None, [owner_of(self._folder)]), signal.SIGKILL)
+        if self.wants_launch:
+            self.wants_launch = False
+            self._live(self._command.outcome_without_exit)
+
+    def renew_lease(self, until: float) -> None:
+        if self._launch and self._launch.fenced:
+            self._command.order(lease_until=until)
 
     def discard(self) -> None:
         self.shells.close()
@@ -132,95 +170,120 @@ class Replica:
                 outcome = Outcome(reason_code="bad_input", reason=error.detail)
             except Exception as error:
                 outcome = self._platform_error("run the job", error)
+            self._command.end()
             self._save(outcome)
 
         threading.Thread(target=life, name=self.id.key, daemon=True).start()
 
     def _run(self, launch: Launch, start: bool) -> Outcome:
-        self._launch, journal = launch, self._journal
+        journal, state = self._journal, self._journal.state
         replica_folders = ReplicaFolders(self._folder, launch, self._node.host)
-        state = journal.state
         state.output_aliases, state.has_peers = replica_folders.launch_spec.output_aliases, len(launch.peers) > 1
         state.workdir = WorkdirRules.of(launch.spec.save_workdir, replica_folders.launch_spec)
         state.checkpoint, state.checkpoint_rank = launch.checkpoint, launch.checkpoint_rank
-        journal.advance(phase=Phase.PREPARING)
+        state.setup = replica_folders.setup
+        journal.advance(phase=max(self.report.phase, Phase.PREPARING))
         with contextlib.ExitStack() as held:
-            staged = held.enter_context(self._with_retries(lambda: self._stage(replica_folders)))
+            staging = self._with_retries(lambda: self._stage(replica_folders, stage, self._give_up_if_stopped))
+            held.enter_context(staging.held)
             self.outputs.prepare()
             self.recorder.note_restored_outputs(launch.checkpoint_time)
-            endpoint = self._endpoint(launch, held)
-            if start:
-                self._await_lease()
-            else:
+            ports = self._hold_ports(launch, held)
+            endpoint = self._endpoint(launch, ports.first)
+            if not start:
                 journal.advance(phase=Phase.PREPARED, endpoint=endpoint)
                 self._go.wait()
+            self._await_lease(launch)
             self._give_up_if_stopped()
             replica_folders.meet([endpoint] if start else self._endpoints)
-            journal.advance(phase=Phase.RUNNING, endpoint=endpoint, started_at=datetime.now(UTC))
-            self.observer = Observer(launch, replica_folders.volume("output"), self._progress, self._is_frozen)
-            with self.outputs.watched(replica_folders, self._is_frozen):
-                outcome = execute(
-                    replica_folders,
-                    self._write_log,
-                    self._stop,
-                    [
-                        self.observer.accompany,
-                        self.shells.serve(replica_folders, self._stop, staged),
-                        partial(self.recorder.follow, launch),
-                        self._suspending(launch),
-                    ],
-                    self._is_frozen,
-                    lambda: self.suspender.extra_memory,
-                )
-                return self.suspender.judge(outcome)
+            self.recorder.begin()
+            with self.outputs.watched(replica_folders, self._is_frozen) as save_requests:
+                assert save_requests is not None
+                self._command.start(replica_folders, endpoint, save_requests, [*staging.locks, *ports.locks])
+                return self._follow(replica_folders, staging.held)
 
-    def _await_lease(self) -> None:
+    def _adopt(self, launch: Launch, start: bool) -> Outcome:
+        replica_folders = ReplicaFolders(self._folder, launch, self._node.host, self._journal.state.setup)
+        if (until := self._node.lease_until()) > boot_clock():
+            self.renew_lease(until)
+        if (orders := self._command.adopt(replica_folders)) is None:
+            if self.report.phase >= Phase.RUNNING:
+                return self._command.outcome_without_exit()
+            self._undo_staging()
+            return self._run(launch, start)
+        self.suspender.state = Suspended.model_validate(orders)
+        if self.report.saves_asked > self.report.saves_answered:  # the script was told not to wait, and has gone on
+            self._journal.advance(saves_answered=self.report.saves_asked)
+        with contextlib.ExitStack() as stack:
+            if self._command.is_running:
+                self.outputs.prepare()
+                stack.enter_context(self.outputs.watched(replica_folders, self._is_frozen))
+            return self._follow(replica_folders, lambda: self._stage(replica_folders, lend, lambda: None).held)
+
+    def _follow(self, replica_folders: ReplicaFolders, inputs: HeldInputs) -> Outcome:
+        launch = replica_folders.launch
+        self.observer = Observer(launch, replica_folders.volume("output"), self._progress, self._is_frozen)
+        companions: list[Companion] = [
+            self.observer.accompany,
+            self.shells.serve(replica_folders, self._stop, inputs),
+            partial(self.recorder.follow, launch),
+            self._suspending(replica_folders),
+        ]
+        with self._node.host.pace.running(self.id.key):
+            return self.suspender.judge(self._command.follow(replica_folders, companions))
+
+    def _undo_staging(self) -> None:
+        self._journal.state.setup.clear_away()
+        for volume in filter(Path.is_dir, self._folder.iterdir()):
+            remove_tree(volume)
+
+    def _await_lease(self, launch: Launch) -> None:
         """While the node's lease has lapsed, the job may have been started elsewhere."""
-        while self._node.lease_has_lapsed() and not self._stop.wait(0.05):
+        while launch.fenced and self._node.lease_until() <= boot_clock() and not self._stop.wait(0.05):
             pass
+        self.renew_lease(self._node.lease_until())
 
-    def _suspending(self, launch: Launch) -> Companion:
-        host = self._node.host
+    def _suspending(self, replica_folders: ReplicaFolders) -> Companion:
+        cgroup, allocation = replica_folders.setup.cgroup, replica_folders.launch.allocation
 
         def allow_extra(size: int) -> None:
-            if host.cgroup:
-                host.cgroup.child(self.id.key).change_memory(launch.allocation.memory + size)
+            if cgroup:
+                cgroup.change_memory(allocation.memory + size)
 
-        return partial(self.suspender.accompany, GpuState(host.hardware.given(launch.allocation)), allow_extra)
+        return partial(self.suspender.accompany, GpuState(self._node.host.hardware.given(allocation)), allow_extra)
 
     def _progress(self) -> object:
         return self.log.size, self.recorder.progress()
 
     def _is_frozen(self) -> bool:
-        return self.suspender.holds_still or self._node.lease_has_lapsed()
+        return self.suspender.state.suspended or self._command.has_lapsed
 
-    def note_lapse(self, seconds: float) -> None:
-        if self.report.phase == Phase.RUNNING and not self.suspender.holds_still:
-            self._journal.advance(lapsed_seconds=self.report.lapsed_seconds + seconds)
-            lapse = format_duration(math.ceil(seconds))
-            self._journal.notice(
-                f"Node {self._node.name} lost touch with its Ray head. The job was frozen for {lapse}."
-            )
+    def _hold_ports(self, launch: Launch, held: contextlib.ExitStack) -> HeldPorts:
+        """The same ones again, if an earlier runner has told them to its peers."""
+        count, first = FRAMEWORKS[launch.spec.framework].ports(launch.spec), self.report.endpoint.first_port
+        return self._with_retries(lambda: held.enter_context(hold_ports(count, first)))
 
-    def _endpoint(self, launch: Launch, held: contextlib.ExitStack) -> Endpoint:
+    def _endpoint(self, launch: Launch, first_port: int) -> Endpoint:
         address, cards = self._node.address, self._node.host.hardware.npu_addresses(launch.allocation)
-        count = FRAMEWORKS[launch.spec.framework].ports(launch.spec)
-        first_port = self._with_retries(lambda: held.enter_context(hold_ports(count))) if count else 0
         return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards, first_port=first_port)
 
-    def _stage(self, replica_folders: ReplicaFolders) -> contextlib.ExitStack:
-        """Returns the holds on its inputs in the node's cache. A failure releases them."""
+    def _stage(
+        self,
+        replica_folders: ReplicaFolders,
+        step: Callable[[Staging, BlobStore], None],
+        checkpoint: Callable[[], None],
+    ) -> Staging:
+        """What it returns holds the inputs in the node's cache. A failure releases them."""
         with contextlib.ExitStack() as held:
-            notice, cache = self._journal.notice, self._node.cache
-            stage(
-                Staging(replica_folders, cache, held, notice, self._write_log, self._give_up_if_stopped),
-                self._node.store,
+            staging = Staging(
+                replica_folders, self._node.cache, held, self._journal.notice, self._write_log, checkpoint
             )
-            return held.pop_all()
+            step(staging, self._node.store)
+            return replace(staging, held=held.pop_all())
 
     def _save(self, outcome: Outcome) -> None:
         journal, store = self._journal, self._node.store
-        ended_at = self.report.ended_at or self._time_of_end()
+        ended_at = self.report.ended_at or self._command.ended_at or datetime.now(UTC)
         last_lines = self.log.last_lines() if outcome.reason_code else []
         ending = {"outcome": outcome, "ended_at": ended_at, "last_lines": last_lines}
         if self._launch and is_due(self._launch, outcome, failing=self._failing):
@@ -237,17 +300,12 @@ class Replica:
         left = {"log_bytes": self.log.size, "left_no_points": not self.recorder.spool.size}
         journal.advance(phase=Phase.DONE, outcome=outcome, **left, retained=self.shells.retain())
 
-    def _time_of_end(self) -> datetime:
-        """For a replica that a dead runner left, that is its last sign of life."""
-        if self._launch:
-            return datetime.now(UTC)
-        return datetime.fromtimestamp(max((self._folder / name).stat().st_mtime for name in ("log", JOURNAL_FILE)), UTC)
-
     def _with_retries(self, step: Callable[[], T]) -> T:
         """The files stay on this disk for as long as the store is down."""
 
         def on_failure(reason: str) -> None:
             self._journal.notice(f"{reason} Node {self._node.name} keeps trying.")
+            self.outputs.expect_the_bridge(within=0)
             if self.report.phase < Phase.RUNNING:
                 self._give_up_if_stopped()
 

@@ -9,19 +9,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 
-from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import Artifact
-from trainshed_proto.launch import Endpoint, Launch, NodeCapacity, NodeDescription, Outcome, Phase, Report
+from trainshed_proto.launch import Endpoint, Launch, NodeCapacity, NodeDescription, Outcome, Phase, Report, WantsLaunch
 from trainshed_proto.limits import MIB
 from trainshed_proto.watches import Observation, ProcessStacks
 from trainshed_runner.chores import run_chores, serve_cache_expiry, ship_logs, trim_cache
 from trainshed_runner.config import PlatformAccess, load_node_config
 from trainshed_runner.core.cache import Cache
-from trainshed_runner.core.cgroups import Cgroup
 from trainshed_runner.core.host import Host
 from trainshed_runner.live_logs import LiveLogs
+from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.ray_cluster.lease import Lease
 from trainshed_runner.replica import NodeServices, Replica
 from trainshed_runner.shells.sessions import ShellSessions
@@ -44,13 +42,13 @@ class Runner:
         start_telemetry("runner")
         self._config = config = load_node_config(access, offered)
         config.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        # Wait for a predecessor to be gone: its replicas would look lost while they still run.
+        # Wait for a predecessor to be gone: a replica has one runner at a time.
         fcntl.flock(os.open(config.folder, os.O_RDONLY), fcntl.LOCK_EX)
         self._loop = asyncio.get_event_loop()
         self._replicas: dict[str, Replica] = {}
         self._lease = Lease(
             is_in_use=lambda: bool(self._replicas),
-            on_return=lambda seconds: self._loop.call_soon_threadsafe(self._note_lapse, seconds),
+            on_renewal=lambda until: self._loop.call_soon_threadsafe(self._renew_leases, until),
         )
         store = BlobStore(access.store)
         host = Host(
@@ -67,13 +65,13 @@ class Runner:
             host=host,
             store=store,
             cache=Cache(config.folder / "cache", config.cache_bytes or shutil.disk_usage(config.folder).total // 5),
-            lease_has_lapsed=self._lease.has_lapsed,
+            lease_until=lambda: self._lease.until,
             on_change=self._note_from_thread,
         )
         self._changes: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._refused: dict[str, Report] = {}
         self._deliveries: dict[str, asyncio.Task[str]] = {}
-        self._version, self._is_retired = access.version, False
+        self._version = access.version
         self._bus = bus = Bus(access.nats_url, access.store.tls_ca)
         self._live_logs = LiveLogs(bus, self._replicas)
         self._shells = ShellSessions(bus, self._node.name, self._replicas)
@@ -94,15 +92,6 @@ class Runner:
             disk_is_full=shutil.disk_usage(self._node.folder).free < _LEAST_FREE_BYTES,
         )
 
-    async def retire(self, successor: str) -> str | None:
-        """Agree to be replaced by a runner of that version, and take no more replicas. Or return why not yet."""
-        if (installed := version("trainshed")) != successor:
-            return f"it has Trainshed {installed}, but the stack has {successor}. Install the same version."
-        if self._replicas or self._refused:
-            return f"its runner is upgraded to {successor} once its jobs have ended."
-        self._is_retired = True
-        return None
-
     async def keys(self) -> list[str]:
         return list(self._replicas)
 
@@ -110,10 +99,10 @@ class Runner:
         return [key for key, replica in self._replicas.items() if replica.shells.is_retained]
 
     async def prepare(self, launch: Launch, start: bool = False) -> None:
-        """Stage a replica. With `start` it then runs at once, which suits one that has no peers to wait for."""
-        if self._is_retired:
-            raise UnavailableError("The runner is being upgraded.")
-        if (key := launch.replica.key) not in self._replicas and key not in self._refused:
+        """Stage a replica, or adopt it. With `start` it then runs at once, which suits one that has no peers."""
+        if replica := self._replicas.get(key := launch.replica.key):
+            replica.adopt(launch, start=start)
+        elif key not in self._refused:
             try:
                 self._replicas[key] = Replica.begin(launch, self._node, start=start)
             except OSError as error:  # such as a disk too full for its folder
@@ -144,16 +133,18 @@ class Runner:
         replica = self._replicas.get(key)
         return await asyncio.to_thread(replica.observer.stacks) if replica and replica.observer else []
 
-    async def report(self, key: str, after: int, kept_saves: list[int], patience: float) -> Report | None:
+    async def report(self, key: str, after: int, kept_saves: list[int], patience: float) -> Report | WantsLaunch | None:
         """Waits a while for a report later than `after`. None means that this runner has no such replica."""
 
         def until_due(replica: Replica) -> float:
-            replica.outputs.acknowledge(after, kept_saves)
+            replica.acknowledge(after, kept_saves, patience)
             if (report := replica.report).sequence <= after:
                 return math.inf
             settling = min(_SETTLING_SECONDS_PER_REPLICA * len(self._replicas), _LONGEST_SETTLING_SECONDS)
             return 0 if report.phase in (Phase.PREPARED, Phase.DONE) else settling - replica.phase_seconds
 
+        if key in self._replicas and self._replicas[key].wants_launch:
+            return "wants_launch"
         replica = await self._wait_on(key, patience, until_due)
         return replica.report if replica else self._refused.get(key)
 
@@ -176,14 +167,14 @@ class Runner:
         return done.pop().result() if done else None
 
     async def forget(self, key: str) -> None:
-        """Delete a replica's files. One that still runs is stopped, and can be forgotten later."""
+        """Delete a replica's files. One that still runs is killed, and can be forgotten later."""
         if key in self._deliveries and self._deliveries[key].done():  # one under way may outlast the replica
             del self._deliveries[key]
         self._refused.pop(key, None)
         if not (replica := self._replicas.get(key)):
             return
         if replica.report.phase < Phase.DONE:
-            replica.stop()
+            replica.kill()
             return
         del self._replicas[key]
         self._changes.pop(key, None)
@@ -199,9 +190,9 @@ class Runner:
             await wait_for(self._changes[key], seconds)
         return replica
 
-    def _note_lapse(self, seconds: float) -> None:
+    def _renew_leases(self, until: float) -> None:
         for replica in self._replicas.values():
-            replica.note_lapse(seconds)
+            replica.renew_lease(until)
 
     def _note_from_thread(self, replica: Replica) -> None:
         def note() -> None:

@@ -42,7 +42,19 @@ def streamed_states(client, job):
 
 @pytest.mark.parametrize(
     "victim",
-    ["gateway", "scheduler", "registry", "metrics", "leader", "bridge", "postgres", "nats", "minio", "ray-head"],
+    [
+        "gateway",
+        "scheduler",
+        "registry",
+        "metrics",
+        "leader",
+        "bridge",
+        "postgres",
+        "nats",
+        "minio",
+        "ray-head",
+        "node-a",
+    ],
 )
 def test_killing_a_service_loses_no_job_log_line_or_event(stack, jobs, release, victim, tmp_path):
     through, during = jobs.submit_script(COUNTER), jobs.submit_script(COUNTER)
@@ -64,10 +76,12 @@ def test_killing_a_service_loses_no_job_log_line_or_event(stack, jobs, release, 
         assert listener.result(timeout=60) == ["queued", "starting", "running", "succeeded"]
 
 
-def test_a_killed_node_takes_its_job_along_and_its_successor_saves_the_rest(stack, jobs, name):
+def test_a_machine_that_restarts_takes_its_job_along_and_saves_the_rest(stack, jobs, name):
     job = jobs.submit(f"echo kept > /output/partial; echo ready; exec -a {name} sleep 600")
     jobs.await_line(job, "ready")
-    restart_of(stack, "node-a")()
+    wait_for_restart = restart_of(stack, "node-a")
+    stack.owner(job).kill()
+    wait_for_restart()
     job = jobs.wait(job)
     assert (job.state, job.reason_code, jobs.log(job)) == ("failed", "node_lost", ["ready"])
     assert [file.path for file in jobs.client.jobs.outputs(job.id)] == ["partial"]

@@ -2,16 +2,15 @@ import subprocess
 
 import pytest
 
-from trainshed_proto.launch import Allocation
-from trainshed_runner.core.cgroups import Cgroup
+from trainshed_runner.owner.cgroups import Cgroup
 
-ALLOCATION = Allocation(cpu=1.5, memory=1024)
+LIMITS = {"cpu": 1.5, "memory": 1024}
 
 
 @pytest.fixture
 def group(tmp_path):
     group = Cgroup(tmp_path, tmp_path).child("job")
-    group.create(ALLOCATION)
+    group.create(**LIMITS)
     return group
 
 
@@ -25,13 +24,13 @@ def test_version_2_limits(group):
 
 def test_swap_is_turned_off_where_the_kernel_has_it(group):
     (group.memory / "memory.swap.max").write_text("max")
-    group.create(ALLOCATION)
+    group.create(**LIMITS)
     assert contents(group.memory)["memory.swap.max"] == "0"
 
 
 def test_version_1_limits(tmp_path):
     group = Cgroup(tmp_path / "memory", tmp_path / "cpu")
-    group.create(ALLOCATION)
+    group.create(**LIMITS)
     assert contents(group.memory) == {"memory.limit_in_bytes": "1024"}
     assert contents(group.cpu) == {"cpu.cfs_quota_us": "150000"}
 

@@ -11,7 +11,7 @@ from tests.image_registry import PASSWORD, USERNAME, ImageRegistry, layer, progr
 from tests.package_index import PackageIndex
 from trainshed import BadInputError, ConflictError, ForbiddenError, NotFoundError
 from trainshed_deploy.programs.catalogue import BUBBLEWRAP, cache_folder
-from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.masks import SECRET_MASK
 
 pytestmark = pytest.mark.needs("one_node")
 

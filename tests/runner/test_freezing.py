@@ -3,7 +3,7 @@ import subprocess
 import psutil
 
 from tests.harness import eventually
-from trainshed_runner.core.signals import Freezer
+from trainshed_runner.owner.signals import Freezer
 from trainshed_shared.processes import descendants_of, send_signal
 
 

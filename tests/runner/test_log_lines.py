@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainshed_proto.fields import SECRET_MASK
 from trainshed_proto.limits import LOG_LINE_CHARACTERS
-from trainshed_runner.core.log_lines import LogLines
+from trainshed_proto.masks import SECRET_MASK
+from trainshed_runner.owner.log_lines import LogLines
 
 
 def logged(chunks, secrets=(), step=0.0):

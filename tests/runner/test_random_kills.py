@@ -24,7 +24,7 @@ KEPT_AFTER_SECONDS = {"signal": 5 + 1, "node_lost": 30 + 1}
 @pytest.fixture
 def client(idle):
     with idle.up("--node", "name=a,cpu=16,memory=16Gi").client() as client:
-        client.kill_node = lambda: idle.process("node-a").kill()
+        client.kill_node = idle.reboot
         yield client
 
 

@@ -19,7 +19,7 @@ from trainshed_proto.limits import MIB
 from trainshed_proto.suspension import Suspension
 from trainshed_runner.core.devices import nvidia
 from trainshed_runner.core.devices.model import Device
-from trainshed_runner.core.signals import Freezer
+from trainshed_runner.owner.signals import Freezer
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_runner.suspension.suspender import Suspender
 
@@ -78,7 +78,7 @@ def job(library, tmp_path, monkeypatch):
     state.write_text(RUNNING)
     for name, value in {"LD_LIBRARY_PATH": library, "GPU_STATE": state, "REFUSED": ""}.items():
         monkeypatch.setenv(name, str(value))
-    suspender = Suspender(stop, reports.put)
+    suspender = Suspender(stop, Suspension(), reports.put, tell_owner=lambda _: None)
 
     def obey(order):
         suspender.obey(order)
@@ -87,7 +87,7 @@ def job(library, tmp_path, monkeypatch):
     def freeze_and_thaw():
         freezer = Freezer(root)
         while root.poll() is None:
-            (freezer.freeze if suspender.holds_still else freezer.thaw)(0)
+            (freezer.freeze if suspender.state.suspended else freezer.thaw)(0)
             time.sleep(0.01)
 
     with psutil.Popen(["sh", "-c", "sleep 600; true"], start_new_session=True, stderr=subprocess.DEVNULL) as root:
@@ -110,7 +110,7 @@ def is_stopped(job):
 def test_the_state_leaves_the_gpu_before_the_freeze_and_returns_after_the_thaw(job):
     assert job.obey(1) == Suspension(order=1, moved_memory=100 * MIB)
     assert (job.state.read_text(), is_stopped(job)) == (CHECKPOINTED, True)
-    assert job.limits == [job.suspender.extra_memory] > [100 * MIB]
+    assert job.limits == [job.suspender.state.extra_memory] > [100 * MIB]
     assert job.obey(2) == Suspension(order=2)
     assert (job.state.read_text(), is_stopped(job), job.limits[-1]) == (RUNNING, False, 0)
     job.suspender.obey(1)  # late

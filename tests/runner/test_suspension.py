@@ -65,6 +65,7 @@ def test_a_suspended_job_goes_on_where_it_was_before_any_other(stack, jobs, clie
     client.jobs.stop(large.id)
 
     restart_of(stack, "bridge")()
+    stack.runner().kill()
     release(claimant)
     await_state(client, job, "running")
     assert client.jobs.get(later.id).state == "queued"

@@ -7,9 +7,8 @@ import time
 
 import psutil
 
-from trainshed_proto.launch import Allocation
 from trainshed_proto.limits import GIB, MIB
-from trainshed_runner.core.watchdog import Watchdog
+from trainshed_runner.owner.watchdog import Watchdog
 
 
 @contextlib.contextmanager
@@ -32,7 +31,7 @@ def wait_until(condition):
 
 
 def runs_out(root, memory):
-    watchdog = Watchdog(root, Allocation(cpu=100, memory=memory), now=0)
+    watchdog = Watchdog(root, cpu=100, memory=memory, now=0)
     watchdog.check(0)
     return watchdog.ran_out_of_memory()
 
@@ -52,7 +51,7 @@ def test_memory_that_forked_workers_share_counts_once():
 def test_a_job_over_its_cpu_share_is_paused_until_it_has_earned_more():
     with job("print()\nwhile True: pass") as root:
         [worker] = root.children()
-        watchdog = Watchdog(root, Allocation(cpu=0.1, memory=GIB), now=0)
+        watchdog = Watchdog(root, cpu=0.1, memory=GIB, now=0)
         wait_until(lambda: sum(worker.cpu_times()[:2]) > 0.2)
         watchdog.check(0)
         wait_until(lambda: worker.status() == psutil.STATUS_STOPPED)

@@ -2,8 +2,11 @@
 
 import asyncio
 
+import pytest
+
 from tests.fake_bridge import SUCCESS, World, assignment, running, until
 from trainshed_proto.launch import Phase, Report, Save
+from trainshed_proto.suspension import Suspension
 from trainshed_scheduler.bridge import replica_link
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
 
@@ -16,7 +19,7 @@ def linked(**options):
 
 
 def follow(link):
-    return link.follow(on_news=lambda: None, may_start=lambda: True)
+    return link.follow(on_news=lambda: None, may_start=lambda: True, on_adoption=lambda _: None)
 
 
 def test_resources_are_reserved_before_the_start_and_released_before_the_end_is_recorded():
@@ -106,10 +109,10 @@ def test_a_node_that_does_not_answer_is_asked_only_once_to_forget():
     assert node.calls["forget"] == [(link.key,)]
 
 
-def test_the_report_of_a_runner_that_awaits_its_upgrade_gains_the_fields_that_it_lacks():
-    _, node, link = linked()
-    node.end(SUCCESS, saves=[Save(number=2)])
-    complete = node.report.model_dump()
-    del node.report.__dict__["retained"], node.report.saves[0].__dict__["order"]
+@pytest.mark.parametrize(("order", "adoption"), [(0, ["prepare", "reserve"]), (1, ["prepare"])])
+def test_a_new_runner_gets_the_launch_and_ray_reserves_again_unless_it_is_suspended(order, adoption):
+    world, node, link = linked(report=RUNNING.model_copy(update={"suspension": Suspension(order=order)}))
+    node.report, node.wants_launch = link.report, True
+    node.end(SUCCESS)
     asyncio.run(follow(link))
-    assert link.report.model_dump() == complete
+    assert world.history == [*adoption, "release", Phase.DONE]

@@ -42,7 +42,7 @@ def test_a_kill_in_the_middle_of_a_checkpoint_leaves_the_last_whole_one(stack, j
         eventually(lambda step=step: saved(client, job, tmp_path) == {"model.pt": step, "optimizer.pt": step})
     release(job, "model3")
     jobs.await_line(job, "wrote model 3")
-    client.jobs.stop(job.id) if ending == "stop" else stack.process("node-a").kill()
+    client.jobs.stop(job.id) if ending == "stop" else stack.reboot()
     jobs.wait(job)
     assert saved(client, job, tmp_path) == {"model.pt": "3", "optimizer.pt": "2"}  # nothing is thrown away
     resumed = jobs.wait(client.jobs.resume(job.id))

@@ -2,26 +2,55 @@
 
 import os
 import shutil
+import signal
 from pathlib import PurePosixPath
 
 from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_launch.shell import failed_line
 from trainshed_proto.fields import as_message
-from trainshed_proto.launch import Outcome
-from trainshed_runner.core.log_lines import LogLines
+from trainshed_proto.launch import Launch, Outcome, ReasonCode
+from trainshed_proto.units import format_duration, format_size, parse_duration
+from trainshed_runner.core.failures import LogTail
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.volumes import read_start
+from trainshed_runner.owner.execution import Exit
+from trainshed_runner.owner.log_lines import LogLines
 
 _REASON_CHARACTERS = 1024  # as on SageMaker
 _READ_BYTES = 2**17  # more than any secret, which must be seen whole to be masked
 
 
-def conclude(replica_folders: ReplicaFolders, outcome: Outcome) -> Outcome:
+def conclude(replica_folders: ReplicaFolders, ending: Exit, tail: LogTail) -> Outcome:
     _collect(replica_folders)
-    if outcome.reason_code not in ("exit_code", "signal"):
-        return outcome
-    reason = _written_reason(replica_folders) or f"{outcome.reason} {_failed_line(replica_folders)}".strip()
-    return outcome.model_copy(update={"reason": reason})
+    cause: ReasonCode | None = ending.cause
+    if cause is None and ending.code != 0:
+        cause = "signal" if ending.code - 128 in set(signal.Signals) else "exit_code"
+    reason = _explain(replica_folders.launch, cause, ending.code)
+    if cause in ("exit_code", "signal"):
+        sentences = (reason, tail.explanation(), _failed_line(replica_folders))
+        reason = _written_reason(replica_folders) or " ".join(filter(None, sentences))
+    return Outcome(reason_code=cause, reason=reason, exit_code=ending.code, terminated_ns=ending.terminated_ns)
+
+
+def _explain(launch: Launch, cause: ReasonCode | None, exit_code: int) -> str | None:
+    match cause:
+        case "out_of_memory":
+            limit = format_size(launch.allocation.memory)
+            return f"Out of memory: the job went past its {limit}. Raise `resources.memory`."
+        case "time_limit":
+            limit = format_duration(parse_duration(launch.spec.max_runtime or "0"))
+            return f"The job reached its time limit of {limit}. Raise `max_runtime`, if its queue permits."
+        case "signal":
+            number = signal.Signals(exit_code - 128)
+            return f"The command was ended by signal {number.name} ({signal.strsignal(number)})."
+        case "exit_code":
+            hint = {126: ": a program could not be executed", 127: ": a program was not found"}
+            return f"The command exited with code {exit_code}{hint.get(exit_code, '')}."
+        case "node_lost":
+            return f"Node {launch.me.node} was shut down under the job."
+        case "stopped":
+            return "Stopped."
+    return None
 
 
 def _failed_line(replica_folders: ReplicaFolders) -> str:
@@ -44,7 +73,7 @@ def _written_reason(replica_folders: ReplicaFolders) -> str:
 
 
 def _fit_to_show(replica_folders: ReplicaFolders, data: bytes) -> str:
-    lines = LogLines(replica_folders.launch.spec.secret_env.values())
+    lines = LogLines(replica_folders.secrets)
     return as_message((lines.feed(data, 0) + lines.close()).strip()[:_REASON_CHARACTERS])
 
 

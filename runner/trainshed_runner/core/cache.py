@@ -44,6 +44,10 @@ class Cache:
                 self.trim()
             yield self._folder / key
 
+    def hold(self, key: str) -> contextlib.AbstractContextManager[int]:
+        """A descriptor that keeps a leased entry in the cache, also for a process that inherits it."""
+        return self._locked(f"{key}.use", fcntl.LOCK_SH, _give_up)
+
     def trim(self) -> None:
         with self._trimming:
             entries = sorted(self._entries())
@@ -120,7 +124,7 @@ class Cache:
             write_private(mark, size)  # in one step: an empty mark would pass for an entry that takes no room
 
     @contextlib.contextmanager
-    def _locked(self, name: str, kind: int, while_waiting: Callable[[], None]) -> Iterator[None]:
+    def _locked(self, name: str, kind: int, while_waiting: Callable[[], None]) -> Iterator[int]:
         path = self._folder / name
         while True:
             with path.open("a") as file:
@@ -130,7 +134,7 @@ class Cache:
                 except (BlockingIOError, FileNotFoundError):
                     held = False
                 if held:
-                    yield
+                    yield file.fileno()
                     return
             while_waiting()
             time.sleep(0.05)

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainshed_runner.core.cgroups import Cgroup
 from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.core.pace import Pace
+from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_shared.sandbox import Sandbox
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")

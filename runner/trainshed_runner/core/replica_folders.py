@@ -8,14 +8,14 @@ import os
 import secrets
 import shlex
 import stat
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Self
 
-import psutil
+from pydantic import BaseModel
 
 from trainshed_launch.compose import compose
 from trainshed_launch.launch_spec import TOOLS, Mount
@@ -24,14 +24,17 @@ from trainshed_launch.variables import expanded
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Allocation, Endpoint, Launch
 from trainshed_proto.storages import overlap
+from trainshed_proto.units import parse_duration
 from trainshed_runner.core.devices.access import DeviceAccess
 from trainshed_runner.core.draining import DRAIN_IN_SANDBOX
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.node_python import Installation
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
+from trainshed_runner.owner.cgroups import Cgroup
+from trainshed_runner.owner.execution import Limits
+from trainshed_runner.owner.invocation import Invocation
 from trainshed_shared.folders import remove_tree
-from trainshed_shared.processes import default_signals
 from trainshed_shared.sandbox import USER, Bind, Sandbox, mode_for
 
 # A shell dies of SIGTERM at once, and the sandbox would end with it. After a stop, this waits for the rest.
@@ -48,40 +51,37 @@ exit $status
 KEEPER = (sys.executable, "-E", "-P", "-m", "trainshed_runner.core.keeper")
 
 
-@dataclass(frozen=True)
-class Invocation:
-    argv: list[str]
-    cwd: Path = Path("/")
-    env: Mapping[str, str] = field(default_factory=dict)
-    pass_fds: list[int] = field(default_factory=list)
-    until_started: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+class Setup(BaseModel):
+    """What a runner has chosen for a replica, and its successor could not work out again. It holds no secret."""
 
-    def start(self, output: int) -> psutil.Popen:
-        with self.until_started, default_signals() as preexec_fn:  # Ray's workers block SIGINT
-            return psutil.Popen(
-                self.argv,
-                cwd=self.cwd,
-                env=self.env,
-                pass_fds=self.pass_fds,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                preexec_fn=preexec_fn,
-            )
+    stand_in_root: PurePosixPath | None = None  # for `/`, where there is no sandbox
+    cgroup: Cgroup | None = None
+    image_shell: str | None = None  # if it runs in an image
+
+    @classmethod
+    def on(cls, host: Host, key: str) -> Self:
+        # The stand-in root is short, because a Unix socket under TMPDIR gets only 107 bytes for its path.
+        root = None if host.sandbox else PurePosixPath(tempfile.gettempdir(), f"trainshed-{secrets.token_hex(4)}")
+        return cls(stand_in_root=root, cgroup=host.cgroup and host.cgroup.child(key))
+
+    def clear_away(self) -> None:
+        """Once the processes are gone."""
+        if self.cgroup:
+            self.cgroup.remove()
+        if self.stand_in_root:
+            remove_tree(Path(self.stand_in_root))
 
 
 class ReplicaFolders:
-    def __init__(self, folder: Path, launch: Launch, host: Host) -> None:
+    def __init__(self, folder: Path, launch: Launch, host: Host, setup: Setup | None = None) -> None:
         self.folder, self.launch, self.host = folder, launch, host
-        # The stand-in root is short, because a Unix socket under TMPDIR gets only 107 bytes for its path.
-        stand_in = PurePosixPath(tempfile.gettempdir(), f"trainshed-{secrets.token_hex(4)}")
-        self._root = PurePosixPath("/") if host.sandbox else stand_in
+        self.setup = setup or Setup.on(host, launch.replica.key)
+        self._root = self.setup.stand_in_root or PurePosixPath("/")
         self.launch_spec = compose(launch, self._root)
         self.software: Installation | ImageRoot = Installation.of_this_node()
         self._python = Mount("python", self._root / "opt/trainshed/python")
         self.variables: Mapping[str, str] = {}  # all that the command got, once it has been started
-        self._mounts = self.launch_spec.mounts
+        self._mounts, self._is_settled = self.launch_spec.mounts, False
         self._software_binds: list[Bind] = []
         self._lent: dict[str, Path] = {}
         self._shared: dict[str, int] = {}
@@ -89,7 +89,17 @@ class ReplicaFolders:
 
     @property
     def shell(self) -> str:
-        return self.software.shell if isinstance(self.software, ImageRoot) else BASH
+        return self.setup.image_shell or BASH
+
+    @property
+    def secrets(self) -> list[str]:
+        return list(self.launch.spec.secret_env.values())
+
+    @property
+    def limits(self) -> Limits:
+        launch, is_sandboxed = self.launch, self.host.sandbox is not None
+        cpu, memory, grace = launch.allocation.cpu, launch.allocation.memory, parse_duration(launch.spec.stop_grace)
+        return Limits(cpu, memory, launch.time_limit, grace, self.setup.cgroup, is_sandboxed)
 
     def volume(self, name: str) -> Path:
         """`output/model` is a folder of the volume `output`, wherever that is."""
@@ -106,9 +116,11 @@ class ReplicaFolders:
         """Use somebody else's folder or file, already open. Its ownership is left as it is."""
         self._lent[name], self._shared[name] = folder, descriptor
 
-    def finish_staging(self) -> None:
-        """Make the volumes that nobody filled, settle the mounts, and let the job write to its own."""
-        if self.host.sandbox and isinstance(self.software, Installation):
+    def _settle_mounts(self) -> list[Mount]:
+        """Once all is lent. Makes the volumes that nobody filled, and returns the mounts of the replica's own."""
+        if isinstance(self.software, ImageRoot):
+            self.setup.image_shell = self.software.shell
+        elif self.host.sandbox:
             self._software_binds = [*self.software.binds, *map(Bind.in_place, self.host.certificates)]
         software = [bind.target for bind in self._software_binds]
         # With software inside the user's cache, links that another job left would decide where that is mounted.
@@ -122,7 +134,12 @@ class ReplicaFolders:
             if mount.volume.startswith("output/"):  # an earlier attempt chose what is there
                 make_folder(self.volume("output"), PurePosixPath(mount.volume).relative_to("output"), mount.target)
             self.volume(mount.volume).mkdir(parents=True, exist_ok=True)
-        self._mounts = by_contents(mounts, self.volume)
+        self._mounts, self._is_settled = by_contents(mounts, self.volume), True
+        return own
+
+    def finish_staging(self) -> None:
+        """Settle the mounts, and let the job write to its own volumes."""
+        own = self._settle_mounts()
         writable = [mount for mount in own if not mount.read_only]
         self._make_inner_folders(writable)
         for volume, _, inner in (name.partition("/") for name in self.launch_spec.failure_files):
@@ -149,6 +166,8 @@ class ReplicaFolders:
 
     def reopened(self, command: str, allocation: Allocation) -> "ReplicaFolders":
         """The same folders for another command, once the job's processes are gone."""
+        if not self._is_settled:  # another runner staged them
+            self._settle_mounts()
         for folder in (self.volume(mount.volume) for mount in self._mounts):
             inner = folder.relative_to(self.folder) if folder.is_relative_to(self.folder) else None
             if inner and folder.resolve() != self.folder.resolve() / inner:  # a mount would follow it out
@@ -174,6 +193,7 @@ class ReplicaFolders:
 
     @contextlib.contextmanager
     def invocation(self) -> Iterator[Invocation]:
+        """The block may end as soon as the process has started."""
         sandbox, software, mounts = self.host.sandbox, self.software, [*self._mounts]
         if not sandbox or isinstance(software, ImageRoot):  # otherwise they travel in memory
             mounts += self._write_files()
@@ -194,7 +214,7 @@ class ReplicaFolders:
             if sandbox:
                 yield self._sandboxed(sandbox, [self._bind(mount, stack) for mount in mounts], variables, stack)
             else:
-                yield stack.enter_context(self._plain(mounts, variables))
+                yield self._plain(mounts, variables)
 
     def _with_the_jobs_own(self, of_software: Mapping[str, str]) -> dict[str, str]:
         launch_spec, env = self.launch_spec, self.launch.spec.env
@@ -258,21 +278,17 @@ class ReplicaFolders:
             shared_memory=allocation.memory,
         )
         argv, descriptors = stack.enter_context(command_of_sandbox)
-        return Invocation(argv, pass_fds=descriptors, until_started=stack)
+        return Invocation(argv, pass_fds=descriptors, user=sandbox.user)
 
-    @contextlib.contextmanager
-    def _plain(self, mounts: list[Mount], variables: dict[str, str]) -> Iterator[Invocation]:
+    def _plain(self, mounts: list[Mount], variables: dict[str, str]) -> Invocation:
         *_, variables = DeviceAccess(self.host.hardware, self.launch.allocation, sandboxed=False).grant(variables)
-        root, self.variables = Path(self._root), variables
-        root.mkdir(mode=0o700)
-        try:
-            for mount in sorted(mounts, key=lambda mount: len(mount.target.parts)):
-                Path(mount.target).parent.mkdir(parents=True, exist_ok=True)
-                if not Path(mount.target).is_symlink():  # as it is in a volume that is mounted twice
-                    Path(mount.target).symlink_to(self.volume(mount.volume).absolute())
-            yield Invocation([*KEEPER, *command_line(self.launch_spec)], Path(self.launch_spec.workdir), variables)
-        finally:
-            remove_tree(root)
+        self.variables = variables
+        Path(self._root).mkdir(mode=0o700)
+        for mount in sorted(mounts, key=lambda mount: len(mount.target.parts)):
+            Path(mount.target).parent.mkdir(parents=True, exist_ok=True)
+            if not Path(mount.target).is_symlink():  # as it is in a volume that is mounted twice
+                Path(mount.target).symlink_to(self.volume(mount.volume).absolute())
+        return Invocation([*KEEPER, *command_line(self.launch_spec)], str(self.launch_spec.workdir), variables)
 
 
 def _own_user() -> str:

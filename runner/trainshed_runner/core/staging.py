@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainshed_runner.core.cache import Cache
@@ -19,7 +19,10 @@ class Staging:
     notice: Callable[[str], None]  # adds to the job's timeline
     write_log: Callable[[str], object]  # adds whole lines to the job's log
     checkpoint: Callable[[], None]  # raises once the job has been stopped; long steps call it often
+    locks: list[int] = field(default_factory=list)  # descriptors that keep its folders in the cache
 
     def cached(self, key: str, fill: Callable[[Path], object], *, grows: bool = False) -> Path:
         """A folder from the node's cache, which stays there while the replica runs."""
-        return self.held.enter_context(self.cache.lease(key, fill, self.checkpoint, grows=grows))
+        folder = self.held.enter_context(self.cache.lease(key, fill, self.checkpoint, grows=grows))
+        self.locks.append(self.held.enter_context(self.cache.hold(key)))
+        return folder

@@ -2,12 +2,13 @@
 
 import contextlib
 import signal
+import time
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from trainshed_launch.launch_spec import RUN_VOLUME
-from trainshed_launch.save_command import SAVE_REQUESTS
+from trainshed_launch.save_requests import SAVE_REQUESTS
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome
@@ -25,6 +26,8 @@ from trainshed_shared.store import BlobStore
 
 T = TypeVar("T")
 
+_BRIDGE_LATE_SECONDS = 10
+
 
 class WithRetries(Protocol):
     def __call__(self, step: Callable[[], T]) -> T: ...
@@ -34,7 +37,9 @@ class Outputs:
     def __init__(self, replica_folder: Path, journal: Journal, store: BlobStore, with_retries: WithRetries) -> None:
         self._folder, self._journal, self._store, self._with_retries = replica_folder, journal, store, with_retries
         self._objects = Objects(journal.state.id.output_prefix, self._put)
-        self._snapshots: Snapshots | None = None  # a replica that a dead runner left has none until its end
+        self._snapshots: Snapshots | None = None
+        self._is_adopted = journal.state.report.sequence > 0
+        self._away_at = time.monotonic() + _BRIDGE_LATE_SECONDS
         self._autosave: Autosave | None = None
         self._requests: SaveRequests | None = None
 
@@ -46,13 +51,15 @@ class Outputs:
         return self._snapshots
 
     @contextlib.contextmanager
-    def watched(self, replica_folders: ReplicaFolders, frozen: Callable[[], bool]) -> Iterator[None]:
+    def watched(self, replica_folders: ReplicaFolders, frozen: Callable[[], bool]) -> Iterator[int | None]:
+        """Yields the descriptor of the folder in which the script asks for saves."""
         assert self._snapshots
-        requests = replica_folders.volume(RUN_VOLUME) / SAVE_REQUESTS
-        requests.mkdir(exist_ok=True)
-        if replica_folders.host.sandbox:
-            replica_folders.host.sandbox.hand_over(requests)
-        with contextlib.closing(SaveRequests(requests)) as self._requests:
+        requests, report = replica_folders.volume(RUN_VOLUME) / SAVE_REQUESTS, self._journal.state.report
+        if not report.started_at:
+            requests.mkdir(exist_ok=True)
+            if replica_folders.host.sandbox:
+                replica_folders.host.sandbox.hand_over(requests)
+        with contextlib.closing(SaveRequests(requests, report.saves_asked)) as self._requests:
             self._autosave = Autosave(
                 self._snapshots,
                 replica_folders.host.pace,
@@ -61,9 +68,13 @@ class Outputs:
                 after_save=self._free_objects,
             )
             try:
-                yield
+                yield self._requests.descriptor
             finally:
                 self._autosave.end()
+
+    def expect_the_bridge(self, *, within: float) -> None:
+        """If it is any later, scripts are told not to wait for saves."""
+        self._away_at = time.monotonic() + within + (_BRIDGE_LATE_SECONDS if within else 0)
 
     def acknowledge(self, sequence: int, kept_saves: Collection[int]) -> None:
         if self._snapshots:
@@ -74,7 +85,7 @@ class Outputs:
             self._autosave.save_now(order)
 
     def answer_saves(self, count: int) -> None:
-        if self._requests:
+        if self._requests and count > self._journal.state.report.saves_answered:
             self._requests.answer(count)
             self._journal.advance(saves_answered=count)
 
@@ -84,8 +95,8 @@ class Outputs:
         snapshots = self._snapshots or self.prepare()
         output = snapshots.finish(_ending(outcome, unwatched=not self._autosave))
         if output:
-            # One pack and one manifest are all needed. What a dead runner wrote is not known.
-            may_have_litter = len(self._objects.written) > 2 or not self._autosave
+            # One pack and one manifest are all needed. What an earlier runner wrote is not known.
+            may_have_litter = len(self._objects.written) > 2 or self._is_adopted
             metrics = self._metrics(snapshots, output)
             self._journal.advance(output=output, metrics=metrics, superseded_saves=may_have_litter)
             give_back()
@@ -105,7 +116,12 @@ class Outputs:
         self._with_retries(lambda: self._store.put(key, data))
 
     def _count_requests(self) -> None:
-        if self._requests and (asked := self._requests.count()) > self._journal.state.report.saves_asked:
+        assert self._requests
+        report, is_away = self._journal.state.report, time.monotonic() > self._away_at
+        self._requests.say_whether_away(is_away)
+        if is_away and report.saves_asked > report.saves_answered:
+            self.answer_saves(report.saves_asked)  # the script has gone on, so a later moment would be no good one
+        elif not is_away and (asked := self._requests.count()) > report.saves_asked:
             self._journal.advance(saves_asked=asked)
 
     def _free_objects(self) -> None:

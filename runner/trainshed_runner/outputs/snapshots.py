@@ -36,7 +36,7 @@ HasTime = Callable[[], bool] | None
 
 class Snapshots:
     def __init__(self, replica_folder: Path, journal: Journal, objects: Objects, stored: Sequence[Entry]) -> None:
-        """`stored` is the restored checkpoint, or what a dead runner last saved."""
+        """`stored` is the restored checkpoint, or what an earlier runner last saved."""
         state, self._journal, self._objects = journal.state, journal, objects
         output = Source(replica_folder / "output", state.output_aliases)
         sources = [(output, [entry for entry in stored if not entry.aside])]
@@ -44,9 +44,15 @@ class Snapshots:
             workdir = Workdir(replica_folder, state.workdir)
             beside = [within_workdir(each) for each in stored if each.aside == "workdir"]
             sources.append((Source(workdir.folder, workdir.aliases, workdir), beside))
-        self.folders = [WatchedFolder(source, objects, known, shared=state.has_peers) for source, known in sources]
+        # Nobody knows how many rounds the job has written since an earlier runner last looked.
+        looked_at = state.report.started_at.timestamp() if state.report.started_at else time.time()
+        self.folders = [
+            WatchedFolder(source, objects, known, looked_at, shared=state.has_peers) for source, known in sources
+        ]
         self.ledger = Ledger(state.report.saves)
-        self._generations = Generations(self.ledger.last.model_copy(), state.checkpoint_rank)
+        self._generations = Generations(
+            self.ledger.last.model_copy(), max(state.checkpoint_rank, self.ledger.last.rank)
+        )
         self._saved = self._generations.latest  # the last that is in the store
         self._tried = self._saved.number  # and the last that is, or never will be
         self._in_transit: Files = {}
@@ -134,7 +140,7 @@ class Snapshots:
             self.look(folder, ending)
         if not any(folder.has_changed for folder in self.folders):
             self._notice_left_out()
-            return self.ledger.last.artifact  # a dead runner's
+            return self.ledger.last.artifact  # an earlier runner's
         while self.has_unsaved_checkpoint:
             self.save_checkpoint(None)
         if not ending.succeeded or self._journal.state.has_peers:  # or nothing can resume from it

@@ -15,6 +15,7 @@ from trainshed_runner.outputs.names import Kind
 from trainshed_runner.outputs.states import FileState, Stamp, state_of
 from trainshed_runner.outputs.walk import LeftOut, Listed, opened, scan
 from trainshed_runner.outputs.workdir import Workdir
+from trainshed_shared.folders import remove_tree
 
 _CLOCK_TICK_SECONDS = 0.01  # two writes within one tick can have the same stamp
 _COPY_BYTES = 32 * limits.MIB
@@ -39,7 +40,8 @@ class Source:
         self.left_out: list[LeftOut] = []
         self.look_seconds = 0.0  # of CPU time, for the last
         self._copies: dict[FileVersion, Path] = {}
-        self._copy_names = (folder.with_name(f"{folder.name}.copies") / str(number) for number in itertools.count())
+        remove_tree(copies := folder.with_name(f"{folder.name}.copies"))  # an earlier runner's
+        self._copy_names = (copies / str(number) for number in itertools.count())
 
     def look(self) -> dict[str, FileState | None]:
         """Returns what has changed, with None for a file that is gone."""

@@ -25,8 +25,10 @@ _COPIED_UNASKED_BYTES = 16 * MIB  # a larger file is copied only if it is, or ma
 
 
 class WatchedFolder:
-    def __init__(self, source: Source, objects: Objects, stored: Iterable[Entry], *, shared: bool) -> None:
-        """`stored` is what the store has of it: the restored checkpoint, or what a dead runner last saved."""
+    def __init__(
+        self, source: Source, objects: Objects, stored: Iterable[Entry], looked_at: float, *, shared: bool
+    ) -> None:
+        """`stored` is what the store has of it: the restored checkpoint, or what an earlier runner last saved."""
         self.source, self.saver = source, Saver(source, objects)
         self.in_workdir = source.workdir is not None
         self.looking = threading.Lock()
@@ -35,7 +37,7 @@ class WatchedFolder:
         if entries:
             source.look()
         source.files = {entry.path: self._remember(entry) for entry in entries}
-        self.detector = Detector(source.files, time.time(), shared=shared)
+        self.detector = Detector(source.files, looked_at, shared=shared)
         self._set_aside: set[str] = set()
 
     def _remember(self, entry: Entry) -> FileState:

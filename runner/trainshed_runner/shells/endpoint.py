@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Callable
 
 from trainshed_proto.launch import Allocation
 from trainshed_proto.limits import GIB
@@ -16,16 +17,19 @@ from trainshed_runner.shells.terminal import Terminal, ended_error
 _MOST_CPU, _MOST_MEMORY = 1, 4 * GIB
 _IDLING = "while sleep 3600; do :; done"
 
+# What holds a replica's inputs in the node's cache. A runner that adopted it must first stage them again.
+HeldInputs = contextlib.ExitStack | Callable[[], contextlib.ExitStack]
+
 
 class ShellEndpoint:
     def __init__(self) -> None:
         self._target: ShellServer | _Retained | None = None
         self._retained: _Retained | None = None
 
-    def serve(self, replica_folders: ReplicaFolders, stop: threading.Event, staged: contextlib.ExitStack) -> Companion:
-        """If the replica is to be retained, this takes over `staged`, which holds its inputs in the node's cache."""
+    def serve(self, replica_folders: ReplicaFolders, stop: threading.Event, inputs: HeldInputs) -> Companion:
+        """If the replica is to be retained, this takes over its `inputs`."""
         if seconds := parse_duration(replica_folders.launch.spec.retain or "0"):
-            self._retained = _Retained(replica_folders, staged.pop_all(), seconds)
+            self._retained = _Retained(replica_folders, inputs if callable(inputs) else inputs.pop_all(), seconds)
         self._target = server = ShellServer(replica_folders, stop)
         return server.accompany
 
@@ -56,9 +60,8 @@ class _Retained:
     It is not the replica's first sandbox, because that one can reach devices which are another job's by now.
     """
 
-    def __init__(self, replica_folders: ReplicaFolders, staged: contextlib.ExitStack, seconds: float) -> None:
-        """`staged` holds the inputs in the node's cache."""
-        self._replica_folders, self._staged = replica_folders, staged
+    def __init__(self, replica_folders: ReplicaFolders, inputs: HeldInputs, seconds: float) -> None:
+        self._replica_folders, self._inputs = replica_folders, inputs
         self._lock, self._ended = threading.Lock(), threading.Event()
         self._sandbox: tuple[ShellServer, threading.Thread] | None = None
         self._timer = threading.Timer(seconds, self.end)  # in case the bridge cannot tell us
@@ -87,9 +90,12 @@ class _Retained:
         self._timer.cancel()
         with self._lock:
             self._await_sandbox_end()
-            self._staged.close()
+            if not callable(self._inputs):
+                self._inputs.close()
 
     def _start_sandbox(self) -> tuple[ShellServer, threading.Thread]:
+        if callable(self._inputs):
+            self._inputs = self._inputs()
         had = self._replica_folders.launch.allocation
         allocation = Allocation(cpu=min(had.cpu, _MOST_CPU), memory=min(had.memory, _MOST_MEMORY), disk=had.disk)
         replica_folders = self._replica_folders.reopened(_IDLING, allocation)

@@ -13,14 +13,11 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from trainshed_launch.shell import BASH
 from trainshed_proto.errors import ConflictError
 from trainshed_proto.shells import SHELL_VARIABLE, Start
-from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.shells.terminal import Terminal, ended_error
 from trainshed_shared.processes import children_of, descendants_of
-from trainshed_shared.sandbox import NOBODY
 
 _ENTER = Path(__file__).with_name("enter.py")
 _PATIENCE_SECONDS = 20
@@ -55,16 +52,16 @@ class ShellServer:
     def enter(self, start: Start) -> Terminal:
         """Blocks."""
         replica_folders, host, layers = self._replica_folders, self._replica_folders.host, self._await_layers()
-        shell = replica_folders.software.shell if isinstance(replica_folders.software, ImageRoot) else BASH
+        shell, cgroup = replica_folders.shell, replica_folders.setup.cgroup
         prompt = "" if start.command else f"export PS1={shlex.quote(f'{replica_folders.launch.replica.name}:$PWD$ ')}; "
         script = _REPORTING.format(prompt=prompt)
         argv = [sys.executable, "-I", "-S", str(_ENTER)]
-        argv = host.cgroup.child(replica_folders.launch.replica.key).joining(argv) if host.cgroup else argv
+        argv = cgroup.joining(argv) if cgroup else argv
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         request = {
             "layers": layers,
-            "user": NOBODY if host.sandbox and host.sandbox.as_nobody else None,
+            "user": host.sandbox.user if host.sandbox else None,
             "command": [shell, "-c", script, PurePosixPath(shell).name, *(start.command or [shell])],
             "variables": {
                 **replica_folders.variables,
@@ -110,7 +107,7 @@ class ShellServer:
             return []
         for init in children_of(self._root):
             for process in descendants_of(init):
-                if not isinstance(self._replica_folders.software, ImageRoot):
+                if not self._replica_folders.setup.image_shell:
                     return [init.pid]
                 if _mounts_of(process) != _mounts_of(init) and process.name() != "bwrap":
                     return [init.pid, process.pid]

@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 
 import psutil
+from pydantic import BaseModel
 
 from trainshed_proto.launch import Outcome
 from trainshed_proto.limits import MIB
 from trainshed_proto.suspension import Suspension, is_to_suspend
 from trainshed_proto.units import format_size
 from trainshed_runner.core.devices.model import DriverError
-from trainshed_runner.core.signals import is_still
+from trainshed_runner.owner.signals import is_still
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_shared.processes import descendants_of, send_signal
 
@@ -26,15 +27,27 @@ class _CannotError(Exception):
     pass
 
 
+class Suspended(BaseModel):
+    """How far a replica is suspended. Its owner acts on this, and keeps it for the runner's successor."""
+
+    suspended: bool = False
+    moved: dict[int, int] = {}  # bytes of GPU state, by process
+    extra_memory: int = 0  # what its memory limit must allow for
+
+
 class Suspender:
-    def __init__(self, stop: threading.Event, report: Callable[[Suspension], object]) -> None:
-        self._stop, self._report = stop, report
-        self._order, self._done = 0, Suspension()
+    def __init__(
+        self,
+        stop: threading.Event,
+        done: Suspension,
+        report: Callable[[Suspension], object],
+        tell_owner: Callable[[Suspended], object],
+    ) -> None:
+        self._stop, self._report, self._tell_owner = stop, report, tell_owner
+        self._order, self._done = done.order, done
         self._news = threading.Event()
-        self._moved: dict[int, int] = {}  # bytes, by process
         self._killed = False
-        self.holds_still = False
-        self.extra_memory = 0  # what its memory limit must allow for
+        self.state = Suspended()
 
     def obey(self, order: int) -> None:
         self._order = max(self._order, order)
@@ -67,15 +80,18 @@ class Suspender:
                 self._news.wait()
                 self._news.clear()
         # Its GPUs may be another job's by now. Without them, a script would only hang while it saves.
-        if self._moved and not self._has_ended:
+        if self.state.moved and not self._has_ended:
             self._killed = True
             send_signal(descendants_of(self._root), signal.SIGKILL)
-        self.holds_still = False
+        self._change(suspended=False)
+
+    def _change(self, **changes: object) -> None:
+        self.state = self.state.model_copy(update=changes)
+        self._tell_owner(self.state)
 
     def _carry_out(self, order: int) -> None:
         try:
-            if is_to_suspend(order) != self.holds_still:
-                self._suspend() if is_to_suspend(order) else self._go_on()
+            self._suspend() if is_to_suspend(order) else self._go_on()
         except (_CannotError, DriverError, OSError) as error:
             what = "be suspended" if is_to_suspend(order) else "go on"
             self._done = self._done.model_copy(update={"failure": f"It could not {what}: {error}"})
@@ -83,34 +99,35 @@ class Suspender:
                 with contextlib.suppress(DriverError):
                     self._go_on()  # so that it can use its grace period
         else:
-            self._done = Suspension(order=order, moved_memory=sum(self._moved.values()))
+            self._done = Suspension(order=order, moved_memory=sum(self.state.moved.values()))
         if not self._has_ended:
             self._report(self._done)
 
     def _suspend(self) -> None:
-        if held := self._gpus.held_by(self._pids()):
+        held = {} if self.state.suspended else self._gpus.held_by(self._pids())
+        if held:
             needed, free = sum(held.values()) + _DRIVERS_OWN_MEMORY, psutil.virtual_memory().available
             if needed > free:
                 raise _CannotError(
                     f"its GPU state needs {format_size(needed)}, and its node has {format_size(free)} free."
                 )
             self._allow_extra(needed)
-            self._moved, self.extra_memory = held, needed
+            self._change(moved=self.state.moved | held, extra_memory=needed)
             self._gpus.move_off(held)  # the driver works through a thread of each process, which must be awake
-        self.holds_still = True
+        self._change(suspended=True)
         deadline = time.monotonic() + _FREEZING_SECONDS
         while not all(map(is_still, descendants_of(self._root))):
             if time.monotonic() > deadline:
                 raise _CannotError(f"one of its processes had not stopped after {_FREEZING_SECONDS}s.")
             time.sleep(_LOOK_SECONDS)
-        if self._gpus.is_used_by(self._pids() - held.keys()):
+        if self._gpus.is_used_by(self._pids() - self.state.moved.keys()):
             raise _CannotError("one of its processes began to use a GPU meanwhile.")
 
     def _go_on(self) -> None:
-        self.holds_still = False
-        self._gpus.move_back(self._moved.keys() & self._pids())
-        if self._moved:
-            self._moved, self.extra_memory = {}, 0
+        self._change(suspended=False)
+        self._gpus.move_back(self.state.moved.keys() & self._pids())
+        if self.state.moved:
+            self._change(moved={}, extra_memory=0)
             with contextlib.suppress(OSError):  # a kernel that refuses leaves the higher limit
                 self._allow_extra(0)
 

@@ -64,7 +64,7 @@ class Recorder:
         if self._restored_file.exists():
             self._restored = _Restored.model_validate_json(self._restored_file.read_bytes())
         self._events = EventFiles(self._folder, self._restored.sizes, self._limits)
-        if self.spool.size:  # a dead runner's, which may end in half a line. All is read again
+        if self.spool.size:  # an earlier runner's, which may end in half a line. All is read again
             self.spool.write(b"\n")
 
     def progress(self) -> object:
@@ -85,13 +85,16 @@ class Recorder:
         if outputs or code:
             self._events.search()  # so that they are known again if the job moves them
 
+    def begin(self) -> None:
+        """As the command starts. A later attempt rolls the earlier ones' points back, even if it tracks none."""
+        if self._replica.attempt > 1:
+            (first := Batch()).describe(RunRecord(run=RESOURCES, source="resources", started_at=self._prepared_at))
+            self._write(first)
+
     @contextlib.contextmanager
     def follow(self, launch: Launch, process: psutil.Process) -> Iterator[None]:
         """Read, sample and store in the background, for as long as the job's processes live."""
         sampler, ended = ResourceSampler(process, self._host.hardware, launch.allocation), threading.Event()
-        if self._replica.attempt > 1:  # it rolls the earlier attempts' points back, even if it tracks none
-            (first := Batch()).describe(RunRecord(run=RESOURCES, source="resources", started_at=self._prepared_at))
-            self._write(first)
 
         def sample() -> None:
             batch = sampler.sample()

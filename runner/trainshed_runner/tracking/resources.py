@@ -8,7 +8,7 @@ import psutil
 from trainshed_proto.launch import Allocation
 from trainshed_proto.points import RunRecord
 from trainshed_runner.core.devices.hardware import Hardware
-from trainshed_runner.core.watchdog import own_memory
+from trainshed_runner.owner.watchdog import own_memory
 from trainshed_runner.tracking.batch import Batch
 from trainshed_shared.processes import descendants_of
 
@@ -20,7 +20,7 @@ class ResourceSampler:
         self._root, self._hardware = root, hardware
         self._devices, self._kind = hardware.given(allocation), "npu" if allocation.npus else "gpu"
         self._began = self._sampled_at = time.monotonic()
-        self._cpu_seconds = 0.0
+        self._cpu_seconds = _cpu_seconds([root, *descendants_of(root)])  # an adopted job has used some
 
     def pause(self) -> float:
         """A short job gets a curve too, and a long one few points."""
@@ -44,10 +44,15 @@ class ResourceSampler:
         return batch
 
     def _cores_since_last(self, processes: list[psutil.Process]) -> float:
-        used, now = 0.0, time.monotonic()
-        for process in processes:
-            with contextlib.suppress(psutil.Error):
-                used += sum(process.cpu_times()[:4])  # with the children that it has reaped
+        used, now = _cpu_seconds(processes), time.monotonic()
         cores = max(0, used - self._cpu_seconds) / (now - self._sampled_at)
         self._cpu_seconds, self._sampled_at = used, now
         return round(cores, 3)
+
+
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    used = 0.0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            used += sum(process.cpu_times()[:4])  # with the children that it has reaped
+    return used

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_shared.telemetry.traces import current_ids
 
 _SECRET_SETTING = re.compile(r"TRAINSHED_\w*(SIGNING_KEY|SECRETS?_KEY|TOKEN|SECRET|PASSWORD)")

@@ -14,11 +14,11 @@ from pathlib import Path, PurePosixPath
 from trainshed_launch.shell import exports
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.limits import MIB
-from trainshed_runner.core.execution import running
-from trainshed_runner.core.log_lines import LogLines
 from trainshed_runner.core.node_python import SYSTEM_PATH
-from trainshed_runner.core.replica_folders import KEEPER, Invocation
+from trainshed_runner.core.replica_folders import KEEPER
 from trainshed_runner.core.staging import Staging
+from trainshed_runner.owner.invocation import Invocation, running
+from trainshed_runner.owner.log_lines import LogLines
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.sandbox import Bind, python_prefixes
 
@@ -68,7 +68,7 @@ def run_to_end(staging: Staging, invocation: Invocation, *, quiet: bool) -> str:
     printed = ""
     with contextlib.ExitStack() as stack:
         stack.callback(os.close, output)
-        process = stack.enter_context(running(invocation, staging.replica_folders.host.sandbox, step_end))
+        process = stack.enter_context(running(invocation, step_end))
         for text in _lines_of(output, staging.checkpoint):
             printed = (printed + text)[-_KEPT_CHARACTERS:]
             if not quiet:
@@ -107,7 +107,7 @@ def _confined(
     binds += map(Bind.in_place, [*python_prefixes(), *host.certificates])
     script = f"cd /tmp; umask 022; {exports(variables)}exec {shlex.join(command)}"
     with host.sandbox.command(script, binds=binds) as (argv, descriptors):
-        yield Invocation(argv, pass_fds=descriptors)
+        yield Invocation(argv, pass_fds=descriptors, user=host.sandbox.user)
 
 
 def _lines_of(output: int, checkpoint: Callable[[], None]) -> Iterator[str]:

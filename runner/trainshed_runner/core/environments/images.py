@@ -17,9 +17,9 @@ from trainshed_proto.units import format_size
 from trainshed_runner.core.environments.building import StepFailedError, failing_as, run_step, run_to_end
 from trainshed_runner.core.environments.caching import built_once
 from trainshed_runner.core.image_root import ImageRoot
-from trainshed_runner.core.replica_folders import Invocation
 from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging
+from trainshed_runner.owner.invocation import Invocation
 from trainshed_shared.images.remote import RemoteImage
 from trainshed_shared.sandbox import Bind
 
@@ -90,7 +90,7 @@ def _find_shell(staging: Staging, folder: Path) -> str:
             entry.script, binds=entry.binds, files=entry.files, memory_folders=entry.memory_folders
         ) as (argv, descriptors):
             try:
-                run_to_end(staging, Invocation(argv, pass_fds=descriptors), quiet=True)
+                run_to_end(staging, Invocation(argv, pass_fds=descriptors, user=host.sandbox.user), quiet=True)
                 return shell
             except StepFailedError as error:
                 complaint = complaint if "No such file" in str(error) and "execvp" in str(error) else str(error)

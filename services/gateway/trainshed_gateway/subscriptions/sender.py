@@ -20,7 +20,7 @@ from trainshed_gateway.subscriptions.poster import Poster
 from trainshed_gateway.subscriptions.receivers import why_unmailable
 from trainshed_gateway.tables import SubscriptionRow
 from trainshed_proto.events import Event
-from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.subscriptions import DeliveryTry
 from trainshed_shared.database import now
 from trainshed_shared.telemetry.traces import HEADER, span

@@ -9,6 +9,7 @@ from trainshed_proto.errors import NotFoundError
 from trainshed_proto.jobs import Job
 from trainshed_proto.launch import ReplicaId
 from trainshed_proto.logs import LOG_STREAM, SEGMENT_BYTES, read_subject, segment_key
+from trainshed_proto.masks import parts_to_mask
 from trainshed_shared.identity import Caller
 
 
@@ -90,5 +91,4 @@ async def secrets_to_mask(metrics: Metrics, job: Job) -> list[str]:
         return []
     variables = (await metrics.job(Caller(job.owner), job.id)).spec["secret_env"]
     values = [value for name, value in variables.items() if is_credential_variable(name, value)]
-    # As in the runner, a lone brace of a secret with many lines gives nothing away.
-    return [line.strip() for value in values for line in value.splitlines() if line == value or len(line.strip()) >= 4]
+    return [part for value in values for part in parts_to_mask(value)]

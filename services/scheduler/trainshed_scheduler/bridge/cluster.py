@@ -98,13 +98,10 @@ class Cluster:
         self._killed_at.pop(node, None)
         return description
 
-    async def upgrade(self, node: str) -> str | None:
-        """Replace the node's runner if it is idle. Or return why not yet."""
-        if why_not := await self.runner(node).retire(self._access.version):
-            return why_not
-        await asyncio.to_thread(ray.kill, self._actors[node].handle)
-        del self._actors[node]
-        return None
+    async def replace_runner(self, node: str) -> None:
+        """The next call starts another, which adopts its replicas."""
+        if actor := self._actors.pop(node, None):
+            await asyncio.to_thread(ray.kill, actor.handle)
 
     async def _note_mute(self, node: str, *, is_dead: bool) -> None:
         now, actor = time.monotonic(), self._actors.get(node)

@@ -19,10 +19,12 @@ from trainshed_scheduler.bridge.replica_link import ReplicaLink
 from trainshed_scheduler.state.attempts.cuts import Cut, Evidence, complete_cuts
 from trainshed_scheduler.state.attempts.verdict import Member
 from trainshed_shared.artifacts.manifest import ManifestBuilder, read_manifest
-from trainshed_shared.loops import with_retries
+from trainshed_shared.loops import wait_for, with_retries
 from trainshed_shared.store import BlobStore
 
 _NAMED_IN_A_NOTICE = 5
+
+_ORDER_AGAIN_SECONDS = 5
 
 
 class Collector:
@@ -94,11 +96,14 @@ class Collector:
     async def _save_now(self) -> None:
         """A script has said that this is a good moment, so nothing is judged."""
         order, asked = uuid.uuid4().hex, {link.name: link.report.saves_asked for link in self._links}
-        await asyncio.gather(
-            *(link.tell(partial(RemoteRunner.save, key=link.key, order=order)) for link in self._running())
-        )
-        while any(link.report.phase < Phase.DONE and not _obeying(link, order) for link in self._links):
-            await self._next_news()
+        is_to_order = True
+        while late := [link for link in self._links if link.report.phase < Phase.DONE and not _obeying(link, order)]:
+            if all(link.report.saves_answered >= asked[link.name] for link in self._links):
+                return self.news.set()  # the script was told not to wait, and has gone on
+            if is_to_order:
+                save = [link.tell(partial(RemoteRunner.save, key=link.key, order=order)) for link in late]
+                await asyncio.gather(*save)
+            is_to_order = not await wait_for(self.news, _ORDER_AGAIN_SECONDS)  # a runner may have died with it
         # One that failed meanwhile may have left half a checkpoint. The others are about to be stopped.
         if all(_obeying(link, order) or link.report.outcome == Outcome(exit_code=0) for link in self._links):
             await self._accept({link.name: _obeying(link, order) or link.report.saves[-1] for link in self._links})
@@ -106,7 +111,7 @@ class Collector:
                 await link.tell(partial(RemoteRunner.answer_saves, key=link.key, count=asked[link.name]))
         while any(link.report.saves_answered < asked[link.name] for link in self._running()):
             await self._next_news()
-        self.news.set()
+        return self.news.set()
 
     async def _accept(self, cut: Cut) -> None:
         for link in self._links:

@@ -60,7 +60,7 @@ class Driver:
         stacks = self._watcher.serve_stacks(self._orders.stacks_wanted)
         async with background(self._collector.collect(), watching, stacks, self._pass_on_suspensions()), self._tasks:
             for link in self._links:
-                self._tasks.create_task(link.follow(self._note_news, self._may_start_at_once))
+                self._tasks.create_task(link.follow(self._note_news, self._may_start_at_once, self._repeat_orders))
             while any(link.report.phase < Phase.DONE for link in self._links):
                 self._start_or_stop()
                 await wait_for(self._orders.changed, _LOOK_SECONDS if self._ending_since else None)
@@ -78,6 +78,13 @@ class Driver:
             await self._orders.suspension_changed.wait()
             self._orders.suspension_changed.clear()
             await self._links[0].suspend(lambda: self._orders.standing.suspension_order)
+
+    def _repeat_orders(self, link: ReplicaLink) -> None:
+        """The runner before may have died before it acted on them."""
+        self._started = False
+        self._stopped.discard(link.name)
+        if self._orders.standing.suspension_order:
+            self._orders.suspension_changed.set()
 
     def _note_news(self) -> None:
         self._orders.changed.set()

@@ -7,7 +7,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import Artifact
-from trainshed_proto.launch import Endpoint, Launch, NodeDescription, Report
+from trainshed_proto.launch import Endpoint, Launch, NodeDescription, Report, WantsLaunch
 from trainshed_proto.watches import Observation, ProcessStacks
 
 _CALL_SECONDS = 10
@@ -25,10 +25,6 @@ class RemoteRunner:
     async def describe(self) -> NodeDescription:
         description: NodeDescription = await self._call("describe")
         return description
-
-    async def retire(self, successor: str) -> str | None:
-        why_not: str | None = await self._call("retire", successor=successor)
-        return why_not
 
     async def keys(self) -> list[str]:
         return list(await self._call("keys"))
@@ -55,15 +51,14 @@ class RemoteRunner:
     async def stacks(self, key: str) -> list[ProcessStacks]:
         return list(await self._call("stacks", key=key, seconds=_LOOKING_SECONDS))
 
-    async def report(self, key: str, after: int, kept_saves: list[int], replicas: int) -> Report | None:
+    async def report(self, key: str, after: int, kept_saves: list[int], replicas: int) -> Report | WantsLaunch | None:
         """The more `replicas` are being asked, the longer each may keep silent."""
         patience = max(_PATIENCE_SECONDS, replicas / _IDLE_REPORTS_PER_SECOND)
         seconds = 1.4 * patience  # a call to a node that has died hangs, and must be over before its lease is
-        report: Report | None = await self._call(
+        report: Report | WantsLaunch | None = await self._call(
             "report", key=key, after=after, kept_saves=kept_saves, patience=patience, seconds=seconds
         )
-        # Unpickling fills in no defaults, and a busy node keeps its runner through an upgrade.
-        return Report.model_validate(report.model_dump(warnings=False)) if report else None
+        return report
 
     async def save(self, key: str, order: str) -> None:
         await self._call("save", key=key, order=order)
@@ -79,7 +74,6 @@ class RemoteRunner:
         await self._call("forget", key=key)
 
     async def _call(self, method: str, *, seconds: float = _CALL_SECONDS, **arguments: object) -> Any:
-        """Arguments go by name. Ray allows no others once an upgrade has removed any method of the runner's class."""
         try:
             async with asyncio.timeout(seconds):
                 return await getattr(self._actor, method).remote(**arguments)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.launch import Launch, Outcome, Phase, Report
+from trainshed_proto.launch import Launch, Outcome, Phase, Report, WantsLaunch
 from trainshed_proto.suspension import is_to_suspend
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.diagnosis import own_faults
@@ -39,14 +39,18 @@ class ReplicaLink:
     def runner(self) -> RemoteRunner:
         return self._cluster.runner(self.node)
 
-    async def follow(self, on_news: Callable[[], None], may_start: Callable[[], bool]) -> None:
+    async def follow(
+        self, on_news: Callable[[], None], may_start: Callable[[], bool], on_adoption: Callable[["ReplicaLink"], None]
+    ) -> None:
         self._cluster.followed.add(self.key)
         try:
             # A runner remembers its replicas on disk, so repeating this cannot run the command twice.
             if self.report.phase == Phase.PLACED:
                 await self._on_node(partial(self._prepare, may_start))
             while self.report.phase < Phase.DONE:
-                await self._next_report()
+                if not await self._next_report():
+                    await self._on_node(partial(self._have_adopted, may_start))
+                    on_adoption(self)
                 on_news()
         except _NodeLostError as error:
             await self._accept(self._as_lost(str(error)))
@@ -85,17 +89,30 @@ class ReplicaLink:
             await self._cluster.reserve(self.key, self.node, self.launch.allocation)
             await self.runner.prepare(self.launch, may_start())
 
-    async def _next_report(self) -> None:
-        def ask() -> Awaitable[Report | None]:
+    async def _have_adopted(self, may_start: Callable[[], bool]) -> None:
+        """It may be running, so it does not wait for Ray, which keeps the request until it has the room."""
+        async with self._cluster.preparing[self.node]:
+            await self.runner.prepare(self.launch, may_start())
+        if not is_to_suspend(self.report.suspension.order):
+            with contextlib.suppress(UnavailableError):
+                await self._cluster.reserve(self.key, self.node, self.launch.allocation)
+
+    async def _next_report(self) -> bool:
+        """False if a new runner wants its launch first."""
+
+        def ask() -> Awaitable[Report | WantsLaunch | None]:
             return self.runner.report(self.key, self.report.sequence, self.saves_in_use, len(self._cluster.followed))
 
         report = await self._on_node(ask)
         if report is None:
             raise _NodeLostError(f"Node {self.node} came back without the job's files.")
+        if report == "wants_launch":
+            return False
         heard_at = time.time()
         if report.sequence > self.report.sequence:
             await self._accept(report)
         self.heard_at = heard_at
+        return True
 
     @property
     def saves_in_use(self) -> list[int]:

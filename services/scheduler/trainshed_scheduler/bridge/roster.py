@@ -74,8 +74,9 @@ def _name_is_taken(member: RayMember) -> str:
 async def _describe(cluster: Cluster, node: str, troubles: list[str]) -> NodeDescription | None:
     try:
         description = await cluster.describe(node)
-        if description.version != VERSION and (why_not := await cluster.upgrade(node)):
-            troubles.append(f"Node {node} takes no new jobs: {why_not}")
+        if description.version != VERSION:  # it was started before an upgrade
+            await cluster.replace_runner(node)
+            return None
         return description
     except UnavailableError as error:
         log.warning("%s (%s)", error, error.__cause__)

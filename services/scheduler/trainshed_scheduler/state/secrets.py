@@ -4,7 +4,7 @@ from typing import Any
 
 from trainshed_proto.credentials import credentials_in_env, masked, with_credentials_secret
 from trainshed_proto.documents import Document
-from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import listed
 from trainshed_proto.validation import validate

@@ -9,9 +9,9 @@ from trainshed_launch.compose import compose
 from trainshed_launch.frameworks.catalogue import FRAMEWORKS
 from trainshed_launch.roles import roles_of
 from trainshed_launch.shell import as_typed
-from trainshed_proto.fields import SECRET_MASK
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.launch import Allocation, Endpoint, Launch, NodeCapacity, Peer, ReplicaId
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.queues import DryRun
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.api.context import Scheduler

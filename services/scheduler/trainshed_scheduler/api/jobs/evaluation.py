@@ -4,7 +4,7 @@ from typing import Any
 
 from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError, ConflictError
-from trainshed_proto.fields import SECRET_MASK
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.spec import JobSpec, keys_where
 from trainshed_proto.validation import validate
 from trainshed_proto.visibility import with_visibility_as_limit

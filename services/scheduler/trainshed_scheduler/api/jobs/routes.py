@@ -8,8 +8,9 @@ from sqlalchemy import select
 
 from trainshed_launch.flavors import overridden
 from trainshed_proto.documents import dump_document
-from trainshed_proto.fields import SECRET_MASK, Name, Page
+from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import Job, TimelineEntry
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.queues import DryRun
 from trainshed_proto.spec import Arguments, JobSpec
 from trainshed_proto.units import listed

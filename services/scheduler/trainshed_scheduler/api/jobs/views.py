@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from trainshed_proto.fields import SECRET_MASK
 from trainshed_proto.jobs import Attempt, Job, JobState, Publication, Replica
 from trainshed_proto.launch import IMAGE_CREDENTIAL, Allocation
+from trainshed_proto.masks import SECRET_MASK
 from trainshed_scheduler.state.findings import alerts_of
 from trainshed_scheduler.state.goodput import goodput_of
 from trainshed_scheduler.state.secrets import file_with_secrets, without_stored_credentials

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import psutil
 
-from trainshed_proto.launch import Allocation
 from trainshed_shared.processes import descendants_of, send_signal
 
 # Unused CPU time is saved up for this long, so that a job which keeps to its share is never paused.
@@ -15,10 +14,10 @@ _BURST_SECONDS = 0.5
 
 
 class Watchdog:
-    def __init__(self, root: psutil.Process, allocation: Allocation, now: float) -> None:
-        self._root, self._allocation = root, allocation
+    def __init__(self, root: psutil.Process, cpu: float, memory: int, now: float) -> None:
+        self._root, self._cpu, self._memory = root, cpu, memory
         self._checked_at, self._used = now, 0.0
-        self._credit = _BURST_SECONDS * allocation.cpu
+        self._credit = _BURST_SECONDS * cpu
         self._paused: list[psutil.Process] = []
         self._over_memory = False
 
@@ -29,7 +28,7 @@ class Watchdog:
             with contextlib.suppress(psutil.Error), process.oneshot():
                 used += sum(process.cpu_times()[:4])  # with the children that it has reaped
                 resident += process.memory_info().rss
-        limit = self._allocation.memory + extra_memory
+        limit = self._memory + extra_memory
         if resident > limit and sum(map(own_memory, processes)) > limit:
             self._over_memory = True
         self._throttle(processes, used, now)
@@ -38,7 +37,7 @@ class Watchdog:
         return self._over_memory
 
     def _throttle(self, processes: list[psutil.Process], used: float, now: float) -> None:
-        cpu = self._allocation.cpu
+        cpu = self._cpu
         earned, spent = (now - self._checked_at) * cpu, max(0, used - self._used)
         self._credit = min(self._credit + earned - spent, _BURST_SECONDS * cpu)
         self._checked_at, self._used = now, used

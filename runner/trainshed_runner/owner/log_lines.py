@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Iterable
 
-from trainshed_proto.fields import SECRET_MASK
 from trainshed_proto.limits import LOG_LINE_CHARACTERS
+from trainshed_proto.masks import SECRET_MASK, parts_to_mask
 
 _UNFINISHED_LINE_SECONDS = 5
 _SCREEN_LINES = 200
@@ -22,7 +22,7 @@ class LogLines:
     """Masks secrets, replaces bytes that are not UTF-8, and keeps one frame of a progress bar in five seconds."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted({part for secret in secrets for part in _parts_to_mask(secret)}, key=len, reverse=True)
+        self._secrets = sorted({part for secret in secrets for part in parts_to_mask(secret)}, key=len, reverse=True)
         self._secret_pattern = re.compile("|".join(map(re.escape, self._secrets)))
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="backslashreplace")
         self._unfinished = ""
@@ -145,9 +145,3 @@ class LogLines:
 
 def _last_frame(line: str) -> str:
     return line.rstrip("\r").rpartition("\r")[2]
-
-
-def _parts_to_mask(secret: str) -> list[str]:
-    lines = [line.strip() for line in re.split(r"[\r\n]+", secret) if line.strip()]
-    # Of a secret with many lines, a lone brace gives nothing away.
-    return lines if len(lines) == 1 else [line for line in lines if len(line) >= 4]

@@ -52,7 +52,7 @@ class Freezer:
     """Holds the processes still, and lets them go on where they were."""
 
     def __init__(self, root: psutil.Process) -> None:
-        """The root itself stays awake: it is what ends the rest if the runner dies."""
+        """The root itself stays awake: it is what ends the rest if its owner dies."""
         self._root = root
         self._stopped: dict[psutil.Process, None] = {}  # parents first; not those that had been stopped by others
         self._frozen_at: float | None = None

@@ -6,17 +6,15 @@ import os
 import re
 import subprocess
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-
-from trainshed_proto.launch import Allocation
+from typing import NamedTuple
 
 _ROOT = Path("/sys/fs/cgroup")
 _PERIOD_MICROSECONDS = 100_000
 
 
-@dataclass(frozen=True)
-class Cgroup:
+class Cgroup(NamedTuple):
     """One group. In version 2 of cgroups the two folders are the same."""
 
     memory: Path
@@ -28,7 +26,7 @@ class Cgroup:
         for parent in _candidates():
             trial = parent.child(f"trial-{os.getpid()}")
             try:
-                trial.create(Allocation(cpu=1, memory=2**30))
+                trial.create(cpu=1, memory=2**30)
                 subprocess.run(trial.joining(["true"]), check=True, capture_output=True)
             except (OSError, subprocess.CalledProcessError):
                 continue
@@ -40,16 +38,16 @@ class Cgroup:
     def child(self, name: str) -> "Cgroup":
         return Cgroup(self.memory / f"trainshed-{name}", self.cpu / f"trainshed-{name}")
 
-    def create(self, allocation: Allocation) -> None:
-        for folder in self._folders:
+    def create(self, cpu: float, memory: int) -> None:
+        for folder in set(self):
             folder.mkdir(exist_ok=True)
-        quota = round(allocation.cpu * _PERIOD_MICROSECONDS)
+        quota = round(cpu * _PERIOD_MICROSECONDS)
         if self.memory == self.cpu:
-            required = {self.memory / "memory.max": allocation.memory, self.cpu / "cpu.max": quota}
+            required = {self.memory / "memory.max": memory, self.cpu / "cpu.max": quota}
             swap, no_swap = self.memory / "memory.swap.max", 0
         else:
-            required = {self.memory / "memory.limit_in_bytes": allocation.memory, self.cpu / "cpu.cfs_quota_us": quota}
-            swap, no_swap = self.memory / "memory.memsw.limit_in_bytes", allocation.memory
+            required = {self.memory / "memory.limit_in_bytes": memory, self.cpu / "cpu.cfs_quota_us": quota}
+            swap, no_swap = self.memory / "memory.memsw.limit_in_bytes", memory
         for file, value in required.items():
             file.write_text(str(value))
         if swap.exists():
@@ -62,7 +60,7 @@ class Cgroup:
         for file in reversed(files) if files and limit > int(files[0].read_text()) else files:
             file.write_text(str(limit))
 
-    def joining(self, command: list[str]) -> list[str]:
+    def joining(self, command: Sequence[str]) -> list[str]:
         """The command, made to join this group before it runs."""
         script = 'echo $$ > "$1" && echo $$ > "$2" && shift 2 && exec "$@"'
         return [
@@ -81,7 +79,7 @@ class Cgroup:
 
     def remove(self) -> None:
         deadline = time.monotonic() + 5
-        for folder in self._folders:
+        for folder in set(self):
             while True:
                 try:
                     folder.rmdir()
@@ -90,10 +88,6 @@ class Cgroup:
                         time.sleep(0.005)
                         continue
                 break
-
-    @property
-    def _folders(self) -> set[Path]:
-        return {self.memory, self.cpu}
 
 
 def _candidates() -> list[Cgroup]:

@@ -1,0 +1,126 @@
+"""A replica's owner, as a runner starts it, finds it again and speaks to it."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from trainshed_runner import owner
+from trainshed_runner.core.replica_folders import ReplicaFolders
+from trainshed_runner.owner import files
+from trainshed_shared.processes import default_signals, is_alive
+
+REPLICAS_FOLDER = "replicas"
+
+
+class OwnerLink:
+    def __init__(self, folder: Path) -> None:
+        """Raises OSError if the replica has no live owner."""
+        self._folder, self._socket = folder, socket.socket(socket.AF_UNIX)
+        self.status: dict[str, Any] = {}
+        with files.socket_address(folder) as address, contextlib.ExitStack() as unless_connected:
+            unless_connected.callback(self._socket.close)
+            self._socket.connect(address)
+            unless_connected.pop_all()
+        self._lines = self._socket.makefile("rb")
+
+    @classmethod
+    def start(
+        cls, replica_folders: ReplicaFolders, orders: Mapping[str, object], save_requests: int, locks: Sequence[int]
+    ) -> Self:
+        """The owner inherits the `locks`, and so holds them for as long as the command runs."""
+        folder = replica_folders.folder.absolute()
+        with contextlib.ExitStack() as stack:
+            invocation = stack.enter_context(replica_folders.invocation())
+            # It listens before the owner exists, so a successor of this runner cannot miss one that is starting.
+            listener = stack.enter_context(_listening(folder))
+            task = {
+                "invocation": invocation._asdict(),
+                "limits": replica_folders.limits._asdict(),
+                "secrets": replica_folders.secrets,
+                "variables": replica_folders.variables,
+                "orders": orders,
+                "listener": listener.fileno(),
+                "save_requests": save_requests,
+            }
+            in_memory = stack.enter_context(os.fdopen(os.memfd_create("trainshed"), "w+"))
+            json.dump(task, in_memory, default=str)
+            in_memory.seek(0)
+            link, errors = cls(folder), stack.enter_context((folder / files.ERRORS).open("wb"))
+            subprocess.run(
+                [sys.executable, "-P", "-m", owner.__name__, folder],
+                cwd="/",
+                stdin=in_memory,
+                stdout=errors,
+                stderr=errors,
+                pass_fds=[listener.fileno(), save_requests, *invocation.pass_fds, *locks],
+                start_new_session=True,
+                preexec_fn=stack.enter_context(default_signals()),  # Ray's workers block SIGINT
+                check=False,
+            )
+        return link
+
+    def meet(self) -> psutil.Process | None:
+        """Waits for its first status. Returns the job's outermost process, unless that is gone already."""
+        with contextlib.suppress(psutil.Error):
+            return psutil.Process(self.status["pid"]) if self._listen() else None
+        return None
+
+    def follow(self, on_news: Callable[[], None]) -> None:
+        """Blocks until the owner has exited."""
+        on_news()
+        while self._listen():
+            on_news()
+
+    def order(self, **changes: object) -> None:
+        """It never waits, and an owner that has exited needs no order."""
+        with contextlib.suppress(OSError):
+            self._socket.send(json.dumps(changes).encode() + b"\n", socket.MSG_DONTWAIT)
+
+    def close(self) -> None:
+        self._lines.close()
+        self._socket.close()
+
+    def _listen(self) -> bool:
+        with contextlib.suppress(ConnectionError):
+            if (line := self._lines.readline()).endswith(b"\n"):
+                self.status |= json.loads(line)
+                return True
+        return False
+
+
+def complaint_of(folder: Path) -> str:
+    """The last line of an owner that has crashed."""
+    with contextlib.suppress(FileNotFoundError):
+        return (folder / files.ERRORS).read_text(errors="replace").strip().rpartition("\n")[2]
+    return ""
+
+
+def kill_owner(folder: Path) -> None:
+    """Returns once it and its sandbox are gone."""
+    if process := files.owner_of(folder):
+        with contextlib.suppress(psutil.Error):
+            family = [process, *process.children()]
+            process.kill()
+            while any(map(is_alive, family)):
+                time.sleep(0.01)
+
+
+def owners_in(node_folder: Path) -> dict[str, psutil.Process]:
+    """Those that live, by their replicas' keys."""
+    folders = (node_folder / REPLICAS_FOLDER).glob("*")
+    return {folder.name: process for folder in folders if (process := files.owner_of(folder))}
+
+
+def _listening(folder: Path) -> socket.socket:
+    (folder / files.SOCKET).unlink(missing_ok=True)
+    with files.socket_address(folder) as address:
+        return socket.create_server(address, family=socket.AF_UNIX)

@@ -1,0 +1,139 @@
+"""Runs a command to its end, within its limits, and passes on what it prints."""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import psutil
+
+from trainshed_proto.limits import MIB
+from trainshed_runner.owner.cgroups import Cgroup
+from trainshed_runner.owner.invocation import Invocation, running
+from trainshed_runner.owner.log_lines import LogLines
+from trainshed_runner.owner.signals import Freezer, Stopper
+from trainshed_runner.owner.watchdog import Watchdog
+from trainshed_shared.processes import descendants_of, send_signal
+
+_CHECK_SECONDS = 0.1
+_ALERT_SECONDS = 1  # after an order, the checks come at their usual rate for this long
+_SIGNAL_DELAY_NS = 5_000_000  # by then a process without a handler has stopped writing
+_GATHER_SECONDS = 0.005  # reading each tiny write at once would slow the writer down
+_READ_BYTES = MIB // 4
+
+Cause = Literal["stopped", "node_lost", "time_limit", "out_of_memory"]
+
+
+class Limits(NamedTuple):
+    cpu: float
+    memory: int
+    seconds: float | None
+    grace_seconds: float
+    cgroup: Cgroup | None
+    is_sandboxed: bool
+
+
+class Orders(NamedTuple):
+    stop: Cause | None = None
+    freeze: bool = False  # the processes stand still, and so do the time limit and the grace period
+    extra_memory: int = 0
+    slowdown: float = 1  # how many times less often than usual it is checked
+
+
+class Exit(NamedTuple):
+    code: int
+    cause: Cause | None  # if we ended it
+    ended_at: float
+    terminated_ns: int | None  # when it got SIGTERM, if no kill followed
+
+
+@contextlib.contextmanager
+def started(invocation: Invocation, limits: Limits) -> Iterator["Execution"]:
+    """The sandbox dies with the calling thread."""
+    with contextlib.ExitStack() as stack:
+        if cgroup := limits.cgroup:
+            stack.callback(cgroup.remove)
+            cgroup.create(limits.cpu, limits.memory)
+            invocation = invocation._replace(argv=cgroup.joining(invocation.argv))
+        output, job_end = os.pipe()
+        stack.callback(os.close, output)
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, MIB)
+        yield Execution(stack.enter_context(running(invocation, job_end)), output, limits)
+
+
+class Execution:
+    def __init__(self, process: psutil.Popen, output: int, limits: Limits) -> None:
+        self.process, self._output, self._limits = process, output, limits
+        self._freezer = Freezer(process)
+        self._started = self._measured_at = time.monotonic()
+        self._meter = limits.cgroup or Watchdog(process, limits.cpu, limits.memory, self._started)
+        self._cause: Cause | None = None
+        self._stopper: Stopper | None = None
+        self._kill_at = float("inf")
+        self._terminated_ns: int | None = None
+
+    def watch(
+        self,
+        secrets: Sequence[str],
+        write: Callable[[str], object],
+        orders: Callable[[], Orders],
+        alarm: int | None = None,
+    ) -> Exit:
+        """Blocks until the processes are gone. A byte on `alarm` has the orders read at once."""
+        lines, poller = LogLines(secrets), select.poll()
+        for descriptor in filter(None, (self._output, alarm)):
+            poller.register(descriptor, select.POLLIN)
+        next_check, alert_until = self._started + _CHECK_SECONDS, 0.0
+        while True:
+            data, ready = b"", dict(poller.poll(1000 * max(0, next_check - time.monotonic())))
+            # The first process holds the pipe open, so its end means that all have ended.
+            if self._output in ready and not (data := os.read(self._output, _READ_BYTES)):
+                break
+            now = time.monotonic()
+            if alarm and alarm in ready and os.read(alarm, _READ_BYTES):
+                next_check, alert_until = now, now + _ALERT_SECONDS
+            if text := lines.feed(data, now):
+                write(text)
+            if now >= next_check:
+                self._obey(latest := orders(), now)
+                next_check = now + _CHECK_SECONDS * (1 if now < alert_until or self._cause else latest.slowdown)
+            if 0 < len(data) < MIB // 32:
+                time.sleep(_GATHER_SECONDS)
+        if text := lines.close():
+            write(text)
+        status = self.process.wait() or 0
+        cause = self._cause or ("out_of_memory" if self._meter.ran_out_of_memory() else None)
+        return Exit(status if status >= 0 else 128 - status, cause, time.time(), self._terminated_ns)
+
+    def _obey(self, orders: Orders, now: float) -> None:
+        if orders.freeze:
+            self._freezer.freeze(now)
+        else:
+            self._freezer.thaw(now)
+            self._check(orders, self._freezer.waking_time(now))
+
+    def _check(self, orders: Orders, now: float) -> None:
+        is_out_of_memory = self._cause == "out_of_memory"
+        if now >= self._measured_at + _CHECK_SECONDS * orders.slowdown / 2:
+            if isinstance(self._meter, Watchdog):
+                self._meter.check(now, orders.extra_memory)
+            self._measured_at, is_out_of_memory = now, self._meter.ran_out_of_memory()
+        limit = self._limits.seconds
+        if self._cause is None:
+            if is_out_of_memory:
+                self._cause = "out_of_memory"
+            elif orders.stop or (limit is not None and now - self._started >= limit):
+                self._cause = orders.stop or "time_limit"
+                self._stopper = Stopper(self.process, signal_root=not self._limits.is_sandboxed)
+                self._kill_at = now + self._limits.grace_seconds
+        if now >= self._kill_at or is_out_of_memory:
+            send_signal(descendants_of(self.process), signal.SIGKILL)
+            self._terminated_ns = None
+        elif self._stopper:
+            self._stopper.sweep()
+            self._terminated_ns = self._terminated_ns or time.time_ns() + _SIGNAL_DELAY_NS
