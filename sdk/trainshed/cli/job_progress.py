@@ -47,12 +47,20 @@ def after_submission(
             # With --json, standard output is for the job's JSON alone.
             with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
                 lines = client.logs.read(job.id, follow=True)
-                new = (line for line in lines if line.attempt > earlier_attempts)
-                print_lines(new, live=True, named=has_peers(job))
+                print_lines(_after_attempt(earlier_attempts, lines), live=True, named=has_peers(job))
         job = client.jobs.wait(job.id)
     if not follow and not as_json:
         print(job.id)
     exit_as_job_did(job, as_json)
+
+
+def _after_attempt(number: int, lines: Iterable["LogLine"]) -> Iterator["LogLine"]:
+    """The first attempt that is shown needs no mark."""
+    for line in lines:
+        if line.attempt == number + 1:
+            line.mark = None
+        if line.attempt > number:
+            yield line
 
 
 @contextlib.contextmanager
