@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from trainshed_proto.files import archive_kind
 from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.units import listed
 
@@ -63,7 +64,8 @@ def holds_secrets(job_file: Mapping[str, Any]) -> bool:
 
 def withheld_files_notice(paths: Collection[str], source: str) -> list[str]:
     """One line, or none if there is no path."""
-    return [f"Withheld from {source}, as credentials: {listed(map(repr, paths))}."] if paths else []
+    why = " An archive that holds a credential file counts as one." if any(map(archive_kind, paths)) else ""
+    return [f"Withheld from {source}, as credentials: {listed(map(repr, paths))}.{why}"] if paths else []
 
 
 def masked(text: str, secrets: Iterable[str]) -> str:

@@ -136,6 +136,8 @@ class Artifact(BaseModel):
     files: int
     size: int
     archive: ArchiveKind | None = None
+    # The credential files in that archive. Only the registry knows them, and not of what earlier versions stored.
+    packed_credentials: list[str] | None = Field(None, exclude=True)
 
 
 # A field named `artifact` has the key "tree" in the JSON of database rows and runners' journals.

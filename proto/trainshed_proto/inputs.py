@@ -25,6 +25,7 @@ class JobInputs(BaseModel):
     mounts: dict[str, ResolvedStorage] = {}
     output: ResolvedStorage | None = None
     archives: dict[str, str] = Field({}, description="By channel, the name of a dataset that is one zip or tar.")
+    without_credentials: list[str] = Field([], description="Channels whose archive loses its credential files.")
     weights_name: str = Field("", description="The one file of the pretrained weights that a layout passes.")
     git_hosts: list[str] = Field([], description="Those whose token the code needed.")
     notices: list[str] = Field([], description="What submission narrowed, made secret or withheld.")

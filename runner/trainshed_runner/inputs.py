@@ -11,6 +11,7 @@ from trainshed_proto.files import Artifact
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.zipping import zip_folder
+from trainshed_runner.foreign_archives import cached_without_credentials
 from trainshed_runner.outputs.watched import within_workdir
 from trainshed_runner.outputs.workdir import move_into, note_baseline
 from trainshed_runner.storages.staging import stage_storages
@@ -64,6 +65,9 @@ def _cached_artifact(staging: Staging, store: BlobStore, field: str, artifact: A
 def _cached_dataset(staging: Staging, store: BlobStore, channel: str, artifact: Artifact) -> Path:
     launch = staging.replica_folders.launch
     field, form = f"datasets.{channel}", staging.replica_folders.launch_spec.data_form
+    if channel in launch.inputs.without_credentials:
+        with blaming(field):
+            return cached_without_credentials(staging, store, artifact)
     if form != "unpacked" and artifact.archive:
         packed = artifact.model_copy(update={"archive": None, "digest": f"packed-{artifact.digest}"})
         return _cached_artifact(staging, store, field, packed)

@@ -2,8 +2,10 @@
 
 import io
 import json
+import shutil
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -270,6 +272,44 @@ def test_credential_files_among_the_outputs_stay_with_the_owner(stack, client, m
     assert [file.path for file in ada.models.files(name)] == ["w.pt"]
     copied = [file for file in nas.rglob("*") if file.is_file()]
     assert sorted(file.name for file in copied) == ["ca.pem", "vocab.key", "w.pt", "worker-0.log"]
+
+
+@pytest.mark.parametrize(("form", "is_old"), [("zip", False), ("gztar", False), ("gztar", True)])
+def test_an_archive_of_data_reaches_others_without_its_credential_files(
+    stack, member, name, tmp_path, caplog, form, is_old
+):
+    ada, bo = member(), member()
+    archive = Path(shutil.make_archive(tmp_path / "data", form, folder_of(tmp_path / "files", CODE)))
+    ada.datasets.upload(name, archive)
+    if is_old:
+        query(stack, "registry", "UPDATE uploads SET packed_credentials = NULL WHERE owner = $1", ada.user)
+    keys = {"command": f"cd /data/train; {LIST_FILES}", "datasets": {"train": name}}
+    assert printed(ada, ada.jobs.submit(keys)) == sorted(CODE)  # the node has cached them now
+    job = bo.jobs.submit(keys)
+    assert job.notices == [f"Withheld from the dataset of channel `train`, as credentials: {WITHHELD}."]
+    unpack = f"cd /tmp; mkdir x; python -m {form[-3:]}file -e /opt/ml/input/data/train/{archive.name} x; cd x"
+    packed = bo.jobs.submit(keys | {"layout": "sagemaker", "command": f"{unpack}; {LIST_FILES}"})
+    assert printed(bo, job) == printed(bo, packed) == ["deploy/ca.pem", "vocab.key"]
+
+    assert [file.read_bytes() for file in ada.datasets.download(name, tmp_path / "own")] == [archive.read_bytes()]
+    assert bo.datasets.download(name, tmp_path / "other") == []
+    assert f"{archive.name!r}. An archive that holds a credential file counts as one." in caplog.text
+
+
+def test_an_archive_among_the_outputs_stays_with_the_owner_if_it_holds_a_credential_file(member, name, tmp_path):
+    ada, bo = member(), member()
+    command = """
+        tar czf /output/source.tgz .; tar cf /output/clean.tar vocab.key
+        python -m zipfile -c /output/keys.zip deploy; cp /output/keys.zip /output/w.pt; echo 1 >> /output/w.pt
+    """
+    job = finished(ada, ada.jobs.submit({"code": folder_of(tmp_path / "code", CODE), "command": command}))
+    own = {file.name: file.read_bytes() for file in ada.jobs.download(job.id, tmp_path / "own")}
+    assert sorted(own) == ["clean.tar", "keys.zip", "source.tgz", "w.pt"]
+    harmless = {path: own[path] for path in ("clean.tar", "w.pt")}
+    assert {file.name: file.read_bytes() for file in bo.jobs.download(job.id, tmp_path / "other")} == harmless
+    assert printed(bo, bo.jobs.evaluate(job.id, command="ls /pretrained")) == list(harmless)
+    assert "as credentials: 'keys.zip' and 'source.tgz'. An archive" in ada.jobs.publish(job.id, name).notices[0]
+    assert [file.path for file in ada.models.files(name)] == list(harmless)
 
 
 def test_code_that_is_only_a_credential_file_is_withheld_whole(member, name, tmp_path):

@@ -19,8 +19,7 @@ from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.outputs.walk import Found, walk_outputs
 from trainshed_runner.storages.destinations import Files, replace_in_bucket, replace_in_folder
 from trainshed_runner.storages.shared_folders import open_place
-from trainshed_shared.artifacts.credentials import credential_files, credential_files_in
-from trainshed_shared.artifacts.extraction import extract
+from trainshed_shared.artifacts.credentials import credential_files, extract_without_credentials
 from trainshed_shared.artifacts.manifest import read_manifest
 from trainshed_shared.artifacts.reader import fetch
 from trainshed_shared.buckets import Bucket
@@ -104,10 +103,7 @@ def _artifact_files(store: BlobStore, artifact: Artifact | None, scratch: Path, 
     """
     if artifact and artifact.archive:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            extract(store, artifact, Path(folder), lambda: None)
-            for path in credential_files_in(Path(folder)):
-                Path(folder, path).unlink()
-                withheld.add(path)
+            withheld.update(extract_without_credentials(store, artifact, Path(folder), lambda: None))
             for item in walk_outputs(Path(folder), ()):
                 if isinstance(item, Found):
                     yield item.file, _content_of(item)

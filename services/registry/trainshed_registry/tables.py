@@ -53,6 +53,7 @@ class UploadRow(Base):
     files: Mapped[int]
     size: Mapped[int] = mapped_column(BigInteger)
     archive: Mapped[str | None]
+    packed_credentials: Mapped[list[str] | None]  # in the archive; None if that was stored without a look
     unpacked_files: Mapped[int]
     unpacked_size: Mapped[int] = mapped_column(BigInteger)
     created_at: Mapped[datetime] = mapped_column(default=now)

@@ -46,7 +46,7 @@ class OpenArtifact:
 
     def refuse_withheld(self, path: str) -> None:
         if path in self.withheld:
-            raise ForbiddenError(f"{path!r} is a credential file, which only its owner gets.", code="withheld")
+            raise ForbiddenError(f"{path!r} is or holds a credential file, for its owner only.", code="withheld")
 
     def entries(self, folder: str = "") -> Iterator[Entry]:
         entries = read_manifest(self.store, self.artifact.manifest) if self.artifact else iter(())

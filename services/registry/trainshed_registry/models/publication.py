@@ -54,7 +54,7 @@ async def publish(
     weights = await copy_to_upload(registry, caller.name, entries)
     shown_code = code
     if code:
-        shown_code, withheld = await upload_without_credentials(registry, code, opens_archive=True)
+        shown_code, withheld = await upload_without_credentials(registry, code)
         notices += withheld_files_notice(withheld, "the model's code")
     async with registry.database.transaction() as session:
         row = await _new_version(session, request, code)
@@ -91,7 +91,7 @@ def _weights_without_credentials(store: BlobStore, request: PublicationRequest) 
         if entry.path in part.withheld and entry.size
     ]
     if not (kept := [entry for entry in asked if entry.checksums not in secret]):
-        raise BadInputError(f"{asked[0].path!r} is a credential file, and there is nothing else to publish.")
+        raise BadInputError(f"{asked[0].path!r} is or holds a credential file, and there is nothing else to publish.")
     return kept, [entry.path for entry in asked if entry.checksums in secret]
 
 

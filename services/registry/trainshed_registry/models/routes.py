@@ -187,7 +187,7 @@ def _add_file_routes(part: str) -> None:
         upload = getattr(row, part)
         is_own = upload is None or caller.secrets_reader == upload.owner
         if part == "code" and not is_own and upload.archive:
-            upload, _ = await upload_without_credentials(registry, upload, opens_archive=True)
+            upload, _ = await upload_without_credentials(registry, upload)
         return OpenArtifact(
             registry.store, artifact_of(upload) if upload else None, row.reference, row.created_at, is_own
         )

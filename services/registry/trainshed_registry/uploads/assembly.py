@@ -17,6 +17,7 @@ from trainshed_registry.context import Registry
 from trainshed_registry.tables import PackRow, UploadPackRow, UploadRow
 from trainshed_registry.uploads.chunks import KEEP_UNUSED, MISSING, expired, locate
 from trainshed_shared import archives
+from trainshed_shared.artifacts.credentials import is_credential
 from trainshed_shared.artifacts.manifest import Entry, Location, ManifestBuilder
 from trainshed_shared.artifacts.reader import StoredFile
 from trainshed_shared.database import now
@@ -41,15 +42,16 @@ async def assemble(registry: Registry, owner: str, batches: AsyncIterator[Batch]
     artifact = manifest.describe(f"registry/manifests/{upload_id}", archive)
     if existing := await _renew(registry, owner, artifact):
         return existing
-    files, size = artifact.files, artifact.size
+    files, size, credentials = artifact.files, artifact.size, None
     if archive:
         source = io.BufferedReader(StoredFile(registry.store, last))
-        files, size = await asyncio.to_thread(archives.measure, source, archive, last.size)
+        files, size, credentials = await asyncio.to_thread(archives.measure, source, archive, last.size, is_credential)
     await asyncio.to_thread(registry.store.put, artifact.manifest, manifest.content())
     row = UploadRow(
         id=upload_id,
         owner=owner,
         **artifact.model_dump(),
+        packed_credentials=credentials,
         unpacked_files=files,
         unpacked_size=size,
         keep_until=now() + KEEP_UNUSED,
