@@ -17,19 +17,22 @@ from trainshed_scheduler.bridge.records import Assignment
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_shared.artifacts.manifest import Entry, ManifestBuilder, read_manifest
 
+LAST_SEEN = datetime(2026, 1, 1, tzinfo=UTC)
 SUCCESS = Outcome(exit_code=0)
 FAILURE = Outcome(reason_code="exit_code", reason="It failed.", exit_code=1)
 STOPPED = Outcome(reason_code="stopped", reason="Stopped.")
 
 
-def assignment(replicas=1, *, report=None, checkpoint=None, **job):
+def assignment(replicas=1, *, report=None, checkpoint=None, replaceable=False, **job):
     """Replica N is on the node `nN`."""
     allocation = Allocation(cpu=1, memory=1)
     spec = JobSpec(command="true", **({"framework": "custom", "replicas": replicas} if replicas > 1 else {}), **job)
     peers = [Peer(role="worker", index=index, node=f"n{index}", allocation=allocation) for index in range(replicas)]
     shared = {"owner": "ann", "spec": spec, "allocation": allocation, "peers": peers, "checkpoint": checkpoint}
     launches = [Launch(replica=ReplicaId(job_id="t", attempt=1, index=peer.index), **shared) for peer in peers]
-    return Assignment(AttemptId("t", 1), [(launch, report or Report()) for launch in launches], {}, [], [])
+    return Assignment(
+        AttemptId("t", 1), [(launch, report or Report()) for launch in launches], {}, [], [], replaceable, None
+    )
 
 
 async def until(condition):
@@ -83,17 +86,25 @@ class _Handle:
 
 
 class Cluster:
-    nodes_may_return = True
+    is_removed = False
 
     def __init__(self, history):
         self._history, self.nodes = history, defaultdict(lambda: Node(history))
         self.followed, self.preparing, self.lost = set(), defaultdict(asyncio.Semaphore), set()
+        self.swept, self.is_roomy = set(), True
+        self.members = SimpleNamespace(outage=None, has_lapsed=self.lost.__contains__)
 
     def runner(self, node):
         return RemoteRunner(node, _Handle(self.nodes[node]))
 
-    def is_lost(self, node):
+    def is_absent(self, node):
         return node in self.lost
+
+    def why_lost(self, node):
+        return "It was lost." if node in self.lost else None
+
+    def has_room(self, gang):
+        return self.is_roomy
 
     def answers(self, node):
         return self.nodes[node].answers
@@ -118,6 +129,9 @@ class Records:
         self.reports.append(report)
         self._history.append(report.phase)
         return self.is_being_backed_up
+
+    async def last_seen(self, node):
+        return LAST_SEEN
 
     async def notice(self, attempt, message):
         self.notices.append(message)

@@ -179,7 +179,7 @@ class StackOn(Stack):
 
     def process(self, name):
         roll = json.loads((self.home / "run/processes.json").read_text())
-        inner = str(roll["children"][name]["pid"])
+        inner = str((roll["children"] | {"supervisor": roll["supervisor"]})[name]["pid"])
         return next(each for each in self.machine.processes() if _own_pid(each) == inner)
 
     def join(self, machine, *arguments, token=None, **options):

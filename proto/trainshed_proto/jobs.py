@@ -97,6 +97,9 @@ class Job(BaseModel):
     reserved: bool = Field(description="Whether an administrator has reserved resources for it.")
     sweep: str | None
     state: JobState
+    out_of_contact: bool = Field(
+        False, description="A node of it does not answer. Its state is the last that was known, and `reason` says more."
+    )
     reason: str | None = Field(description="Why the job waits or ended, in plain words.")
     reason_code: str | None = Field(
         description="Why it did not succeed: exit_code, signal, out_of_memory, time_limit, bad_input, "

@@ -11,6 +11,7 @@ JOIN_PATH = "/join"
 VERSION_HEADER = "Trainshed-Version"
 CREDENTIAL_HEADER = "Trainshed-Node-Credential"  # a join token, or the key of a node that has joined
 MEMBERSHIP_LABEL = "trainshed/membership"
+RESTART_SECONDS = 120  # for how long the jobs of a node that is restarting wait for it
 
 
 def with_fingerprint(token: str, fingerprint: str) -> str:
@@ -39,6 +40,10 @@ class Enrolment(BaseModel):
     )
     address: IPv4Address
     probe_port: int = Field(ge=1, le=65535, description="It listens here meanwhile, to be called back.")
+
+
+class PlannedStop(BaseModel):
+    seconds: float | None = Field(ge=0, description="For how long the node's jobs wait for it. None has no end.")
 
 
 class Standing(BaseModel):

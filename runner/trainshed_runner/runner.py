@@ -48,7 +48,7 @@ class Runner:
         self._replicas: dict[str, Replica] = {}
         self._lease = Lease(
             is_in_use=lambda: bool(self._replicas),
-            on_renewal=lambda until: self._loop.call_soon_threadsafe(self._renew_leases, until),
+            on_renewal=lambda: self._loop.call_soon_threadsafe(self._renew_leases),
         )
         store = BlobStore(access.store)
         host = Host(
@@ -94,6 +94,22 @@ class Runner:
 
     async def keys(self) -> list[str]:
         return list(self._replicas)
+
+    async def holding(self) -> list[str]:
+        """The replicas that may still have processes."""
+        return [key for key, replica in self._replicas.items() if replica.report.phase < Phase.SAVING]
+
+    async def set_long_lease(self, length: float | None) -> None:
+        """For a planned stop, in seconds. None brings the ordinary lease back."""
+        self._lease.long_seconds = length
+        self._renew_leases()
+
+    async def has_ordinary_lease(self) -> bool:
+        """A replica that is not adopted yet may hold a long one from the runner before."""
+        if self._lease.long_seconds is not None or self._lease.has_lapsed():
+            return False
+        self._renew_leases()
+        return not any(replica.wants_launch for replica in self._replicas.values())
 
     async def retained(self) -> list[str]:
         return [key for key, replica in self._replicas.items() if replica.shells.is_retained]
@@ -190,9 +206,9 @@ class Runner:
             await wait_for(self._changes[key], seconds)
         return replica
 
-    def _renew_leases(self, until: float) -> None:
+    def _renew_leases(self) -> None:
         for replica in self._replicas.values():
-            replica.renew_lease(until)
+            replica.renew_lease(self._lease.until)
 
     def _note_from_thread(self, replica: Replica) -> None:
         def note() -> None:

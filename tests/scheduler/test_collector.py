@@ -14,7 +14,7 @@ class Attempt(World):
     def __init__(self, replicas=1, *, restored=None, **job):
         super().__init__()
         given = assignment(replicas, checkpoint=restored and self.store.write(**restored), **job)
-        self.links = [ReplicaLink(*each, self.cluster, self.records) for each in given.replicas]
+        self.links = [ReplicaLink(*each, self.cluster, self.records, lambda _: None) for each in given.replicas]
         self.collector = Collector(given, self.links, self.records, self.store)
         for index in range(replicas):
             self.report(index)

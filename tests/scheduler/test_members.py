@@ -1,5 +1,6 @@
 """When the bridge calls a node lost, and which machine a name stands for."""
 
+import math
 import socket
 from unittest import mock
 
@@ -16,10 +17,15 @@ def member(id, name="a", address="10.0.0.1", cpu=4, **labels):
     return RayMember(id, address, 1, name, False, 0, {"CPU": cpu, "memory": 2**30}, labels)
 
 
+HEAD = RayMember("0", "10.0.0.9", 1, "head", True, 0, {}, {})
+
+
 def seen(*looks):
     members = Members(head=None)
     for moment, alive in looks:
         members.note(alive, moment, moment)
+        for name in members.all():
+            members.note_report(name)
     return members
 
 
@@ -37,6 +43,38 @@ def test_a_silent_head_loses_no_node():
 def test_a_node_that_was_never_seen_gets_time_to_come_back():
     assert not seen((1, []), (30, [])).is_lost("a")
     assert seen((1, []), (100, [])).is_lost("a")
+
+
+def test_a_long_lease_is_waited_out():
+    members = seen((1, [member("1")]), (2, []), (100, []))
+    assert [members.is_lost("a", lease) for lease in (60, 120, math.inf)] == [True, False, False]
+
+
+def test_a_head_that_is_back_gives_its_nodes_time_to_report_and_takes_the_blame():
+    members = seen((1, [member("1")]))
+    members.outage = HeadError("unreachable", "It is away.")
+    for moment in (1000, 1030):
+        members.note([], moment, moment)
+    assert (members.has_lapsed("a"), members.is_lost("a")) == (True, False)
+    assert members.why_silent("a").startswith("The head was away")
+    members.note([], 1070, 1070)
+    assert members.is_lost("a")
+    assert members.why_silent("a").startswith("Node a is down")
+
+
+def test_a_node_of_the_heads_own_machine_gets_time_to_restart():
+    looks = [(1, [HEAD, member("1", address=HEAD.address)]), (2, [HEAD])]
+    assert [seen(*looks, (moment, [HEAD])).is_lost("a") for moment in (30, 70)] == [False, True]
+
+
+def test_a_head_that_loses_all_other_machines_at_once_gives_none_up_until_one_is_back():
+    first, second = member("1"), member("2", "b", "10.0.0.2")
+    looks = [(1, [HEAD, first, second]), (2, [HEAD, second]), (4, [HEAD]), (1000, [HEAD])]
+    assert not seen(*looks).is_lost("a")
+    assert "cut off itself" in seen(*looks).why_silent("a")
+    assert [seen(*looks, (moment, [HEAD, second])).is_lost("a") for moment in (1030, 1070)] == [False, True]
+    one_by_one = seen(*looks[:2], (100, [HEAD]), (120, [HEAD]))
+    assert one_by_one.is_lost("b")
 
 
 def test_a_restarted_node_replaces_itself_and_gets_a_whole_lease():

@@ -4,10 +4,9 @@ import asyncio
 
 import pytest
 
-from tests.fake_bridge import SUCCESS, World, assignment, running, until
+from tests.fake_bridge import LAST_SEEN, SUCCESS, World, assignment, running, until
 from trainshed_proto.launch import Phase, Report, Save
 from trainshed_proto.suspension import Suspension
-from trainshed_scheduler.bridge import replica_link
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
 
 RUNNING = Report(sequence=2, phase=Phase.RUNNING)
@@ -15,7 +14,8 @@ RUNNING = Report(sequence=2, phase=Phase.RUNNING)
 
 def linked(**options):
     world = World()
-    return world, world.nodes["n0"], ReplicaLink(*assignment(**options).replicas[0], world.cluster, world.records)
+    [replica], cluster = assignment(**options).replicas, world.cluster
+    return world, world.nodes["n0"], ReplicaLink(*replica, cluster, world.records, lambda _: cluster.why_lost("n0"))
 
 
 def follow(link):
@@ -54,7 +54,7 @@ def test_a_report_is_acknowledged_only_once_it_is_recorded():
     assert [report.sequence for report in world.records.reports] == [1]
 
 
-def test_a_silent_node_keeps_its_replica_until_it_is_known_to_be_lost(monkeypatch):
+def test_a_silent_node_keeps_its_replica_until_it_is_given_up_and_the_silence_is_not_its_time():
     async def scene():
         async with running(follow(link)) as following:
             await until(lambda: len(node.calls["report"]) > 2)
@@ -62,11 +62,12 @@ def test_a_silent_node_keeps_its_replica_until_it_is_known_to_be_lost(monkeypatc
             world.cluster.lost.add("n0")
             await following
 
-    monkeypatch.setattr(replica_link, "_PATIENCE_SECONDS", 0)
     world, node, link = linked(report=RUNNING)
-    node.answers = False
+    node.answers, world.cluster.swept = False, {"n0"}
     asyncio.run(scene())
-    assert [(each.phase, each.outcome.reason_code) for each in world.records.reports] == [(Phase.DONE, "node_lost")]
+    [last] = world.records.reports
+    assert (last.phase, last.outcome.reason_code, last.ended_at) == (Phase.DONE, "node_lost", LAST_SEEN)
+    assert not world.cluster.swept
 
 
 def test_a_runner_that_no_longer_knows_the_replica_has_lost_it():

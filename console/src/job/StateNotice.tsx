@@ -33,9 +33,9 @@ export function StateNotice({ job }: { job: Job }) {
       {job.state === "queued" && <WhyItWaits job={job} />}
       {job.reason && !["queued", "succeeded"].includes(job.state) && (
         <Alert
-          color={hasFailed ? "red" : "gray"}
+          color={hasFailed ? "red" : job.out_of_contact ? "orange" : "gray"}
           icon={hasFailed ? <CircleAlert /> : <Info />}
-          title={headlines()[job.reason_code ?? ""]}
+          title={job.out_of_contact ? t("Out of contact") : headlines()[job.reason_code ?? ""]}
         >
           <Prose text={job.reason} />
           {hasFailed && <LastLines job={job} />}

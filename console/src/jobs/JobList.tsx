@@ -106,11 +106,11 @@ export function JobList({ scope }: { scope?: { project: string; kind: Kind } }) 
 }
 
 function State({ job }: { job: Job }) {
-  const alert = job.alerts.findLast((each) => !each.cleared_at);
+  const warning = job.out_of_contact ? t("Out of contact") : job.alerts.findLast((each) => !each.cleared_at)?.message;
   return (
-    <div className="side-by-side" title={alert?.message ?? job.reason ?? undefined}>
+    <div className="side-by-side" title={warning ?? job.reason ?? undefined}>
       <StateBadge state={job.state} />
-      {alert && <TriangleAlert size={15} color="var(--mantine-color-orange-7)" aria-label={alert.message} />}
+      {warning && <TriangleAlert size={15} color="var(--mantine-color-orange-7)" aria-label={warning} />}
     </div>
   );
 }

@@ -15,7 +15,11 @@ import { openViewers } from "./viewers";
 export function actionsOn(job: Job, me: Api["User"], navigate: NavigateFunction) {
   const [isMine, ended, params] = [me.admin || me.name === job.owner, hasEnded(job.state), pathOf(job)];
   const show = (made: Job) => navigate(`/jobs/${made.id}`);
-  const stop = () => api.POST("/jobs/{job_id}/stop", { params });
+  const force = job.state === "stopping" && !!job.out_of_contact;
+  const [stopLabel, stopWarning] = force
+    ? [t("Stop without waiting"), t("What is only on its node is lost.")]
+    : [t("Stop"), t("Its log and outputs are kept.")];
+  const stop = () => api.POST("/jobs/{job_id}/stop", { params: { ...params, query: { force } } });
   const remove = async () => {
     await api.DELETE("/jobs/{job_id}", { params });
     editJobLists((jobs) => jobs.filter((each) => each.id !== job.id));
@@ -25,10 +29,10 @@ export function actionsOn(job: Job, me: Api["User"], navigate: NavigateFunction)
   return {
     stop: isMine &&
       !ended &&
-      job.state !== "stopping" && {
-        label: t("Stop"),
+      (job.state !== "stopping" || force) && {
+        label: stopLabel,
         icon: Square,
-        run: () => confirm(t("Stop {{name}}?", { name }), t("Its log and outputs are kept."), t("Stop"), stop),
+        run: () => confirm(t("Stop {{name}}?", { name }), stopWarning, stopLabel, stop),
       },
     resume: isMine &&
       ended &&

@@ -8,7 +8,15 @@ from pydantic import BaseModel, ValidationError
 
 from trainshed._trusting import refuse_if_untrusted
 from trainshed_proto.errors import BadInputError, Problem, TrainshedError, UnavailableError
-from trainshed_proto.joining import CREDENTIAL_HEADER, JOIN_PATH, VERSION_HEADER, Directions, Enrolment, Standing
+from trainshed_proto.joining import (
+    CREDENTIAL_HEADER,
+    JOIN_PATH,
+    VERSION_HEADER,
+    Directions,
+    Enrolment,
+    PlannedStop,
+    Standing,
+)
 from trainshed_proto.trust import Trust, client_context
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -30,6 +38,10 @@ class Door:
 
     def standing(self) -> Standing:
         return self._parse(Standing, self._send("GET", "node"))
+
+    def announce_stop(self, seconds: float | None) -> None:
+        """The node takes no new job. For so long, or until it is back, its jobs are neither frozen nor retried."""
+        self._send("PUT", "stop", PlannedStop(seconds=seconds))
 
     def leave(self) -> None:
         self._send("DELETE", "node")

@@ -22,15 +22,21 @@ _RENEWAL_SECONDS = 1
 
 
 class Lease:
-    def __init__(self, is_in_use: Callable[[], bool], on_renewal: Callable[[float], object]) -> None:
-        """For the node that this Ray worker is on. `on_renewal` is told the new `until`."""
-        self.until, self._is_in_use, self._on_renewal = 0.0, is_in_use, on_renewal
+    def __init__(self, is_in_use: Callable[[], bool], on_renewal: Callable[[], object]) -> None:
+        """For the node that this Ray worker is on."""
+        self._renewed_at, self._is_in_use, self._on_renewal = -float(LEASE_SECONDS), is_in_use, on_renewal
+        self.long_seconds: float | None = None  # its length during a planned stop, which the bridge has on record
         context = ray.get_runtime_context()
         arguments = (context.gcs_address, context.get_node_id())
         threading.Thread(target=self._keep, args=arguments, name="lease", daemon=True).start()
 
+    @property
+    def until(self) -> float:
+        return self._renewed_at + max(LEASE_SECONDS, self.long_seconds or 0)
+
     def has_lapsed(self) -> bool:
-        return boot_clock() >= self.until
+        """Whether an ordinary one has."""
+        return boot_clock() >= self._renewed_at + LEASE_SECONDS
 
     def wait(self) -> None:
         """Returns while it is held."""
@@ -46,12 +52,12 @@ class Lease:
                 if not head.counts_as_alive(node_id):
                     log.critical("The cluster has given this node up, so this runner is of no more use.")
                     os._exit(1)
-                self.until = asked_at + LEASE_SECONDS
-                self._on_renewal(self.until)
+                self._renewed_at = asked_at
+                self._on_renewal()
             except HeadError:
                 pass
             except Exception:  # without this thread, the node's jobs would stay frozen for ever
                 log.exception("Could not renew the node's lease.")
             time.sleep(_RENEWAL_SECONDS)
-            while not self._is_in_use() and self.until - boot_clock() > LEASE_SECONDS / 2:
+            while not self._is_in_use() and boot_clock() < self._renewed_at + LEASE_SECONDS / 2:
                 time.sleep(_RENEWAL_SECONDS)

@@ -180,8 +180,9 @@ class AsyncJobs(Part):
             Job, "PUT", f"{job_path(job_id)}/visibility", json={"visibility": visibility}
         )
 
-    async def stop(self, job_id: str) -> Job:
-        return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/stop")
+    async def stop(self, job_id: str, *, force: bool = False) -> Job:
+        """With `force`, a job that is out of contact does not wait for its node, and loses what is only there."""
+        return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/stop", params={"force": force})
 
     async def release(self, job_id: str) -> Job:
         """End the retention of its replicas now."""

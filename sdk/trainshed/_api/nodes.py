@@ -31,9 +31,9 @@ class AsyncNodes(Part):
         await self.cordon(name)
         return await poll(partial(self.get, name), lambda node: not node.jobs, timeout, f"Node {name} still has jobs")
 
-    async def remove(self, name: str) -> None:
-        """A node that has joined is shut out, and stops itself. It must have no jobs."""
-        await self._transport.send("DELETE", f"/nodes/{segment(name)}")
+    async def remove(self, name: str, *, force: bool = False) -> None:
+        """A node that has joined is shut out, and stops itself. It must have no jobs, unless `force` ends them."""
+        await self._transport.send("DELETE", f"/nodes/{segment(name)}", params={"force": force})
 
     async def create_token(self, *, cluster: str = DEFAULT_CLUSTER, expires_in: str = "1h") -> JoinToken:
         """For `trainshed node join`."""

@@ -50,9 +50,9 @@ def diagnosis(job_id: JobId, attempt: AttemptNumber = None, as_json: AsJson = Fa
 
 
 def marked_state(job: "Job") -> str:
-    """The job's state, followed by the kinds of its last attempt's open alerts, and by `retained` if it is."""
+    """The job's state, followed by the kinds of its last attempt's open alerts, `out of contact` and `retained`."""
     standing = [alert.kind for alert in job.alerts if alert.attempt == len(job.attempts) and not alert.cleared_at]
-    standing += ["retained"] * job.is_retained
+    standing += ["out of contact"] * job.out_of_contact + ["retained"] * job.is_retained
     return f"{job.state} ({', '.join(dict.fromkeys(standing))})" if standing else job.state
 
 

@@ -228,10 +228,15 @@ def wait(
 
 
 @app.command()
-def stop(job_id: JobId, as_json: AsJson = False) -> None:
+def stop(
+    job_id: JobId,
+    force: Annotated[bool, typer.Option("--force", help="Do not wait for a node that is out of contact.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Stop a job: SIGTERM, its grace period, then kill."""
-    job = connect().jobs.stop(job_id)
-    show_result(job, as_json, f"Job {job.id} {'has' if job.state.finished else 'is'} {job.state}.")
+    job = connect().jobs.stop(job_id, force=force)
+    wait = f" {job.reason}" if job.out_of_contact and not force else ""
+    show_result(job, as_json, f"Job {job.id} {'has' if job.state.finished else 'is'} {job.state}.{wait}")
 
 
 @app.command()

@@ -129,7 +129,13 @@ def token(
 
 
 @app.command()
-def remove(name: str, as_json: AsJson = False) -> None:
+def remove(
+    name: str,
+    force: Annotated[
+        bool, typer.Option("--force", help="End its jobs as lost. Make sure first that it is off.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Take a node out for good. One that has joined stops itself."""
-    connect().nodes.remove(name)
+    connect().nodes.remove(name, force=force)
     show_result({"removed": name}, as_json, f"Node {name} has been removed.")

@@ -14,6 +14,7 @@ _HEADERS = {name.lower().encode() for name in (CREDENTIAL_HEADER, VERSION_HEADER
 
 
 @router.get("/directions")
+@router.put("/stop")
 @router.api_route("/node", methods=["GET", "PUT", "DELETE"])
 async def forward_machine(request: Request, gateway: Context) -> Response:
     scheduler, path = gateway.services["scheduler"], request.scope["path"]

@@ -1,18 +1,23 @@
-"""Ends the jobs of a cluster that is about to stop: `python -m trainshed_scheduler.shutdown`
+"""Ends the jobs of a cluster that is about to stop: `python -m trainshed_scheduler.shutdown [--keep-jobs]`
 
-It returns once their outputs are stored. The leader must have stopped, or it would start others.
+It returns once their outputs are stored. The leader must have stopped, or it would start others. With `--keep-jobs` it
+ends none, and returns once their nodes know of the stop.
 """
 
 import asyncio
 import contextlib
+import math
+import sys
 from functools import partial
 
 from sqlalchemy import exists, select
 
+from trainshed_proto.errors import UnavailableError
 from trainshed_proto.jobs import JobState
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.state.attempts.shutdowns import outcome_for
+from trainshed_scheduler.state.planned_stops import announce_stop
 from trainshed_scheduler.state.queries import lock_jobs
 from trainshed_scheduler.state.schema import SCHEMA
 from trainshed_scheduler.state.tables import AttemptRow, NodeRow, ReplicaRow
@@ -47,8 +52,16 @@ async def _any_is_left(database: Database) -> bool:
         return await session.scalar(_WITHIN_REACH.limit(1)) is not None
 
 
-async def main() -> None:
-    database = Database(DatabaseSettings().database_url, SCHEMA)
+async def _keep_jobs(database: Database) -> None:
+    live = select(ReplicaRow.node).join(AttemptRow).where(AttemptRow.finished_at.is_(None))
+    busy = NodeRow.name.in_(live.where(ReplicaRow.silence.is_(None)))
+    try:
+        await announce_stop(database, busy & (NodeRow.cluster == DEFAULT_CLUSTER), math.inf)
+    except UnavailableError as error:
+        sys.exit(error.detail)
+
+
+async def _end_jobs(database: Database) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_SAVING_SECONDS) as patience:
             grace = await with_retries(partial(_ask_to_stop, database))
@@ -58,4 +71,5 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    act = _keep_jobs if "--keep-jobs" in sys.argv else _end_jobs
+    asyncio.run(act(Database(DatabaseSettings().database_url, SCHEMA)))

@@ -12,18 +12,19 @@ from ray.exceptions import ActorDiedError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_proto.launch import Allocation, NodeDescription
+from trainshed_proto.launch import Allocation, NodeCapacity, NodeDescription
 from trainshed_runner.config import PlatformAccess
 from trainshed_runner.ray_cluster.head import Head, RayMember
 from trainshed_runner.runner import Runner
 from trainshed_scheduler.bridge.members import Members, capacity_of
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.reservations import Reservations
+from trainshed_scheduler.planner.feasibility import why_never_together
+from trainshed_scheduler.planner.request import Gang
 
 _RUNNER_RETRY_SECONDS = 10
 _PREPARED_AT_ONCE = 4  # on each node. Hundreds at once would keep its runner from answering
 _MUTE_SECONDS = 90
-_DYING_SECONDS = 30
 _ANSWER_LASTS_SECONDS = 30
 
 
@@ -49,7 +50,7 @@ class Absent:
 
 
 class Cluster:
-    nodes_may_return = True
+    is_removed = False
 
     def __init__(self, registration: Registration, head: Head, access: PlatformAccess) -> None:
         """This process is connected to it already."""
@@ -61,7 +62,10 @@ class Cluster:
         self._reservations = Reservations()
         self._answered_at: dict[str, float] = {}
         self._mute_since: dict[str, float] = {}  # live nodes whose runners fail the roll call
-        self._killed_at: dict[str, float] = {}
+        self.swept: set[str] = set()  # the nodes that run nothing that was given up
+        self.long_leases: dict[str, float] | None = None  # in seconds. None until they have been read
+        self._open_nodes: list[NodeCapacity] = []
+        self._has_room: dict[Gang, bool] = {}
 
     def runner(self, node: str) -> RemoteRunner:
         """Starts the node's runner, or finds the one that an earlier bridge started. Ask again for each call."""
@@ -70,6 +74,7 @@ class Cluster:
         if node not in self._actors or self._actors[node].member_id != member.id:
             if self.members.outage:  # Ray would block until the head is back
                 return RemoteRunner(node, Absent(node))
+            self.swept.discard(node)
             self._actors[node] = _Actor(member.id, self._start_runner(member), time.monotonic())
         return RemoteRunner(node, self._actors[node].handle)
 
@@ -81,21 +86,37 @@ class Cluster:
         lately = time.monotonic() < self._answered_at.get(node, -math.inf) + _ANSWER_LASTS_SECONDS
         return lately and not self.members.outage and node in self.members.all() and node not in self._mute_since
 
-    def is_lost(self, node: str) -> bool:
-        """Whether the node's jobs have surely stopped, so that they can start elsewhere without running twice."""
-        killed = node in self._killed_at and time.monotonic() > self._killed_at[node] + _DYING_SECONDS
-        return self.members.is_lost(node) or (killed and not self.members.outage)
+    def is_absent(self, node: str) -> bool:
+        return node not in self.members.all()
+
+    def why_lost(self, node: str) -> str | None:
+        """Once there is a reason, its fenced jobs are surely frozen. Its others may run on."""
+        if self.long_leases is None or not self.members.is_lost(node, self.long_leases.get(node, 0)):
+            return None
+        return f"Node {node} was lost: it has died, or is cut off."
+
+    def note_open_nodes(self, nodes: list[NodeCapacity]) -> None:
+        """Those of all clusters that take jobs."""
+        self._open_nodes, self._has_room = nodes, {}
+
+    def has_room(self, gang: Gang) -> bool:
+        """Whether the nodes that are left would hold the gang, were they empty."""
+        if gang not in self._has_room:
+            others = [each for each in self._open_nodes if each.cluster != self.name or not self.is_absent(each.name)]
+            self._has_room[gang] = bool(others) and not why_never_together(gang, others)
+        return self._has_room[gang]
 
     async def describe(self, node: str) -> NodeDescription:
-        """A runner that stays mute is replaced, and its jobs die with it."""
+        """A runner that stays mute is replaced. Its jobs run on."""
         try:
             description = await self.runner(node).describe()
         except UnavailableError as error:
+            self.swept.discard(node)
             await self._note_mute(node, is_dead=isinstance(error.__cause__, ActorDiedError))
             raise
         self._answered_at[node] = time.monotonic()
         self._mute_since.pop(node, None)
-        self._killed_at.pop(node, None)
+        self.members.note_report(node)
         return description
 
     async def replace_runner(self, node: str) -> None:
@@ -110,7 +131,6 @@ class Cluster:
         elif now > self._mute_since.setdefault(node, now) + _MUTE_SECONDS:
             await asyncio.to_thread(ray.kill, actor.handle, no_restart=False)
             self._mute_since[node] = now
-            self._killed_at.setdefault(node, now)
         elif is_dead and now > actor.made_at + _RUNNER_RETRY_SECONDS:
             del self._actors[node]  # Ray does not restart one that failed while starting
 

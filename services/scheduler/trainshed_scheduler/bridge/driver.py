@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn, get_args
 
-from trainshed_proto.errors import UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.jobs import JobState
-from trainshed_proto.launch import Phase
+from trainshed_proto.launch import Launch, Phase
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.collector import Collector
+from trainshed_scheduler.bridge.losses import why_given_up
 from trainshed_scheduler.bridge.records import Assignment, Records, Standing
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
@@ -46,7 +46,8 @@ class Driver:
         self, assignment: Assignment, orders: Orders, cluster: Cluster, records: Records, store: BlobStore
     ) -> None:
         self._attempt, self._orders, self._records = assignment.attempt, orders, records
-        self._links = [ReplicaLink(*each, cluster, records) for each in assignment.replicas]
+        self._assignment, self._cluster = assignment, cluster
+        self._links = [ReplicaLink(*each, cluster, records, self._why_given_up) for each in assignment.replicas]
         self._gang = [Member.of(launch, report) for launch, report in assignment.replicas]
         self._collector = Collector(assignment, self._links, records, store)
         self._watcher = Watcher(self._attempt, self._links, records)
@@ -69,6 +70,12 @@ class Driver:
 
     def _may_start_at_once(self) -> bool:
         return len(self._links) == 1 and self._orders.standing.state == JobState.STARTING
+
+    def _why_given_up(self, launch: Launch) -> str | None:
+        has_ended = all(link.report.phase == Phase.DONE for link in self._links)
+        standing, is_ending = self._orders.standing, self._ending_since is not None
+        reason = why_given_up(launch, self._assignment, standing, self._cluster, is_ending=is_ending)
+        return reason or (self._cluster.why_lost(launch.me.node) if has_ended else None)
 
     def _is_running(self) -> bool:
         return self._orders.standing.state == JobState.RUNNING and not self._ending_since
@@ -129,10 +136,6 @@ class Driver:
     async def _deliver(self, output: Artifact | None) -> str:
         """Any of the attempt's nodes can copy its files to the job's `output` storage. Returns a notice."""
         for link in self._links:
-            try:
-                while (notice := await link.runner.deliver(link.launch, output)) is None:
-                    pass
-            except UnavailableError:
-                continue
-            return notice
+            if notice := await link.deliver(output):
+                return notice
         return "The code, log and outputs were not copied to the job's storage, as none of its nodes answers."

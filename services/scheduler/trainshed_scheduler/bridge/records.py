@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Collection, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -15,27 +15,38 @@ from trainshed_proto.files import Artifact
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Report
+from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.units import format_duration, parse_duration
+from trainshed_scheduler.planner.request import Gang
+from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.accounts import close_account
 from trainshed_scheduler.state.attempts.cuts import Cut
 from trainshed_scheduler.state.attempts.verdict import Member
 from trainshed_scheduler.state.checkpoints import listed_saves, record_cut
+from trainshed_scheduler.state.contact import has_writable_mount
 from trainshed_scheduler.state.endings import end_attempt
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.findings import Findings
+from trainshed_scheduler.state.gangs import gang_in
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import note_suspension
 from trainshed_scheduler.state.queries import lock_job, read_jobs
 from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETAINED
 from trainshed_scheduler.state.secrets import file_with_secrets
-from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
+from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, QueueRow, ReplicaRow
 from trainshed_scheduler.state.transitions import add_to_timeline, transition
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import Database, notify, now
 from trainshed_shared.vault import Vault
 
-_STANDING = (JobRow.state, JobRow.reason_code, AttemptRow.suspension_order, AttemptRow.wants_stacks)
+_STANDING = (
+    JobRow.state,
+    JobRow.reason_code,
+    AttemptRow.suspension_order,
+    AttemptRow.wants_stacks,
+    AttemptRow.abandoned,
+)
 
 
 class Standing(NamedTuple):
@@ -45,6 +56,7 @@ class Standing(NamedTuple):
     reason_code: str | None = None  # why it is to stop
     suspension_order: int = 0
     wants_stacks: bool = False
+    abandoned: dict[str, str] | None = None  # the nodes that it is not to wait for, each with the reason
 
 
 class Assignment(NamedTuple):
@@ -53,6 +65,8 @@ class Assignment(NamedTuple):
     accepted_saves: dict[str, int]
     listed_saves: list[dict[str, int]]  # those of its checkpoints that the job keeps
     restored_writers: list[str]
+    replaceable: bool  # whether the loss of a node brings a retry
+    gang: Gang
 
 
 class Records:
@@ -71,6 +85,19 @@ class Records:
             )
             return {AttemptId._make(row[:2]): Standing._make(row[2:]) for row in rows}
 
+    async def live_replicas(self) -> set[str]:
+        """The keys of the live attempts' replicas, without those that were given up."""
+        query = select(AttemptRow.job_id, AttemptRow.number, ReplicaRow.role, ReplicaRow.index).join(ReplicaRow)
+        lost = ReplicaRow.last_report[("outcome", "reason_code")].as_string().is_not_distinct_from("node_lost")
+        query = query.where(AttemptRow.finished_at.is_(None), ~(lost & (ReplicaRow.phase == Phase.DONE)))
+        async with self._database.transaction() as session:
+            rows = await session.execute(query)
+        return {ReplicaId(job_id=job, attempt=number, role=role, index=index).key for job, number, role, index in rows}
+
+    async def last_seen(self, node: str) -> datetime | None:
+        async with self._database.transaction() as session:
+            return await session.scalar(select(NodeRow.seen_at).filter_by(name=node))
+
     async def assignments(self, attempt_ids: Collection[AttemptId]) -> list[Assignment]:
         """What these attempts must run, if they are still live. A job that no longer validates is failed instead."""
         if not attempt_ids:
@@ -78,12 +105,13 @@ class Records:
         async with self._database.transaction() as session:
             jobs = await read_jobs(session, {each.job_id for each in attempt_ids})
             listed = {job.id: await listed_saves(session, job) for job in jobs.values() if job.checkpoint}
+            queues = {row.name: row.settings for row in await session.scalars(select(QueueRow))}
         assignments = []
         for attempt_id in attempt_ids:
             job = jobs.get(attempt_id.job_id)
             if job and _is_live(job, attempt_id):
                 try:
-                    assignments.append(self._assignment(job, attempt_id, listed.get(job.id, [])))
+                    assignments.append(self._assignment(job, attempt_id, listed.get(job.id, []), queues[job.queue]))
                 except ValidationError as error:
                     await self._fail_invalid(attempt_id, error)
         return assignments
@@ -93,7 +121,9 @@ class Records:
             if job:
                 await fail_invalid(session, job, error)
 
-    def _assignment(self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]]) -> Assignment:
+    def _assignment(
+        self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]], queue: QueueSettings
+    ) -> Assignment:
         attempt = job.attempts[-1]
         restored = RestorePoint.model_validate(attempt.restored) if attempt.restored else None
         limit = attempt.max_runtime
@@ -115,13 +145,13 @@ class Records:
                 checkpoint_rank=restored.rank if restored else 0,
                 time_limit=limit - job.time_used if limit else None,
                 peers=peers,
+                fenced=attempt.replaceable and has_writable_mount(job),
                 gang_secret=self._vault.fingerprint(f"gang {job.id} {attempt.number}"),
             )
 
         replicas = [(launch(replica), replica.report) for replica in attempt.replicas]
-        return Assignment(
-            attempt_id, replicas, attempt.accepted_saves or {}, listed, restored.writers if restored else []
-        )
+        accepted, writers = attempt.accepted_saves or {}, restored.writers if restored else []
+        return Assignment(attempt_id, replicas, accepted, listed, writers, attempt.replaceable, gang_in(spec, queue))
 
     async def record(self, replica_id: ReplicaId, report: Report) -> bool:
         """Returns whether a backup is copying the saves that were on record before."""
@@ -190,6 +220,9 @@ async def _apply(session: AsyncSession, job: JobRow, replica: ReplicaRow, report
         if speaker and report.outcome and report.outcome.reason_code not in (None, "stopped"):
             add_to_timeline(session, job, f"{speaker}{report.outcome.reason}")
         if all(each.phase >= Phase.SAVING for each in attempt.replicas):
-            await close_account(session, job)
+            # This may be heard only after an outage, which is not the job's time.
+            ended_at = min(now(), max(each.report.ended_at or now() for each in attempt.replicas))
+            await close_account(session, job, ended_at)
+            goodput.note_late_end(job, ended_at)
             if job.state == JobState.RUNNING:
                 job.reason = "The command has ended. Its log and outputs are being saved."

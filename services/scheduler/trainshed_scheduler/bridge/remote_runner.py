@@ -29,6 +29,15 @@ class RemoteRunner:
     async def keys(self) -> list[str]:
         return list(await self._call("keys"))
 
+    async def holding(self) -> list[str]:
+        return list(await self._call("holding"))
+
+    async def set_long_lease(self, seconds: float | None) -> None:
+        await self._call("set_long_lease", length=seconds)
+
+    async def has_ordinary_lease(self) -> bool:
+        return bool(await self._call("has_ordinary_lease"))
+
     async def retained(self) -> list[str]:
         return list(await self._call("retained"))
 

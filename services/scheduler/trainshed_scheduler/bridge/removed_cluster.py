@@ -12,16 +12,19 @@ from trainshed_shared.store import BlobStore
 
 
 class _RemovedCluster(Cluster):
-    nodes_may_return = False
+    is_removed = True
 
     def __init__(self) -> None:
-        self.followed, self.preparing = set(), defaultdict(asyncio.Semaphore)
+        self.followed, self.swept, self.preparing = set(), set(), defaultdict(asyncio.Semaphore)
 
     def runner(self, node: str) -> RemoteRunner:
         return RemoteRunner(node, Absent(node))
 
-    def is_lost(self, node: str) -> bool:
+    def is_absent(self, node: str) -> bool:
         return True
+
+    def why_lost(self, node: str) -> str:
+        return f"The cluster of node {node} was removed."
 
     async def reserve(self, *_: object, **__: object) -> None:
         pass

@@ -1,5 +1,6 @@
 """The bridge's link to one replica: it asks the runner to prepare it, and records its reports until it is done."""
 
+import asyncio
 import contextlib
 import math
 import time
@@ -9,6 +10,7 @@ from functools import partial
 from typing import TypeVar
 
 from trainshed_proto.errors import UnavailableError
+from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Launch, Outcome, Phase, Report, WantsLaunch
 from trainshed_proto.suspension import is_to_suspend
 from trainshed_scheduler.bridge.cluster import Cluster
@@ -19,7 +21,8 @@ from trainshed_shared.loops import with_retries
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 90
+_RESERVING_SECONDS = 90
+_ABSENCE_LOOK_SECONDS = 0.25
 
 
 class _NodeLostError(Exception):
@@ -27,10 +30,18 @@ class _NodeLostError(Exception):
 
 
 class ReplicaLink:
-    def __init__(self, launch: Launch, report: Report, cluster: Cluster, records: Records) -> None:
+    def __init__(
+        self,
+        launch: Launch,
+        report: Report,
+        cluster: Cluster,
+        records: Records,
+        why_given_up: Callable[[Launch], str | None],
+    ) -> None:
         self.launch, self.report = launch, report
         self.name, self.key, self.node = launch.replica.name, launch.replica.key, launch.me.node
-        self._cluster, self._records = cluster, records
+        self._cluster, self._records, self._why_given_up = cluster, records, why_given_up
+        self._refused_since = math.inf
         self.heard_at = 0.0
         self.kept_saves: list[int] = []
         self._backed_up_saves: set[int] = set()
@@ -53,7 +64,7 @@ class ReplicaLink:
                     on_adoption(self)
                 on_news()
         except _NodeLostError as error:
-            await self._accept(self._as_lost(str(error)))
+            await self._give_up(str(error))
             on_news()
         finally:
             self._cluster.followed.discard(self.key)
@@ -62,6 +73,8 @@ class ReplicaLink:
         """Repeats the call until it is answered, or the replica's processes have ended."""
 
         async def unless_ended() -> None:
+            while self.report.phase < Phase.SAVING and self._cluster.is_absent(self.node):
+                await asyncio.sleep(_ABSENCE_LOOK_SECONDS)
             if self.report.phase < Phase.SAVING:
                 await call(self.runner)
 
@@ -77,6 +90,14 @@ class ReplicaLink:
 
         await self.tell(pass_on)
 
+    async def deliver(self, output: Artifact | None) -> str | None:
+        """Has its node copy the attempt's files to the job's storage. Returns a notice, or None if the node is lost."""
+        notice = None
+        with contextlib.suppress(_NodeLostError):
+            while notice is None:
+                notice = await self._on_node(lambda: self.runner.deliver(self.launch, output))
+        return notice
+
     async def forget(self) -> None:
         if self.report.suspension.order:  # it may have ended while its resources were reserved anew
             await self._cluster.release(self.key)
@@ -86,8 +107,22 @@ class ReplicaLink:
 
     async def _prepare(self, may_start: Callable[[], bool]) -> None:
         async with self._cluster.preparing[self.node]:
+            if await self._reserve():
+                await self.runner.prepare(self.launch, may_start())
+
+    async def _reserve(self) -> bool:
+        """False if Ray has long had no room, but an earlier bridge has handed the replica over already."""
+        try:
             await self._cluster.reserve(self.key, self.node, self.launch.allocation)
-            await self.runner.prepare(self.launch, may_start())
+        except UnavailableError as error:
+            now = time.monotonic()
+            self._refused_since = min(self._refused_since, now) if self._cluster.answers(self.node) else math.inf
+            if now < self._refused_since + _RESERVING_SECONDS:
+                raise
+            if self.key in await self.runner.keys():
+                return False
+            raise _NodeLostError(f"{error.detail} Gave up after {_RESERVING_SECONDS}s.") from None
+        return True
 
     async def _have_adopted(self, may_start: Callable[[], bool]) -> None:
         """It may be running, so it does not wait for Ray, which keeps the request until it has the room."""
@@ -133,37 +168,36 @@ class ReplicaLink:
             self._backed_up_saves = set()
         self.report = report
 
-    def _as_lost(self, reason: str) -> Report:
+    async def _give_up(self, reason: str) -> None:
+        """Its time counts only until it was last heard of."""
+        if self.heard_at:
+            heard_at: datetime | None = datetime.fromtimestamp(self.heard_at, UTC)
+        else:
+            heard_at = await with_retries(partial(self._records.last_seen, self.node))
         changes = {
             "sequence": self.report.sequence + 1,
             "phase": Phase.DONE,
             "outcome": Outcome(reason_code="node_lost", reason=reason),
-            "ended_at": self.report.ended_at or datetime.fromtimestamp(self.heard_at or time.time(), UTC),
+            "ended_at": self.report.ended_at or heard_at or self.report.started_at or datetime.now(UTC),
         }
-        return self.report.model_copy(update=changes)
+        await self._accept(self.report.model_copy(update=changes))
+        self._cluster.swept.discard(self.node)  # it may have come back meanwhile
 
     async def _on_node(self, call: Callable[[], Awaitable[T]]) -> T:
-        """Silence alone proves nothing: the replica may still run, and must not be started again elsewhere."""
-        began, refused_since = time.monotonic(), math.inf  # the first call may wait long for its turn
+        """Repeats the call until it is answered, or the replica is given up."""
 
         async def attempt() -> T:
-            nonlocal refused_since
+            while self._cluster.is_absent(self.node):  # for days, perhaps, so without a line in the log
+                self._raise_if_given_up()
+                await asyncio.sleep(_ABSENCE_LOOK_SECONDS)
             try:
                 return await call()
-            except UnavailableError as error:
-                now = time.monotonic()
-                if self._cluster.is_lost(self.node) and (now > began + _PATIENCE_SECONDS or not self._awaits_return):
-                    raise _NodeLostError(f"Node {self.node} was lost: it has died, or is cut off.") from None
-                refused_since = min(refused_since, now) if self._cluster.answers(self.node) else now
-                if now > refused_since + _PATIENCE_SECONDS:
-                    raise _NodeLostError(f"{error.detail} Gave up after {_PATIENCE_SECONDS}s.") from None
+            except UnavailableError:
+                self._raise_if_given_up()
                 raise
 
         return await with_retries(attempt)
 
-    @property
-    def _awaits_return(self) -> bool:
-        """A node that comes back stores the last log lines and outputs, which is worth a wait that delays nothing."""
-        retry = self.launch.spec.retry
-        delays_others = len(self.launch.peers) > 1 or (retry and retry.max and "node_lost" in retry.when)
-        return self._cluster.nodes_may_return and not delays_others
+    def _raise_if_given_up(self) -> None:
+        if reason := self._why_given_up(self.launch):
+            raise _NodeLostError(reason)

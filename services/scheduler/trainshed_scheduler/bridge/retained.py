@@ -48,7 +48,7 @@ class RetainedReplicas:
 
     async def _end_on(self, node: str, every: dict[str, _Retained]) -> set[str]:
         here = {key for key, each in every.items() if each.node == node}
-        over = {key for key in here if every[key].until <= now() or self._cluster.is_lost(node)}
+        over = {key for key in here if every[key].until <= now() or self._cluster.why_lost(node)}
         with contextlib.suppress(UnavailableError):  # the sweep gets them later
             over |= here.difference(await self._cluster.runner(node).retained())  # a restarted runner keeps none
             for key in over:

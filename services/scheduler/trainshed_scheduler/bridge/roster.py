@@ -14,9 +14,12 @@ from trainshed_proto.launch import NodeDescription
 from trainshed_runner.ray_cluster.head import HeadError, RayMember
 from trainshed_scheduler.bridge.cluster import Cluster, Registration
 from trainshed_scheduler.bridge.members import name_of
+from trainshed_scheduler.bridge.sweeper import Sweeper
+from trainshed_scheduler.state.contact import record_contact, record_sweep
 from trainshed_scheduler.state.events.nodes import add_node, remove_nodes, set_ready, set_unready
 from trainshed_scheduler.state.queries import membership_of
 from trainshed_scheduler.state.schema import VERSION, WAKE_LEADER
+from trainshed_scheduler.state.snapshots import load_open_capacities
 from trainshed_scheduler.state.tables import AttemptRow, ClusterRow, NodeRow, ReplicaRow
 from trainshed_shared.database import Database, notify, now
 
@@ -25,21 +28,32 @@ log = logging.getLogger(__name__)
 _TROUBLES_SHOWN = 5
 
 
-async def call_roll(cluster: Cluster, database: Database) -> list[str]:
-    """Returns the nodes that answer."""
+async def call_roll(cluster: Cluster, database: Database, sweeper: Sweeper) -> list[str]:
+    """Returns the nodes that answer, and run nothing that was given up."""
     if outage := cluster.members.outage:
         await record_outage(database, cluster.registration, outage)
         return []
     troubles = [_name_is_taken(member) for member in cluster.members.namesakes()]
     names = await _admitted(cluster, database, troubles)
     answers = await asyncio.gather(*(_describe(cluster, name, troubles) for name in names))
-    present = [node for node in answers if node and node.name in cluster.members.all()]
+    answering = {node.name: node for node in answers if node and not cluster.is_absent(node.name)}
+    async with database.transaction() as session:
+        await record_contact(
+            session, cluster.name, lambda name: None if name in answering else cluster.members.why_silent(name)
+        )
+    newcomers = answering.keys() - cluster.swept
+    await sweeper.sweep(answering)
+    present = [node for node in answering.values() if node.name in cluster.swept]
+    troubles += [f"Node {name} takes no jobs until an old attempt has ended." for name in newcomers - cluster.swept]
     troubles += [f"Node {node.name} takes no jobs: its disk is full." for node in present if node.disk_is_full]
     ready = {node.name: node for node in present if not node.disk_is_full}
     async with database.transaction() as session:
         reason = as_message(" ".join(sorted(troubles)[:_TROUBLES_SHOWN])) or None
         if await _set_state(session, cluster.registration, "ready", reason):
             await _record_nodes(session, cluster, ready, [node.name for node in present if node.disk_is_full])
+        if swept := newcomers & cluster.swept:
+            await record_sweep(session, swept)
+        cluster.note_open_nodes(await load_open_capacities(session))
     return [node.name for node in present]
 
 
@@ -48,6 +62,11 @@ async def record_outage(database: Database, cluster: Registration, outage: HeadE
         await _set_state(session, cluster, outage.state, as_message(outage.detail))
         if await set_unready(session, NodeRow.cluster == cluster.name, "Its cluster cannot be reached."):
             notify(session, WAKE_LEADER)
+    if outage.state != "connecting":
+        async with database.transaction() as session:
+            await record_contact(
+                session, cluster.name, lambda _: f"The head of cluster {cluster.name} does not answer."
+            )
 
 
 async def _admitted(cluster: Cluster, database: Database, troubles: list[str]) -> list[str]:

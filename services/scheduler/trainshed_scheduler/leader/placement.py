@@ -15,6 +15,7 @@ from trainshed_scheduler.planner.amounts import Placement, amount, total_of
 from trainshed_scheduler.planner.model import Start
 from trainshed_scheduler.state.accounts import open_account
 from trainshed_scheduler.state.checkpoints import note_restored
+from trainshed_scheduler.state.endings import is_retried_after_lost_node
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import why_not_suspendable
@@ -41,6 +42,7 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
     may_suspend = job.preemptible and job.spec["on_preempt"] == "suspend" and not why_not_suspendable(replicas)
     terms = {"cluster": cluster, "max_runtime": limit, "may_suspend": may_suspend}
     job.attempts.append(AttemptRow(number=len(job.attempts) + 1, replicas=replicas, **terms))
+    job.attempts[-1].replaceable = is_retried_after_lost_node(job)
     note_restored(job, job.attempts[-1])
     open_account(session, job, start.placements)
     emit_attempt(session, job, "placed")

@@ -20,6 +20,13 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("disabled_users_pkey")),
     )
+    op.add_column("attempts", sa.Column("replaceable", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("attempts", sa.Column("abandoned", sa.JSON(none_as_null=True), nullable=True))
+    op.add_column("replicas", sa.Column("silence", sa.Text(), nullable=True))
+    op.create_index("silent_replicas", "replicas", ["node"], postgresql_where=sa.text("silence IS NOT NULL"))
+    op.add_column("nodes", sa.Column("long_lease", sa.Double(), nullable=True))
+    op.add_column("nodes", sa.Column("stop_announced_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("nodes", sa.Column("lease_granted", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.create_table(
         "checkpoints",
         sa.Column("job_id", sa.Text(), nullable=False),

@@ -1,8 +1,9 @@
 """The account of what jobs held, and when. A job has one entry for each stretch in which it was not suspended."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from sqlalchemy import update
+from sqlalchemy import func, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_scheduler.planner.amounts import Amounts, Placement, summed, total_of
@@ -16,8 +17,9 @@ def open_account(session: AsyncSession, job: JobRow, placements: Sequence[Placem
     session.add(UsageRow(job_id=job.id, attempt=len(job.attempts), **payer, held=held, started_at=now()))
 
 
-async def close_account(session: AsyncSession, job: JobRow) -> None:
-    await session.execute(update(UsageRow).filter_by(job_id=job.id, ended_at=None).values(ended_at=now()))
+async def close_account(session: AsyncSession, job: JobRow, at: datetime | None = None) -> None:
+    ended_at = func.greatest(UsageRow.started_at, at or now())
+    await session.execute(update(UsageRow).filter_by(job_id=job.id, ended_at=None).values(ended_at=ended_at))
 
 
 def _held(placement: Placement) -> Amounts:

@@ -28,6 +28,16 @@ def note_transition(job: JobRow, state: JobState) -> None:
         seconds |= {"running": seconds.get("running", 0) - lost, "redone": seconds.get("redone", 0) + lost}
 
 
+def note_late_end(job: JobRow, ended_at: datetime) -> None:
+    """Since its command ended, or was last heard of, the job has only waited for the platform."""
+    seconds = _settle(job)
+    if job.state != JobState.SUSPENDED and job.attempts[-1].started_at:
+        late = min((now() - ended_at).total_seconds(), seconds.get("running", 0))
+        seconds["running"] = seconds.get("running", 0) - late
+        seconds["waiting"] = seconds.get("waiting", 0) + late
+        seconds[_UNSAVED] = max(0, seconds.get(_UNSAVED, 0) - late)
+
+
 def note_checkpoint(job: JobRow, written_at: float) -> None:
     if job.spec["resumable"]:
         seconds = _settle(job)

@@ -24,7 +24,7 @@ from trainshed_scheduler.state.tables import DisabledUserRow, JobRow, NodeRow, Q
 from trainshed_shared.database import now
 
 _NODES = select(*(getattr(NodeRow, name) for name in NodeCapacity.model_fields)).order_by(NodeRow.name)
-_CLOSED = NodeRow.cordoned | (NodeRow.version != VERSION)  # an old runner would ignore what is new in a job
+_CLOSED = NodeRow.cordoned | (NodeRow.version != VERSION) | NodeRow.stop_announced_at.is_not(None)
 _READY_NODES = _NODES.add_columns(_CLOSED.label("is_closed")).where(NodeRow.ready)
 _QUEUES = select(QueueRow)
 
@@ -80,6 +80,10 @@ class Situation:
 
 async def load_capacities(session: AsyncSession) -> list[NodeCapacity]:
     return list(map(_capacity, await session.execute(_NODES)))
+
+
+async def load_open_capacities(session: AsyncSession) -> list[NodeCapacity]:
+    return list(map(_capacity, await session.execute(_NODES.where(NodeRow.ready, ~NodeRow.cordoned))))
 
 
 def _capacity(row: Columns) -> NodeCapacity:

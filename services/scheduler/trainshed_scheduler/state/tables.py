@@ -119,6 +119,10 @@ class NodeRow(Base):
     cordoned: Mapped[bool] = mapped_column(default=False)
     cordon_reason: Mapped[str | None]  # if a diagnosis cordoned it
     seen_at: Mapped[datetime]
+    # See planned_stops.py.
+    long_lease: Mapped[float | None]  # in seconds, and perhaps infinite
+    stop_announced_at: Mapped[datetime | None]
+    lease_granted: Mapped[bool] = mapped_column(default=False)
 
 
 class JobRow(Base):
@@ -209,6 +213,8 @@ class AttemptRow(Base):
     cluster: Mapped[str]  # whose bridge drives it
     max_runtime: Mapped[float | None]  # the job's time used at which it ends, by the limits when it was placed
     wants_stacks: Mapped[bool] = mapped_column(default=False)
+    replaceable: Mapped[bool] = mapped_column(default=False)  # whether the loss of a node brings a retry
+    abandoned: Mapped[dict[str, Any] | None]  # the nodes that it is not to wait for, each with the reason
     may_suspend: Mapped[bool]
     suspension_order: Mapped[int] = mapped_column(default=0)  # the last that was given
     suspension: Mapped[dict[str, Any] | None]  # what its runner last reported
@@ -240,6 +246,7 @@ class ReplicaRow(Base):
         UniqueConstraint("attempt_id", "role", "index"),
         Index("holding_replicas", "node", postgresql_where=text(f"phase < {Phase.SAVING:d}")),
         Index("retained_replicas", "retained_until", postgresql_where=text("retained_until IS NOT NULL")),
+        Index("silent_replicas", "node", postgresql_where=text("silence IS NOT NULL")),
     )
 
     attempt_id: Mapped[int] = mapped_column(ForeignKey(AttemptRow.id, ondelete="CASCADE"), primary_key=True)
@@ -255,6 +262,7 @@ class ReplicaRow(Base):
     share: Mapped[float]
     phase: Mapped[int] = mapped_column(default=Phase.PLACED)
     last_report: Mapped[dict[str, Any] | None]
+    silence: Mapped[str | None]  # why it is out of contact. If it was given up, this stays until its node is swept
     retained_until: Mapped[datetime | None]  # cleared once its node has been told to let go
 
     @property

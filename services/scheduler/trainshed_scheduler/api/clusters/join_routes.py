@@ -1,16 +1,26 @@
 """`/join`: for machines, which show a join token or their own key, and are no users."""
 
 import asyncio
+import math
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header
 from sqlalchemy import select
 
 from trainshed_proto.errors import ConflictError, UnauthorizedError
-from trainshed_proto.joining import CREDENTIAL_HEADER, JOIN_PATH, VERSION_HEADER, Directions, Enrolment, Standing
+from trainshed_proto.joining import (
+    CREDENTIAL_HEADER,
+    JOIN_PATH,
+    VERSION_HEADER,
+    Directions,
+    Enrolment,
+    PlannedStop,
+    Standing,
+)
 from trainshed_scheduler.api.clusters.queries import require_no_jobs
 from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.state.events.nodes import add_node, remove_nodes
+from trainshed_scheduler.state.planned_stops import announce_stop
 from trainshed_scheduler.state.queries import membership_of
 from trainshed_scheduler.state.schema import VERSION, WAKE_LEADER
 from trainshed_scheduler.state.tables import ClusterRow, JoinTokenRow, NodeRow
@@ -75,6 +85,13 @@ async def standing(node: _JoinedNode, scheduler: Context, theirs: _Version = "")
     _require_same_version(theirs)
     directions = await _directions(scheduler, node.cluster)
     return Standing(directions=directions, membership=membership_of(node) or "", ready=node.ready)
+
+
+@router.put("/stop", status_code=204)
+async def plan_stop(stop: PlannedStop, node: _JoinedNode, scheduler: Context) -> None:
+    await announce_stop(
+        scheduler.database, NodeRow.name == node.name, math.inf if stop.seconds is None else stop.seconds
+    )
 
 
 @router.delete("/node", status_code=204)

@@ -14,6 +14,7 @@ from trainshed_proto.nodes import DeviceHolder, Node
 from trainshed_scheduler.api.clusters.queries import require_no_jobs
 from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.api.jobs.queries import visible_jobs
+from trainshed_scheduler.state.contact import abandon_node
 from trainshed_scheduler.state.events.nodes import remove_nodes, set_cordoned
 from trainshed_scheduler.state.schema import WAKE_LEADER, hold_off_planning
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, ReplicaRow
@@ -53,16 +54,21 @@ async def get_node(name: Name, scheduler: Context, caller: SignedCaller) -> Node
 
 
 @router.delete("/{name}", status_code=204)
-async def remove_node(name: Name, scheduler: Context, caller: SignedCaller) -> None:
-    """A node that has joined is shut out, and stops itself. Any other must have been stopped."""
+async def remove_node(name: Name, scheduler: Context, caller: SignedCaller, force: bool = False) -> None:
+    """A node that has joined is shut out, and stops itself. Any other must have been stopped.
+
+    With `force`, its jobs end as `node_lost`. If it is out of contact, make sure first that it is off.
+    """
     caller.must_be_admin("remove nodes")
     async with scheduler.database.transaction() as session:
-        await require_no_jobs(
-            session, NodeRow.name == name, f"Node {name}", f"Run `trainshed node drain {name}` first."
-        )
+        await hold_off_planning(session)
+        if not force:
+            mend = f"Run `trainshed node drain {name}` first. If it is gone for good, use --force."
+            await require_no_jobs(session, NodeRow.name == name, f"Node {name}", mend)
         row = await _find(session, name)
         if row.ready and not row.key_fingerprint:
             raise ConflictError(f"Node {name} did not come by `node join`. Stop it where it was started, or cordon it.")
+        await abandon_node(session, name, f"Node {name} was removed by {caller.name}.")
         await remove_nodes(session, NodeRow.name == name, user=caller.name)
         notify(session, WAKE_LEADER)
 

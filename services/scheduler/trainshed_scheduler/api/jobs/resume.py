@@ -26,6 +26,7 @@ from trainshed_scheduler.api.jobs.queries import job_to_change
 from trainshed_scheduler.api.jobs.submission import write_spec
 from trainshed_scheduler.api.jobs.views import show_job
 from trainshed_scheduler.state.checkpoints import find_checkpoint
+from trainshed_scheduler.state.contact import node_that_may_write
 from trainshed_scheduler.state.endings import starting_point
 from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.snapshots import load_capacities
@@ -98,6 +99,11 @@ async def _resumable_job(session: AsyncSession, caller: Caller, job_id: str) -> 
             "configuration, and a script that writes checkpoints to its output folder and continues from what it "
             f"finds there. To start a new job from its files, add `pretrained: [{{job: {job.id}}}]`.",
             code="not_resumable",
+        )
+    if node := await node_that_may_write(session, job):
+        raise ConflictError(
+            f"An attempt of job {job.id} may still run on node {node}, and write to its mounts. Resume it once that "
+            f"node is back, or an administrator has run `trainshed node remove {node}`."
         )
     return job
 

@@ -23,6 +23,7 @@ from trainshed_scheduler.api.jobs.queries import JobFilter, find_job, job_to_cha
 from trainshed_scheduler.api.jobs.submission import Submission, submit
 from trainshed_scheduler.api.jobs.views import job_file, show_job
 from trainshed_scheduler.state import deletion
+from trainshed_scheduler.state.contact import abandon, silent_replicas
 from trainshed_scheduler.state.secrets import with_room_for, without_stored_credentials
 from trainshed_scheduler.state.tables import TimelineRow
 from trainshed_scheduler.state.transitions import add_to_timeline, request_stop
@@ -74,11 +75,17 @@ async def delete_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> 
 
 
 @router.post("/{job_id}/stop")
-async def stop_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
-    """Send SIGTERM, and kill after the grace period. A job that has ended is left as it is."""
+async def stop_job(job_id: Name, scheduler: Context, caller: SignedCaller, force: bool = False) -> Job:
+    """Send SIGTERM, and kill after the grace period. A job that has ended is left as it is.
+
+    One that is out of contact waits for its node. With `force` it does not, and loses what is only on that node.
+    """
     async with scheduler.database.transaction() as session:
         job = await job_to_change(session, caller, job_id, "stop")
         request_stop(session, job, caller.name)
+        if force:
+            nodes = [replica.node for replica in silent_replicas(job)]
+            abandon(session, job, nodes, f"{caller.name} ended the job without waiting for its node.")
     return show_job(job, scheduler.vault)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from trainshed_proto.jobs import Attempt, Job, JobState, Publication, Replica
 from trainshed_proto.launch import IMAGE_CREDENTIAL, Allocation
 from trainshed_proto.masks import SECRET_MASK
+from trainshed_scheduler.state.contact import why_out_of_contact
 from trainshed_scheduler.state.findings import alerts_of
 from trainshed_scheduler.state.goodput import goodput_of
 from trainshed_scheduler.state.secrets import file_with_secrets, without_stored_credentials
@@ -27,6 +28,8 @@ def job_file(job: JobRow, vault: Vault, reader: str | None = None) -> dict[str, 
 
 
 def show_job(job: JobRow, vault: Vault, reader: str | None = None) -> Job:
+    silence = why_out_of_contact(job)
+    reason = silence or job.reason
     return Job(
         id=job.id,
         name=job.name,
@@ -38,7 +41,8 @@ def show_job(job: JobRow, vault: Vault, reader: str | None = None) -> Job:
         reserved=job.reserved,
         sweep=job.sweep,
         state=JobState(job.state),
-        reason=job.reason and without_stored_credentials(job, job.reason),
+        out_of_contact=silence is not None,
+        reason=reason and without_stored_credentials(job, reason),
         reason_code=job.reason_code,
         exit_code=job.exit_code,
         created_at=job.created_at,
