@@ -11,6 +11,7 @@ from trainshed_runner.config import NODE_CONFIG_VARIABLE, NodeConfig
 from trainshed_runner.ray_cluster.head import Head, HeadError
 from trainshed_runner.ray_cluster.node import RayNode, start_worker
 from trainshed_shared.folders import write_private
+from trainshed_shared.network import split_address, why_unreachable
 
 log = logging.getLogger("trainshed.node")
 
@@ -28,10 +29,23 @@ def work(head: Head, address: str, temp_dir: Path, labels: Mapping[str, str], *,
     os._exit(1)  # Ray's own shutdown would wait for the head
 
 
-def _ending(node: RayNode, head: Head) -> str | None:
+def _ending(node: RayNode, head: Head, *, was_away: bool = False) -> str | None:
     if dead := node.first_dead_process():
         return f"Ray's {dead} has exited."
     try:
         return None if head.counts_as_alive(node.node_id) else "The cluster has given this node up."
-    except HeadError as error:  # a head that is only silent may be back, and the runner freezes the jobs meanwhile
-        return "The cluster has been replaced." if error.state == "wrong_token" else None
+    except HeadError as error:
+        if error.state == "wrong_token":
+            return "The cluster has been replaced."
+    if was_away:  # TCP would take up to two minutes to try them again
+        return "The head is back, but the connections to it are stale."
+    return _ending(node, head, was_away=True) if _wait_until_reachable(head) else None
+
+
+def _wait_until_reachable(head: Head) -> bool:
+    """Returns whether it had to wait."""
+    has_waited = False
+    while why_unreachable(*split_address(head.address)):
+        has_waited = True
+        time.sleep(0.5)
+    return has_waited

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from typing import NoReturn
 
 from sqlalchemy import select, update
@@ -36,11 +37,12 @@ class Leases:
 
     async def _settle(self, node: NodeRow) -> None:
         age = (now() - (node.stop_announced_at or now())).total_seconds()
+        head_has_restarted = time.monotonic() - self._cluster.members.answering_since < age
         with contextlib.suppress(UnavailableError):
             if not node.lease_granted and age < GRANTING_SECONDS:
                 await self._cluster.runner(node.name).set_long_lease(node.long_lease or 0)
                 await self._record(node, lease_granted=True)
-            elif age > _CALLED_OFF_SECONDS:
+            elif age > _CALLED_OFF_SECONDS or head_has_restarted:
                 await self._cluster.runner(node.name).set_long_lease(None)
             if await self._cluster.runner(node.name).has_ordinary_lease():
                 await self._record(node, long_lease=None, stop_announced_at=None)

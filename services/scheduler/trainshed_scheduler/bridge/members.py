@@ -27,6 +27,7 @@ class Members:
         self._gone_since: dict[str, float] = {}
         self._first_look: float | None = None
         self._last_look = self._back_at = 0.0
+        self.answering_since = 0.0
         self._reported: set[str] = set()  # since the head came back
         self._own_address: str | None = None
         self.changed = asyncio.Event()
@@ -58,9 +59,11 @@ class Members:
         self._alive, self._by_name, self.outage = alive, by_name, None
         self._first_look, self._last_look = self._first_look or answered_at, asked_at
         self._own_address = next((member.address for member in alive if member.is_head), None)
+        if was_away:
+            self.answering_since, self._reported = answered_at, set()
         if was_away or self._is_cut_off():
             self._back_at = answered_at
-            self._reported = set() if was_away else self._reported & by_name.keys()
+            self._reported &= by_name.keys()
 
     def note_report(self, name: str) -> None:
         self._reported.add(name)
