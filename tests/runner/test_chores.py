@@ -95,5 +95,5 @@ def test_the_lease_is_renewed_after_an_unexpected_error(monkeypatch):
 
     monkeypatch.setattr(lease, "ray", Mock())
     monkeypatch.setattr(lease, "Head", lambda _: Mock(counts_as_alive=counts_as_alive))
-    held = lease.Lease(is_in_use=lambda: False, on_return=lambda _: None)
+    held = lease.Lease(is_in_use=lambda: False, on_renewal=lambda: None)
     assert eventually(lambda: not held.has_lapsed())
