@@ -5,6 +5,7 @@ python -m trainshed_runner.core.keeper COMMAND...
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -25,6 +26,8 @@ def main(command: list[str]) -> int:
     signal.signal(signal.SIGTERM, note_stop)
     signal.signal(signal.SIGHUP, lambda *_: sys.exit(128 + signal.SIGKILL))
     signal_when_parent_dies(signal.SIGHUP)
+    if _has_no_reader(sys.stdout.fileno()):  # the parent died before that was set
+        return 128 + signal.SIGKILL
     adopt_orphans()
     status = 0
     try:
@@ -43,6 +46,11 @@ def main(command: list[str]) -> int:
             with contextlib.suppress(ChildProcessError):
                 os.wait()
     return status if status >= 0 else 128 - status
+
+
+def _has_no_reader(pipe: int) -> bool:
+    (poller := select.poll()).register(pipe, select.POLLERR)
+    return bool(poller.poll(0))
 
 
 if __name__ == "__main__":

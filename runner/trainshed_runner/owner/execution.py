@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import psutil
 
-from trainshed_proto.limits import MIB
+from trainshed_proto.limits import KIB, MIB
 from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.owner.invocation import Invocation, running
 from trainshed_runner.owner.log_lines import LogLines
@@ -23,7 +23,7 @@ _CHECK_SECONDS = 0.1
 _ALERT_SECONDS = 1  # after an order, the checks come at their usual rate for this long
 _SIGNAL_DELAY_NS = 5_000_000  # by then a process without a handler has stopped writing
 _GATHER_SECONDS = 0.005  # reading each tiny write at once would slow the writer down
-_READ_BYTES = MIB // 4
+_READ_BYTES = 32 * KIB  # each read's lines become objects, and the memory for those stays with the process
 
 Cause = Literal["stopped", "node_lost", "time_limit", "out_of_memory"]
 
@@ -102,7 +102,7 @@ class Execution:
             if now >= next_check:
                 self._obey(latest := orders(), now)
                 next_check = now + _CHECK_SECONDS * (1 if now < alert_until or self._cause else latest.slowdown)
-            if 0 < len(data) < MIB // 32:
+            if 0 < len(data) < _READ_BYTES:
                 time.sleep(_GATHER_SECONDS)
         if text := lines.close():
             write(text)

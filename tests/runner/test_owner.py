@@ -1,0 +1,113 @@
+"""The process that owns a replica, driven as a runner drives it."""
+
+import contextlib
+import math
+import os
+import subprocess
+import threading
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from tests.harness import eventually
+from trainshed_proto.launch import Allocation, Endpoint, Launch, ReplicaId
+from trainshed_proto.limits import GIB
+from trainshed_proto.spec import JobSpec
+from trainshed_runner.command import Command
+from trainshed_runner.core.cache import Cache
+from trainshed_runner.core.host import Host
+from trainshed_runner.core.replica_folders import ReplicaFolders
+from trainshed_runner.journal import Journal, ReplicaState
+from trainshed_runner.log_spool import LogSpool
+from trainshed_runner.owner.files import LOG, owner_of, read_exit
+from trainshed_shared.processes import boot_clock, descendants_of
+
+REPLICA = ReplicaId(job_id="t", attempt=1)
+
+
+@pytest.fixture
+def start(tmp_path):
+    def start(command, *, folder=tmp_path / "replica", locks=(), time_limit=None, **orders):
+        spec, allocation = JobSpec(command=command, stop_grace="1s"), Allocation(cpu=1, memory=GIB)
+        launch = Launch(replica=REPLICA, owner="ann", spec=spec, allocation=allocation, time_limit=time_limit)
+        folders = ReplicaFolders(folder, launch, Host(sandbox=None))
+        folders.finish_staging()
+        journal = Journal(folder, ReplicaState(id=REPLICA, setup=folders.setup), lambda: None)
+        log = LogSpool(folder / LOG, REPLICA)
+        started = Command(folder, journal, log, "a", lambda: None)
+        stack.callback(started.end)
+        stack.callback(log.close)
+        started.order(**orders)
+        stack.callback(os.close, requests := os.open(folder, os.O_RDONLY))
+        started.start(folders, Endpoint(), requests, locks)
+        return SimpleNamespace(
+            order=started.order, follow=lambda: started.follow(folders, []), log=log, journal=journal, folder=folder
+        )
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+def sleeper(job):
+    return eventually(lambda: [each for each in descendants_of(owner_of(job.folder)) if each.name() == "sleep"])[0]
+
+
+def test_it_is_no_child_of_its_runner(start):
+    job = start("sleep 600")
+    assert psutil.Process() not in owner_of(job.folder).parents()
+    assert os.getsid(owner_of(job.folder).pid) != os.getsid(0)
+
+
+def test_it_keeps_the_time_limit_with_nobody_listening(start):
+    job = start("sleep 600", time_limit=0.2)
+    assert eventually(lambda: read_exit(job.folder))["exit"]["cause"] == "time_limit"
+
+
+def test_a_lapsed_lease_freezes_the_job_and_even_a_stop_waits_for_the_next(start):
+    job = start("sleep 600", lease_until=math.inf)
+    process, outcomes = sleeper(job), []
+    threading.Thread(target=lambda: outcomes.append(job.follow()), daemon=True).start()
+    job.order(lease_until=boot_clock())
+    eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+    job.order(stop=True)
+    job.order(lease_until=(renewed_at := boot_clock()) - 1)
+    eventually(lambda: boot_clock() > renewed_at + 1.5)  # past its grace period
+    assert process.status() == psutil.STATUS_STOPPED
+    job.order(lease_until=math.inf)
+    assert eventually(lambda: outcomes)[0].reason_code == "stopped"
+    assert job.journal.state.report.lapsed_seconds >= 1.5
+    assert "frozen for" in job.journal.state.report.notices[0]
+
+
+def test_its_inputs_stay_in_the_cache_for_as_long_as_it_runs(start, tmp_path):
+    cache = Cache(tmp_path / "cache", most_bytes=0)
+    with (
+        cache.lease("data", lambda into: (into / "a").write_text("a"), lambda: None) as data,
+        cache.hold("data") as lock,
+    ):
+        job = start("sleep 600", locks=[lock])
+    cache.trim()
+    assert data.exists()
+    job.order(stop=True)
+    job.follow()
+    eventually(lambda: cache.trim() or not data.exists())
+
+
+def test_the_lines_that_a_full_disk_has_no_room_for_reach_the_runner(start, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("This user cannot mount a small disk.")
+    try:
+        job = start("cat /dev/zero > big || seq 9000; exit 3", folder=disk / "replica")
+        assert job.follow().exit_code == 3
+        texts = [line.partition(b" ")[2] for line in job.log.read(0, job.log.size).splitlines()]
+        assert texts == [b"cat: write error: No space left on device", *(b"%d" % n for n in range(1, 9001))]
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_command_that_cannot_be_started_is_the_platforms_error(start, monkeypatch):
+    monkeypatch.setattr("trainshed_runner.core.replica_folders.KEEPER", ["/absent"])
+    outcome = start("true").follow()
+    assert (outcome.reason_code, "/absent" in outcome.reason) == ("platform_error", True)
