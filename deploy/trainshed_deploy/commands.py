@@ -91,14 +91,11 @@ def up(
 
 
 @app.command()
-def down(now: Annotated[bool, typer.Option("--now", help="Kill running jobs at once.")] = False) -> None:
+def down(keep_jobs: machines.KeepJobs = False, now: machines.Now = False, yes: machines.Yes = False) -> None:
     """Stop the stack. Running jobs first get their grace period, and are saved. All data stays."""
-    from trainshed._login import stack_home
-    from trainshed_deploy.stack import control
-    from trainshed_deploy.stack.home import Home
+    from trainshed_deploy import down
 
-    stopped = control.stop(Home(stack_home()), say, at_once=now)
-    say("The stack has stopped." if stopped else f"No stack is running in {stack_home()}.")
+    down.down(keep_jobs=keep_jobs, now=now, yes=yes)
 
 
 @app.command()

@@ -18,6 +18,7 @@ from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions, parse_cache_size, parse_nodes
+from trainshed_deploy.stack.roll import Stop
 from trainshed_deploy.up import choose, download_programs, sandbox_for
 from trainshed_proto.errors import ConflictError
 from trainshed_shared.network import LOOPBACK
@@ -86,7 +87,7 @@ def _stack(home: Home) -> Iterator[str]:
         _step(f"Using the stack that runs in {home.path}")
         yield up_command
         return
-    if (config := home.load()).listen != LOOPBACK:
+    if (config := home.load()).listen != LOOPBACK or home.replicas().owners():
         raise ConflictError(
             f"The stack in {home.path} may have running jobs, which the demo would end along with it. "
             f"Start it with `{up_command}`, and run the demo again."
@@ -109,7 +110,7 @@ def _stack(home: Home) -> Iterator[str]:
     try:
         yield up_command if sandbox else f"{up_command} --no-sandbox"
     finally:
-        control.stop(home)
+        control.stop(home, Stop.END_JOBS)
 
 
 def _upload(client: Client, name: str, folder: Path) -> str:

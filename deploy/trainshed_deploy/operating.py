@@ -1,4 +1,4 @@
-"""`trainshed restart`, `backup` and `restore`. Each imports what it needs when it runs."""
+"""`trainshed backup` and `restore`. Each imports what it needs when it runs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,17 +13,6 @@ app = group()
 _External = Annotated[
     bool, typer.Option("--external", help="Use the servers that the TRAINSHED_* settings name, not TRAINSHED_HOME.")
 ]
-
-
-@app.command()
-def restart() -> None:
-    """Restart the stack's services, on the version that is installed now. Jobs run on."""
-    from trainshed_deploy.requirements import require_server
-
-    require_server()
-    from trainshed_deploy import restart
-
-    restart.restart()
 
 
 @app.command()

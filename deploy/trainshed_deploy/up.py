@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from trainshed._login import find_login, saved_login_file, stack_home
 from trainshed.cli.output import print_json, say
+from trainshed_deploy.down import say_what_runs_on
 from trainshed_deploy.programs import catalogue
 from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING, require_sandbox
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.access import ACCESS_VARIABLES, check_access_settings, console_link
+from trainshed_deploy.stack.adoption import require_adoptable
 from trainshed_deploy.stack.choices import Choices, recall_variables, say_remembered
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions, parse_cache_size, parse_nodes, parse_own_address
@@ -72,11 +74,12 @@ def up(
         moved = port not in (None, before.ports["gateway"]) or listen not in (None, before.listen)
         if moved or forget or tls != before.tls or choices.options != before.choices.options:
             raise ConflictError(
-                f"The stack in {home.path} is running already. To change it, run `trainshed down` first."
+                f"The stack in {home.path} is running already. To change it, run `trainshed down --keep-jobs` first."
             )
         unit.set_installed(systemd)
         return _announce(home, as_json, "`trainshed down`", "was already running")
     check_access_settings()
+    require_adoptable(home, before.choices, choices)
     control.clear_remains(home)  # what a killed supervisor left may hold the port
     listen = parse_own_address("--listen", listen or before.listen)
     if listen != LOOPBACK:
@@ -101,7 +104,8 @@ def up(
     from trainshed_deploy.stack.serve import serve
 
     serve(home, options, lambda: _announce(home, as_json, "`trainshed down`" if writes_to_journal() else "Ctrl-C"))
-    return say("The stack has stopped.")
+    say("The stack has stopped.")
+    return say_what_runs_on(home, "up")
 
 
 def _announce(home: Home, as_json: bool, how_to_stop: str, state: str = "is ready") -> None:

@@ -47,5 +47,6 @@ class Node(BaseModel):
     labels: dict[str, str]
     sandbox: bool
     limits: str = Field(description="What enforces CPU and memory limits: `cgroup` or `watchdog`.")
-    version: str = Field(description="Of Trainshed, in its runner. It takes no new job until that is the stack's.")
+    version: str = Field(description="Of Trainshed, as it last said.")
+    wrong_version: bool = Field(False, description="It is not ready until it has the stack's version.")
     seen_at: datetime

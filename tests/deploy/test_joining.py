@@ -11,6 +11,10 @@ from tests.harness import eventually
 
 pytestmark = pytest.mark.needs("hub")
 
+OTHER_VERSION = (
+    "import importlib.metadata as m; v = m.version; m.version = lambda n: '0.0.1' * (n == 'trainshed') or v(n)"
+)
+
 
 def on(machine):
     return {"labels": {"self": machine.name}}
@@ -43,6 +47,28 @@ def test_a_node_shows_who_holds_its_devices_to_those_who_may_see(pair, stack, jo
     assert f"still has jobs: {job.id}" in pair[0].cli("node", "leave", check=False).stderr
     with pytest.raises(trainshed.ConflictError, match="node drain one"):
         client.nodes.remove("one")
+
+
+def test_a_node_that_stops_keeps_one_job_running_and_then_gives_it_its_grace(pair, jobs, tmp_path):
+    machine = pair[0]
+    saves = "trap 'sleep 1; echo $n > /output/last; exit 1' TERM"
+    job = jobs.submit(
+        f"{saves}; while :; do echo $((n += 1)); sleep 0.1 & wait; done", resources=on(machine), stop_grace="1m"
+    )
+    jobs.await_line(job, "2")
+    assert "Left running on this machine: 1 job" in machine.cli("node", "stop", "--keep-jobs").stderr
+    machine.cli("node", "start", "--detach")
+    seen = len(jobs.log(job))
+    jobs.await_line(job, str(seen + 5))
+    try:
+        machine.cli("node", "stop")
+        assert not machine.processes()
+        ended = jobs.wait(job)
+        [last] = jobs.client.jobs.download(job.id, tmp_path / job.id)
+        assert (ended.reason_code, len(ended.attempts)) == ("node_lost", 1)
+        assert jobs.log(job) == [str(number + 1) for number in range(int(last.read_text()))]
+    finally:
+        machine.cli("node", "start", "--detach")
 
 
 def test_no_machine_attempts_an_outside_connection(pair, network, jobs):
@@ -110,10 +136,7 @@ def test_a_name_is_given_once(stack, spare):
 @pytest.mark.parametrize(
     ("patch", "advice"),
     [
-        (
-            "import importlib.metadata as m; v = m.version; m.version = lambda n: '0.0.1' * (n == 'trainshed') or v(n)",
-            "but this machine has 0.0.1",
-        ),
+        (OTHER_VERSION, "but this machine has 0.0.1"),
         ("import platform; platform.python_version = lambda: '3.99.1'", "this Trainshed has Python 3.99"),
     ],
     ids=["trainshed", "python"],
@@ -122,6 +145,26 @@ def test_a_name_is_given_once(stack, spare):
 def test_versions_must_match(stack, spare, patch, advice, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(patch)
     assert advice in refusal(stack, spare, env={"PYTHONPATH": str(tmp_path)})
+
+
+@pytest.mark.slow
+def test_a_node_with_another_version_says_so_and_its_job_runs_on(pair, stack, jobs, tmp_path):
+    machine, client = pair[1], jobs.client
+    job = jobs.submit("while sleep 0.1; do echo $((n += 1)); done", resources=on(machine))
+    jobs.await_line(job, "1")
+    (tmp_path / "sitecustomize.py").write_text(OTHER_VERSION)
+    try:
+        machine.cli("node", "stop", "--keep-jobs")
+        started = machine.cli("node", "start", "--detach", env={"PYTHONPATH": str(tmp_path)}, check=False)
+        assert "takes no jobs yet" in started.stderr
+        assert "this machine has 0.0.1" in started.stderr
+        eventually(lambda: "not ready: its Trainshed 0.0.1 is not the stack's" in stack.cli("node", "list").stdout)
+    finally:
+        machine.cli("node", "stop", "--keep-jobs")
+        machine.cli("node", "start", "--detach")
+    assert not client.nodes.get(machine.name).wrong_version
+    jobs.await_line(job, str(len(jobs.log(job)) + 5))
+    assert len(client.jobs.get(job.id).attempts) == 1
 
 
 @pytest.mark.slow
@@ -143,23 +186,25 @@ def test_closed_ports_are_named_in_both_directions(stack, spare):
 
 @pytest.mark.slow
 def test_machines_come_back_without_a_token_after_a_reboot_and_after_a_restart_of_the_stack(pair, stack, jobs):
-    waiting, rebooted = pair
-    before = jobs.submit("echo half > /output/checkpoint; echo started; sleep 600", resources=on(waiting))
-    jobs.await_line(before, "started")
+    rebooted = pair[1]
+    kept, lost = (
+        jobs.submit("echo half > /output/checkpoint; echo started; sleep 600", resources=on(machine))
+        for machine in pair
+    )
+    for job in (kept, lost):
+        jobs.await_line(job, "started")
     jobs.client.nodes.revoke_tokens()
     rebooted.power_off()
     stack.down()
     rebooted.power_on()
     unit = (rebooted.disk / "home/node/trainshed-node-two.service").read_text()
     rebooted.run("sh", "-c", f"setsid {re.search('ExecStart=:(.*)', unit)[1]} >/dev/null 2>&1 &")
-    stack.up("--node", "name=hub,cpu=1,labels.place=hub")
-    lost = jobs.wait(before)
-    assert (lost.reason_code, [file.path for file in jobs.client.jobs.outputs(lost.id)]) == (
-        "node_lost",
-        ["checkpoint"],
-    )
+    stack.up()
+    assert jobs.wait(lost).reason_code == "node_lost"
+    assert [file.path for file in jobs.client.jobs.outputs(lost.id)] == ["checkpoint"]
     for machine in pair:
         assert jobs.printed(jobs.run("echo back", resources=on(machine))) == ["back"]
+    assert jobs.client.jobs.get(kept.id).state == "running"
 
 
 @pytest.mark.slow

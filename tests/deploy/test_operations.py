@@ -7,7 +7,6 @@ import re
 import secrets
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -224,37 +223,29 @@ def install_a_newer_version(site):
     (about / "entry_points.txt").write_text(distribution("trainshed").read_text("entry_points.txt"))
 
 
-def test_an_upgrade_spares_a_running_job_and_reaches_its_runner_once_idle(stack, jobs, release, http, collector):
+def test_an_upgrade_spares_a_running_job_and_idles_no_node(stack, jobs, release, http, collector):
     client = jobs.client
     running = jobs.submit("n=0; until [ -e /cache/go ]; do echo $((n += 1)); sleep 0.1; done; echo $n > /output/last")
     jobs.await_line(running, "2")
-    install_a_newer_version(stack.site)
 
-    with ThreadPoolExecutor() as pool:
-        follower = pool.submit(jobs.log, running, follow=True)
-        try:
-            stack.cli("restart")
-            assert query(stack, "scheduler", "SELECT DISTINCT novelty FROM jobs") == [("new",)]
-            trace, waiting = submit_in_a_trace(http, {"command": "true"})
-            eventually(lambda: client.jobs.get(waiting).reason)
-            assert (client.jobs.get(running.id).state, client.jobs.get(waiting).state) == ("running", "queued")
-            assert client.nodes.get("a").version == distribution("trainshed").version
-            assert "upgraded to 99.0 once its jobs have ended" in client.clusters.get("default").reason
-        finally:
-            release(running)
-        ended = jobs.wait(running)
-        lines = jobs.printed(ended)
-        assert lines == follower.result(timeout=60) == [str(number + 1) for number in range(len(lines))]
+    try:
+        stack.cli("down", "--keep-jobs")
+        install_a_newer_version(stack.site)
+        stack.up()
+        assert query(stack, "scheduler", "SELECT DISTINCT novelty FROM jobs") == [("new",)]
+        assert client.nodes.get("a").version == "99.0"
+        trace, other = submit_in_a_trace(http, {"command": "true"})
+        assert client.jobs.wait(other, timeout=90).state == "succeeded"
+        assert eventually(lambda: collector.spans(trace))  # the variables that the first `up` had still hold
+        assert client.jobs.get(running.id).state == "running"
+    finally:
+        release(running)
+    ended = jobs.wait(running)
+    lines = jobs.printed(ended)
+    assert lines == [str(number + 1) for number in range(len(lines))]
     assert (len(ended.attempts), [file.path for file in client.jobs.outputs(ended.id)]) == (1, ["last"])
-    assert client.jobs.wait(waiting, timeout=90).state == "succeeded"
-    assert client.nodes.get("a").version == "99.0"
-    assert eventually(lambda: collector.spans(trace))  # the settings that `up` was given still hold
 
-    # Going back is refused, by the command before it stops anything, and by a service as it starts.
-    scheduler = stack.process("scheduler")
-    refused = stack.cli("restart", env={"PYTHONPATH": ""}, check=False)
-    assert refused.stderr.startswith("Error: A newer Trainshed wrote the `scheduler` schema: it is at revision 9999")
-    assert scheduler.is_running()
+    # Going back is refused by a service as it starts.
     database = Database(SecretStr(Home(stack.home).load().database_url("scheduler")), "scheduler")
     with pytest.raises(trainshed.ConflictError, match="Install the newer version"):
         asyncio.run(database.migrate(MIGRATIONS))

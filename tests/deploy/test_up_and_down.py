@@ -1,6 +1,8 @@
 """One stack that is stopped in every way, and a second one beside it."""
 
 import json
+import os
+import pty
 import signal
 import socket
 import subprocess
@@ -16,8 +18,10 @@ from trainshed_shared.processes import descendants_of, is_alive, send_signal
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("first"))
-    yield stack
-    stack.down()
+    try:  # every later start is without options
+        yield stack.up("--node", "name=a,cpu=3,memory=4Gi", "--cache-size", "3Gi")
+    finally:
+        stack.down()
 
 
 @pytest.fixture
@@ -221,17 +225,82 @@ def test_data_outlasts_an_interruption(stack, interrupt, word, tmp_path):
         assert client.jobs.wait(client.jobs.clone(finished.id).id, timeout=60).state == "succeeded"
 
 
-@pytest.mark.slow
-def test_down_clears_what_a_killed_supervisor_left(stack, word):
+def keep_jobs(stack):
+    assert "Left running on this machine: 1 job" in stack.cli("down", "--keep-jobs").stderr
+
+
+def signalled(number):
+    def send(stack):
+        (supervisor := stack.process("supervisor")).send_signal(number)
+        eventually(lambda: not is_alive(supervisor), timeout=120)
+
+    return pytest.param(send, id=number.name, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("stop", [keep_jobs, *map(signalled, (signal.SIGTERM, signal.SIGHUP, signal.SIGKILL))])
+def test_a_job_that_cannot_resume_outlives_the_stack_as_one_process(stack, stop, word, release, tmp_path):
     with stack.client() as client:
-        start_endless(client, word)
+        counting = f"echo started; until [ -e /cache/go ]; do echo $((n += 1)); sleep 0.05; done; : {word}"
+        job = start(client, f"{counting}; echo $n > /output/last")
+    processes, gateway = processes_with(word), stack.process("gateway")
+    [spool] = stack.home.glob(f"nodes/a/replicas/{job.id}.*/log")
+
+    stop(stack)
+    eventually(lambda: not is_alive(gateway))
+    size = spool.stat().st_size
+    eventually(lambda: spool.stat().st_size > size)
+    for change in (["--node", "name=b"], ["--node", "name=a,cpu=1"], ["--forget", "node"], ["--no-sandbox"]):
+        assert f"not stored yet ({job.id})" in stack.cli("up", "--detach", *change, check=False).stderr
+    assert "may have running jobs" in stack.cli("demo", check=False).stderr
+    stack.cli("backup", tmp_path / "backup")
+
+    with stack.up().client() as client:
+        assert alive(processes) == processes != []
+        release(job)
+        ended = client.jobs.wait(job.id, timeout=90)
+        assert (ended.state, len(ended.attempts)) == ("succeeded", 1)
+        last = int(saved(client, job, tmp_path)["last"])
+        assert log(client, job) == ["started", *map(str, range(1, last + 1))]
+        assert [(node.name, node.cpu) for node in client.nodes.list()] == [("a", 3)]
+    assert json.loads((stack.home / "run/ray/node-a.json").read_text())["cache_bytes"] == 3 * 2**30
+
+
+def at_a_terminal(stack, answer, *arguments):
+    keyboard, terminal = pty.openpty()
+    with os.fdopen(keyboard, "r+b", buffering=0) as screen:
+        screen.write(answer)
+        try:
+            command = [*TRAINSHED, *arguments]
+            status = subprocess.call(command, env=stack.env, stdin=terminal, stderr=terminal, timeout=200)
+            return status, screen.read(65536).decode()
+        finally:
+            os.close(terminal)
+
+
+def test_down_at_a_terminal_says_what_would_end_and_asks(stack, word):
+    with stack.client() as client:
+        job = start(client, f"echo started; sleep 600; : {word}", name="three-weeks", stop_grace="1s")
+        status, shown = at_a_terminal(stack, b"\n", "down")
+        assert (status, f"{job.id}  admin  three-weeks" in shown, "--keep-jobs" in shown) == (1, True, True)
+        assert client.jobs.get(job.id).state in ("starting", "running")
+    status, shown = at_a_terminal(stack, b"y\n", "down")
+    assert (status, "The stack has stopped." in shown, processes_with(word)) == (0, True, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [keep_jobs, signalled(signal.SIGKILL)])
+def test_down_ends_with_their_grace_the_jobs_that_were_left(stack, stop, word, tmp_path):
+    with stack.client() as client:
+        job = start(client, f"{daemon(word)}\n{SAVES_WHEN_TOLD}", stop_grace="5s")
     processes, folder = family(stack), temporary_folder(stack)
-    processes[0].kill()
-    eventually(lambda: not is_alive(processes[0]))
-    stack.down()
+    stop(stack)
+    assert "Ending 1 job" in stack.cli("down").stderr
     assert not alive(processes)
     assert not processes_with(word)
     assert not folder.exists()
+    with stack.up().client() as client:
+        assert client.jobs.wait(job.id, timeout=90).reason_code == "node_lost"
+        assert saved(client, job, tmp_path) == {"saved": "in its grace period\n"}
 
 
 def test_down_spares_a_process_that_took_over_a_pid(idle):

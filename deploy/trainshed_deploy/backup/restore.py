@@ -1,7 +1,12 @@
 """Puts a backup into empty servers."""
 
 import asyncio
+import json
 from collections.abc import Callable
+from datetime import datetime
+
+from sqlalchemy import text
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trainshed_deploy.backup import tables
 from trainshed_deploy.backup.folder import BackupFolder, Contents
@@ -9,7 +14,19 @@ from trainshed_deploy.backup.objects import put_back
 from trainshed_deploy.backup.servers import Servers
 from trainshed_deploy.stack.schemas import migrations_of
 from trainshed_proto.errors import BadInputError
+from trainshed_proto.launch import Outcome, Phase, Report
 from trainshed_shared.migrations import require_known
+
+# For every revision that a backup may have, so it names only what the first release had.
+_LIVE_REPLICAS = text("""
+    SELECT attempt_id, rank, CAST(last_report AS text) FROM replicas JOIN attempts ON attempts.id = attempt_id
+    WHERE finished_at IS NULL AND phase < :done
+""")
+_END_REPLICA = text("""
+    UPDATE replicas SET phase = :done, last_report = CAST(CAST(:report AS text) AS json)
+    WHERE attempt_id = :attempt AND rank = :rank
+""")
+_CLOSE_ACCOUNTS = text("UPDATE usage SET ended_at = greatest(started_at, :when) WHERE ended_at IS NULL")
 
 
 def restorable_contents(folder: BackupFolder) -> Contents:
@@ -30,7 +47,19 @@ async def restore(servers: Servers, folder: BackupFolder, contents: Contents, sa
         say("Restoring the tables")
         for schema, connection in connections.items():
             await tables.load(connection, schema, contents.schemas[schema], folder)
+        await _lose_live_replicas(connections["scheduler"], contents.created_at)
         say("Restoring the objects")
         await asyncio.to_thread(put_back, servers.store, folder, contents.objects)
         for connection in connections.values():
             await connection.commit()
+
+
+async def _lose_live_replicas(connection: AsyncConnection, when: datetime) -> None:
+    """One that still runs on its node must not be adopted: what it has stored since the backup is not in this store."""
+    outcome = Outcome(reason_code="node_lost", reason="The stack was restored from a backup taken while the job ran.")
+    ending = Report(phase=Phase.DONE, outcome=outcome, ended_at=when).model_dump(mode="json", exclude_unset=True)
+    done = {"done": int(Phase.DONE)}
+    for attempt, rank, last_report in (await connection.execute(_LIVE_REPLICAS, done)).all():
+        report = json.dumps(json.loads(last_report or "{}") | ending)
+        await connection.execute(_END_REPLICA, done | {"attempt": attempt, "rank": rank, "report": report})
+    await connection.execute(_CLOSE_ACCOUNTS, {"when": when})

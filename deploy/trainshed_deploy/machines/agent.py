@@ -1,11 +1,10 @@
 """Keeps a joined machine in its cluster: `python -m trainshed_deploy.machines.agent FOLDER TEMP_DIR`
 
-It exits when the cluster no longer counts it, which ends the node's jobs. Its supervisor then starts another.
+It exits when the cluster no longer counts it. Its supervisor then starts another, and the node's jobs run on.
 """
 
 import logging
 import os
-import signal
 import sys
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 from trainshed_deploy.machines.checks import enter, reach_servers
 from trainshed_deploy.machines.membership import Membership
 from trainshed_deploy.stack.home import Home
+from trainshed_deploy.stack.roll import Stop
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.joining import MEMBERSHIP_LABEL, Standing
 from trainshed_proto.resources import DEFAULT_CLUSTER
@@ -50,7 +50,7 @@ def _await_cluster(home: Home, membership: Membership) -> tuple[Standing, "Head"
                 log.warning("%s", complaint := error.detail)
             if error.code == "node_removed":
                 Membership.forget(home)
-                os.kill(os.getppid(), signal.SIGTERM)
+                os.kill(os.getppid(), Stop.KILL_JOBS)
         time.sleep(_RETRY_SECONDS)
 
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 app = group()
 
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The node's own folder. Else TRAINSHED_HOME/node.")]
+KeepJobs = Annotated[bool, typer.Option("--keep-jobs", help="Leave jobs running. The next start adopts them.")]
+Now = Annotated[bool, typer.Option("--now", help="Kill this machine's jobs at once.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before ending jobs.")]
 Systemd = Annotated[
     bool | None,
     typer.Option("--systemd/--no-systemd", help="Install or remove the unit that starts it after a reboot. Detaches."),
@@ -88,14 +91,12 @@ def start(
 
 
 @app.command()
-def stop(data: Data = None) -> None:
-    """Stop this machine's node, and kill its jobs. It stays a member."""
+def stop(data: Data = None, keep_jobs: KeepJobs = False, now: Now = False, yes: Yes = False) -> None:
+    """Stop this machine's node. Its jobs first get their grace period, and are saved. It stays a member."""
     home = _home(data)
-    from trainshed_deploy.machines.membership import Membership
-    from trainshed_deploy.stack import control
+    from trainshed_deploy.machines import joining
 
-    name = Membership.load(home).name
-    say(f"Node {name} has stopped." if control.stop(home) else f"Node {name} was not running.")
+    joining.stop(home, keep_jobs=keep_jobs, now=now, yes=yes)
 
 
 @app.command()

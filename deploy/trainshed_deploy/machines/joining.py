@@ -9,6 +9,7 @@ from unittest import mock
 
 from trainshed._trusting import obtain_trust
 from trainshed.cli.output import say
+from trainshed_deploy.down import choose_stop, say_what_runs_on
 from trainshed_deploy.machines.checks import enter, reach_servers
 from trainshed_deploy.machines.membership import Membership
 from trainshed_deploy.machines.serve import configure, serve
@@ -16,7 +17,9 @@ from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.choices import say_remembered
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.systemd import Unit
+from trainshed_deploy.stack.roll import Stop
+from trainshed_deploy.stack.spawning import failure_of
+from trainshed_deploy.systemd import Unit, require_jobs_spared
 from trainshed_proto.errors import ConflictError, TrainshedError, UnauthorizedError, UnavailableError
 from trainshed_proto.joining import Enrolment, fingerprint_in
 from trainshed_runner.ray_cluster.settings import ray_variables
@@ -70,7 +73,9 @@ def start(home: Home, *, detach: bool, forget: list[str], systemd: bool | None) 
     if not control.running_stack(home):
         membership.recall_variables(home, forget)
     elif forget:
-        raise ConflictError(f"Node {membership.name} is running already. To change it, run `node stop` first.")
+        raise ConflictError(
+            f"Node {membership.name} is running already. To change it, run `node stop --keep-jobs` first."
+        )
     Unit.of_node(home, membership.name).set_installed(systemd)
     say_remembered(sorted(membership.variables))
     if not membership.sandbox:
@@ -81,6 +86,7 @@ def start(home: Home, *, detach: bool, forget: list[str], systemd: bool | None) 
     else:
         say(f"The node's log is {home.log('node')}. Stop it with Ctrl-C.")
         serve(home)
+        say_what_runs_on(home, "node start")
 
 
 def _start_detached(home: Home, membership: Membership) -> None:
@@ -101,7 +107,23 @@ def _start_detached(home: Home, membership: Membership) -> None:
     except (ConflictError, UnavailableError) as error:
         detail = f"The node runs, and keeps trying, but takes no jobs yet. {error.detail}"
         raise type(error)(detail, code=error.code) from None
-    raise UnavailableError(f"The node is not ready after {_READY_SECONDS}s, and keeps trying. See {home.log('node')}.")
+    raise failure_of(home, "node", f"is not ready after {_READY_SECONDS}s, and keeps trying")
+
+
+def stop(home: Home, *, keep_jobs: bool, now: bool, yes: bool) -> None:
+    membership = Membership.load(home)
+    how = choose_stop(home.replicas().job_ids, keep_jobs=keep_jobs, now=now, yes=yes)
+    if not now and (supervisor := control.supervisor_of(home)):
+        if keep_jobs:
+            require_jobs_spared(supervisor.pid)  # before the node is closed to new jobs
+        try:
+            membership.door().announce_stop(None if keep_jobs else 0)
+        except TrainshedError as error:
+            if keep_jobs:
+                say(f"The stack has not confirmed the stop, and may retry this node's jobs elsewhere. {error.detail}")
+    was_running = control.stop(home, how, say, Unit.of_node(home, membership.name))
+    say(f"Node {membership.name} has stopped." if was_running else f"Node {membership.name} was not running.")
+    say_what_runs_on(home, "node start")
 
 
 def leave(home: Home, *, force: bool) -> None:
@@ -113,7 +135,8 @@ def leave(home: Home, *, force: bool) -> None:
         if not force:
             raise type(error)(f"{error.detail} To leave all the same, use --force.", code=error.code) from None
         say(f"The stack still lists it. An administrator can run `trainshed node remove {membership.name}`.")
-    control.stop(home)
+    unit = Unit.of_node(home, membership.name)
+    control.stop(home, Stop.KILL_JOBS, unit=unit)  # their attempts may have been replaced
     Membership.forget(home)
     say(f"Node {membership.name} has left. Its cache is still in {home.path}, which can be deleted.")
-    Unit.of_node(home, membership.name).uninstall()
+    unit.uninstall()

@@ -6,8 +6,10 @@ from pathlib import Path
 from trainshed._login import saved_login_file
 from trainshed_deploy.machines.membership import Membership, Offer
 from trainshed_deploy.programs.sandboxing import require_sandbox
-from trainshed_deploy.stack.child import Child
+from trainshed_deploy.stack.adoption import unfinished_in
+from trainshed_deploy.stack.child import Child, WindDown
 from trainshed_deploy.stack.home import Home
+from trainshed_deploy.stack.replicas import jobs_of
 from trainshed_deploy.stack.roll import Roll
 from trainshed_deploy.stack.supervisor import Supervisor
 from trainshed_proto.errors import TrainshedError
@@ -24,7 +26,7 @@ def configure(home: Home, offer: Offer, command: str | None = "node join") -> No
     return NodeConfig(
         capacity=offer.capacity(home, hardware),
         hardware=hardware,
-        folder=home.path / "jobs",
+        folder=home.jobs,
         sandbox=require_sandbox([home.path, saved_login_file().parent], command) if offer.sandbox else None,
         cache_bytes=offer.cache_bytes,
         network_variables=network_variables(),
@@ -38,7 +40,9 @@ def serve(home: Home) -> None:
         roll = Roll.begin(home)
         command = [sys.executable, "-P", "-m", "trainshed_deploy.machines.agent", str(home.path), str(roll.temp_dir)]
         agent = Child("node", command, ray_variables(home.ray) | {NODE_CONFIG_VARIABLE: str(file)})
-        Supervisor(home, [agent], roll).run(lambda: None)
+        shutdown = Child("shutdown", [sys.executable, "-P", "-m", "trainshed_deploy.machines.shutdown", str(home.path)])
+        wind_down = WindDown(lambda: len(jobs_of(unfinished_in(home.jobs))), shutdown)
+        Supervisor(home, [agent], roll).run(lambda: None, wind_down)
 
 
 if __name__ == "__main__":

@@ -37,13 +37,13 @@ class Child:
 
 @dataclass(frozen=True)
 class WindDown:
-    """What comes before a stop, so that running jobs end well."""
+    """What comes before a stop, so that running jobs end well, or run on undisturbed."""
 
-    starts_jobs: str
-    """The child that stops first."""
     count_jobs: Callable[[], int]
-    ends_jobs: Child
-    """It runs if there are any, and exits when they have ended."""
+    shutdown: Child
+    """It runs if there are any, and exits when they have ended. It takes `--keep-jobs`."""
+    starts_jobs: str | None = None
+    """The child that stops first."""
 
 
 def listens(port: int, host: str = LOOPBACK) -> bool:

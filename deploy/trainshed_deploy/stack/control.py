@@ -13,13 +13,13 @@ import psutil
 
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
-from trainshed_deploy.stack.roll import HURRY, Roll
-from trainshed_deploy.systemd import Unit
+from trainshed_deploy.stack.roll import Roll, Stop
+from trainshed_deploy.systemd import Unit, require_jobs_spared
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.units import counted
 from trainshed_shared.processes import is_alive, send_signal, signal_when_parent_dies
 
-_SHUTDOWN_SECONDS = 60
+_SHUTDOWN_SECONDS = 120
 
 
 def running_stack(home: Home) -> Roll | None:
@@ -28,7 +28,7 @@ def running_stack(home: Home) -> Roll | None:
 
 
 def start_detached(home: Home, options: StackOptions, say: Callable[[str], None], *, outlive_us: bool = True) -> None:
-    """Returns once the stack is ready. Ctrl-C before then stops it."""
+    """Returns once the stack is ready. Ctrl-C before then stops it, and ends no job."""
     arguments = ["trainshed_deploy.stack.serve", str(home.path), options.model_dump_json()]
     if not detach(home, arguments, home.log("stack"), say, outlive_us=outlive_us):
         raise TrainshedError("The stack did not start. `trainshed doctor` may tell more.")
@@ -43,7 +43,7 @@ def detach(home: Home, arguments: list[str], log: Path, say: Callable[[str], Non
             stdout=output,
             stderr=output,
             start_new_session=True,
-            preexec_fn=None if outlive_us else partial(signal_when_parent_dies, signal.SIGTERM),
+            preexec_fn=None if outlive_us else partial(signal_when_parent_dies, signal.Signals(Stop.END_JOBS)),
         )
     try:
         with log.open() as progress:
@@ -78,15 +78,30 @@ def wait_until_ready(home: Home) -> bool:
     return roll is not None
 
 
-def stop(home: Home, say: Callable[[str], None] = lambda _: None, *, at_once: bool = False) -> bool:
-    """Returns whether a stack was running."""
-    roll = Roll.read(home)
-    supervisor = roll.supervisor.find() if roll else None
-    if supervisor:
-        send_signal([supervisor], HURRY if at_once else signal.SIGTERM)
-        _await_exit(supervisor, home, None if at_once else say)
+def stop(home: Home, how: Stop, say: Callable[[str], None] = lambda _: None, unit: Unit | None = None) -> bool:
+    """Returns whether a stack or a node was running."""
+    if supervisor := supervisor_of(home):
+        if how == Stop.KEEP_JOBS:
+            require_jobs_spared(supervisor.pid)
+        # A second SIGINT would not wait for the jobs.
+        if not (how == Stop.END_JOBS and (roll := Roll.read(home)) and roll.ending_jobs):
+            send_signal([supervisor], how)
+        _await_exit(supervisor, home, say if how == Stop.END_JOBS else None)
+    if unit:
+        unit.stop()
     clear_remains(home)
+    if how != Stop.KEEP_JOBS and (jobs := (replicas := home.replicas()).job_ids()):
+        with home.exclusively():
+            say(f"Ending {counted(len(jobs), 'job')} that ran on. The next start stores the files.")
+            if how == Stop.END_JOBS:
+                replicas.stop()
+            replicas.kill()
     return supervisor is not None
+
+
+def supervisor_of(home: Home) -> psutil.Process | None:
+    roll = Roll.read(home)
+    return roll.supervisor.find() if roll else None
 
 
 def clear_remains(home: Home) -> None:
@@ -101,7 +116,7 @@ def _await_exit(supervisor: psutil.Process, home: Home, say: Callable[[str], Non
     while is_alive(supervisor):
         if say and (roll := Roll.read(home)) and roll.ending_jobs:
             if not has_said:
-                say(f"Waiting for {counted(roll.ending_jobs, 'job')} to stop and save. `down --now` does not wait.")
+                say(f"Waiting for {counted(roll.ending_jobs, 'job')} to stop and save. --now does not wait.")
             deadline, has_said = time.monotonic() + _SHUTDOWN_SECONDS, True
         if time.monotonic() > deadline:
             send_signal([supervisor], signal.SIGKILL)

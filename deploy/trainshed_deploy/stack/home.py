@@ -14,7 +14,9 @@ from pydantic import BaseModel, Field
 
 from trainshed._login import STACK_LOGIN_FILE, Login
 from trainshed_deploy.stack.choices import Choices
+from trainshed_deploy.stack.options import node_names
 from trainshed_deploy.stack.ports import choose_ports, require_free
+from trainshed_deploy.stack.replicas import Replicas
 from trainshed_deploy.stack.reserve import Reserve
 from trainshed_deploy.stack.tls import StackTls
 from trainshed_proto.errors import ConflictError, TrainshedError
@@ -94,6 +96,17 @@ class Home:
 
     def node(self, name: str) -> Path:
         return self.path / "nodes" / name
+
+    @property
+    def jobs(self) -> Path:
+        """The node's folder, if this is the home of one node and not of a stack."""
+        return self.path / "jobs"
+
+    def replicas(self) -> Replicas:
+        """Only of the nodes that start from here: a registered cluster's may have a folder beside them."""
+        if (self.path / "stack.json").exists():
+            return Replicas(map(self.node, node_names(self.load().choices.nodes)))
+        return Replicas([self.jobs])
 
     @property
     def reserve(self) -> Reserve:

@@ -20,6 +20,7 @@ from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_shared.network import LOOPBACK
 from trainshed_shared.sandbox import Sandbox
 
+_THIS_MACHINE = "local"
 _KEPT_FOR_THE_STACK = 2 * GIB
 
 
@@ -70,7 +71,7 @@ class _DeclaredNode(Strict):
 
 def this_machine(folder: Path = Path()) -> NodeCapacity:
     """`folder` is where its jobs' files will lie."""
-    return Hardware.detect().capacity("local", folder, kept_memory=_KEPT_FOR_THE_STACK)
+    return Hardware.detect().capacity(_THIS_MACHINE, folder, kept_memory=_KEPT_FOR_THE_STACK)
 
 
 def parse_nodes(declarations: list[str], folder: Path = Path()) -> list[NodeCapacity]:
@@ -84,7 +85,7 @@ def parse_nodes(declarations: list[str], folder: Path = Path()) -> list[NodeCapa
 
 def parse_node(declaration: str, machine: NodeCapacity, option: str = "--node") -> NodeCapacity:
     """It reads like `name=a,cpu=8,memory=16Gi,gpu=4,gpu_type=a100,labels.zone=west`."""
-    pairs = dict(part.strip().partition("=")[::2] for part in declaration.split(","))
+    pairs = _pairs(declaration)
     labels = {key.removeprefix("labels."): pairs.pop(key) for key in list(pairs) if key.startswith("labels.")}
     try:
         if "labels" in pairs:
@@ -92,6 +93,15 @@ def parse_node(declaration: str, machine: NodeCapacity, option: str = "--node") 
         return validate(_DeclaredNode, {"name": machine.name} | pairs | {"labels": labels}).on(machine)
     except BadInputError as error:
         raise BadInputError(f"{option} {declaration}: {error.detail}") from None
+
+
+def node_names(declarations: list[str]) -> list[str]:
+    """Of declarations that have been checked. It does not look at the hardware."""
+    return [_pairs(declaration).get("name", _THIS_MACHINE) for declaration in declarations] or [_THIS_MACHINE]
+
+
+def _pairs(declaration: str) -> dict[str, str]:
+    return dict(part.strip().partition("=")[::2] for part in declaration.split(","))
 
 
 def parse_name(name: str) -> str:

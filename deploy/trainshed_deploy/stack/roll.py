@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import time
+from enum import IntEnum
 from pathlib import Path
 
 import psutil
@@ -14,8 +15,13 @@ from trainshed_deploy.stack.home import Home
 from trainshed_shared.folders import remove_tree, write_private
 from trainshed_shared.processes import descendants_of, is_alive, send_signal
 
-# Signals to a supervisor: stop without waiting for jobs, and replace the children that `renewal.py` names.
-HURRY, RENEW = signal.SIGUSR2, signal.SIGUSR1
+
+class Stop(IntEnum):
+    """The signals that stop a supervisor, by what becomes of the jobs."""
+
+    KEEP_JOBS = signal.SIGTERM  # as systemd sends it, and a machine that shuts down
+    END_JOBS = signal.SIGINT
+    KILL_JOBS = signal.SIGUSR2
 
 
 class ProcessMark(BaseModel):

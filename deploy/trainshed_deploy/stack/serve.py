@@ -8,11 +8,12 @@ from trainshed_deploy.programs.catalogue import MINIO, NATS, POSTGRES
 from trainshed_deploy.stack import servers
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
-from trainshed_deploy.stack.own_processes import Invocation, own_processes
 from trainshed_deploy.stack.postgres import postgres
 from trainshed_deploy.stack.ray_cluster import RayCluster
 from trainshed_deploy.stack.roll import Roll
+from trainshed_deploy.stack.services import services
 from trainshed_deploy.stack.supervisor import Supervisor, report
+from trainshed_deploy.stack.viewers import viz_settings
 from trainshed_deploy.stack.wind_down import wind_down
 from trainshed_proto.errors import TrainshedError
 from trainshed_runner.config import NodeConfig
@@ -26,7 +27,6 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
         config = home.configure(options.port, options.listen, options.tls)
         ray = RayCluster(home, config, roll.temp_dir)
         ray.begin_afresh()
-        Invocation.of_this_process(options).write(home)
         write_private(home.path / "prometheus.token", config.passwords["prometheus"])
         nodes = [
             NodeConfig(
@@ -38,13 +38,14 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
             )
             for capacity in options.nodes
         ]
+        viz = viz_settings(home, options.sandbox)
         children = [
             ray.head(),  # the longest chain starts first
             postgres(home, config, POSTGRES.obtain(report)),
             servers.nats(home, config, NATS.obtain(report)),
             servers.minio(home, config, MINIO.obtain(report)),
             *map(ray.worker, nodes),
-            *own_processes(home, config, options, ray),
+            *services(config, ray, {node.capacity.name: node.folder for node in nodes}, viz),
         ]
         Supervisor(home, children, roll).run(on_ready, wind_down(config))
 

@@ -1,6 +1,8 @@
 """Trainshed's own processes. Each is given only the credentials that it needs."""
 
+import os
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -44,7 +46,7 @@ def services(config: StackConfig, ray: RayCluster, nodes: dict[str, Path], viz: 
     # The registry reaches out for the git hosts and images that jobs name, and the gateway for subscriptions.
     certificates = {name: value for name, value in network_variables().items() if name in CERTIFICATE_VARIABLES}
     more = {"registry": network_variables(), "gateway": certificates | access_variables(config)}
-    return [
+    children = [
         *(_web_service(name, config, _variables(own) | more.get(name, {}), http) for name, own in settings.items()),
         Child(
             "leader",
@@ -61,6 +63,9 @@ def services(config: StackConfig, ray: RayCluster, nodes: dict[str, Path], viz: 
             restarts_with=HEAD,
         ),
     ]
+    telemetry = {name: value for name, value in os.environ.items() if name.startswith("OTEL_") and value}
+    telemetry["TRAINSHED_PROMETHEUS_TOKEN"] = config.passwords["prometheus"]
+    return [replace(child, env={**child.env, **telemetry}) for child in children]
 
 
 def _web_service(name: str, config: StackConfig, variables: dict[str, str], http: httpx.Client) -> Child:

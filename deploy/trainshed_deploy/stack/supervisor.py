@@ -1,4 +1,4 @@
-"""Starts the stack's processes in order, restarts one that dies, and leaves none behind."""
+"""Starts the stack's processes in order, restarts one that dies, and leaves none behind but the jobs."""
 
 import contextlib
 import os
@@ -7,20 +7,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psutil
 
 from trainshed_deploy.stack.child import Child, WindDown
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.renewal import take_renewal
-from trainshed_deploy.stack.roll import HURRY, RENEW, ProcessMark, Roll, end_family
+from trainshed_deploy.stack.roll import ProcessMark, Roll, Stop, end_family
 from trainshed_deploy.stack.spawning import failure_of, start
 from trainshed_proto.units import counted, format_size
-from trainshed_shared.processes import adopt_orphans, descendants_of, send_signal
+from trainshed_shared.processes import adopt_orphans, children_of, send_signal
 
 _START_SECONDS = 180
 _STOP_SECONDS = 20
+_ANNOUNCING_SECONDS = 30
 _FAILED_STARTS = 3
 _CHECK_SECONDS, _FAILED_CHECKS = 10, 3
 
@@ -35,7 +35,6 @@ class _Running:
     start_after: float = 0
     check_after: float = 0
     failed_checks: int = 0  # in a row
-    renewed: bool = False  # then it has no check of readiness, and counts as ready from its start
 
 
 def report(message: str) -> None:
@@ -47,21 +46,19 @@ class Supervisor:
     def __init__(self, home: Home, children: Sequence[Child], roll: Roll) -> None:
         self._home, self._roll = home, roll
         self._all = {child.name: _Running(child) for child in children}
-        self._reserve = home.reserve
-        self._stopping = self._hurried = self._renewing = self._roll_is_stale = False
+        self._reserve, self._replicas = home.reserve, home.replicas()
+        self._how_to_stop: Stop | None = None
+        self._roll_is_stale = False
 
-    def run(self, on_ready: Callable[[], None], wind_down: WindDown | None = None) -> None:
-        """Returns after SIGINT, SIGTERM, SIGHUP or HURRY."""
+    def run(self, on_ready: Callable[[], None], wind_down: WindDown) -> None:
+        """Returns after a `Stop` signal or SIGHUP. A start that fails or is interrupted ends no job."""
         adopt_orphans()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, HURRY):
+        for number in (*Stop, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
                 signal.signal(number, self._ask_to_stop)
-        signal.signal(RENEW, self._ask_to_renew)
         deadline = time.monotonic() + _START_SECONDS
         try:
-            while not self._stopping:
-                if self._renewing:
-                    self._renew()
+            while not self._how_to_stop:
                 self._tend_all(list(self._all.values()))
                 waiting = [running for running in self._all.values() if not running.ready]
                 if not self._roll.ready and not waiting:
@@ -71,37 +68,55 @@ class Supervisor:
                 elif not self._roll.ready and time.monotonic() > deadline:
                     raise failure_of(self._home, waiting[0].child.name, f"was not ready after {_START_SECONDS}s")
                 time.sleep(0.1 if waiting else 0.5)
-            if wind_down and self._roll.ready and not self._hurried:
+            if self._roll.ready and self._how_to_stop != Stop.KILL_JOBS:
                 self._wind_down(wind_down)
         finally:
             self._stop_all()
 
     def _ask_to_stop(self, number: int, _frame: object) -> None:
-        self._hurried |= number == HURRY or (number == signal.SIGINT and self._stopping)
-        self._stopping = True
-
-    def _ask_to_renew(self, *_: object) -> None:
-        self._renewing = True
-
-    def _renew(self) -> None:
-        """All the old ones end before a new one starts, so none meets a schema that is newer than itself."""
-        self._renewing, successors = False, take_renewal(self._home)
-        self._stop([self._all[child.name] for child in successors if child.name in self._all])
-        self._all |= {child.name: _Running(child, renewed=True) for child in successors}
+        """Once it is keeping jobs, only KILL_JOBS changes its mind."""
+        asked = Stop.KEEP_JOBS if number == signal.SIGHUP else Stop(number)
+        if asked == Stop.END_JOBS == self._how_to_stop and self._roll.ending_jobs:
+            self._how_to_stop = Stop.KILL_JOBS
+        elif asked == Stop.KILL_JOBS or self._how_to_stop in (None, Stop.END_JOBS):
+            self._how_to_stop = asked
 
     def _wind_down(self, plan: WindDown) -> None:
-        self._stop([self._all.pop(plan.starts_jobs)])
-        if not (count := plan.count_jobs()):
-            return
-        self._roll.ready, self._roll.ending_jobs = False, count
+        self._roll.ready = False
         self._write_roll()
-        report(f"Waiting for {counted(count, 'job')} to stop and save. Ctrl-C again does not wait.")
-        others = list(self._all.values())
-        self._all[plan.ends_jobs.name] = ender = _Running(plan.ends_jobs)
-        self._start(ender)
-        while ender.process and ender.process.poll() is None and not self._hurried:
+        if plan.starts_jobs:
+            self._stop([self._all.pop(plan.starts_jobs)])
+        count = plan.count_jobs()
+        if self._how_to_stop == Stop.END_JOBS:
+            self._end_jobs(plan.shutdown, count)
+        elif self._how_to_stop == Stop.KEEP_JOBS and count:
+            self._announce_stop(replace(plan.shutdown, argv=[*plan.shutdown.argv, "--keep-jobs"]))
+
+    def _end_jobs(self, shutdown: Child, count: int) -> None:
+        def keeps_waiting() -> bool:
             self._tend_all(others)
-            time.sleep(0.1)
+            return self._how_to_stop == Stop.END_JOBS
+
+        others = list(self._all.values())
+        self._roll.ending_jobs = count or len(self._replicas.job_ids())
+        if not self._roll.ending_jobs:
+            return
+        self._write_roll()
+        report(f"Waiting for {counted(self._roll.ending_jobs, 'job')} to stop and save. Ctrl-C again does not wait.")
+        if count:
+            self._all[shutdown.name] = ender = _Running(shutdown)
+            self._start(ender)
+            while ender.process and ender.process.poll() is None and keeps_waiting():
+                time.sleep(0.1)
+        self._replicas.stop(keeps_waiting)  # those that it could not reach, as without the database
+
+    def _announce_stop(self, shutdown: Child) -> None:
+        """If that fails, some jobs are frozen until the next start, which is safe."""
+        self._all[shutdown.name] = announcer = _Running(shutdown)
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            self._start(announcer)
+            if announcer.process:
+                announcer.process.wait(_ANNOUNCING_SECONDS)
 
     def _tend_all(self, group: Sequence[_Running]) -> None:
         self._reap()
@@ -160,7 +175,7 @@ class Supervisor:
             self._roll_is_stale = True
 
     def _back_off(self, running: _Running) -> None:
-        failed_to_start = time.monotonic() - running.started_at < 30 and (running.renewed or not running.ready)
+        failed_to_start = time.monotonic() - running.started_at < 30 and not running.ready
         running.failures = running.failures + 1 if failed_to_start else 1
         running.process, running.ready = None, False
         running.start_after = time.monotonic() + min(2 ** min(running.failures, 6) / 4, 15)
@@ -198,8 +213,17 @@ class Supervisor:
         self._write_roll()
         for holds_data in (False, True):
             self._stop([each for each in self._all.values() if each.child.holds_data == holds_data])
-        while strays := descendants_of(psutil.Process()):
+        if self._how_to_stop == Stop.KILL_JOBS:
+            self._replicas.kill()
+        while strays := self._strays():  # what each leaves comes to us in turn
             send_signal(strays, signal.SIGKILL)
-            with contextlib.suppress(ChildProcessError):
-                os.wait()
+            for stray in strays:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(stray.pid, 0)
         self._roll.clear_away(self._home)
+
+    def _strays(self) -> list[psutil.Process]:
+        """The orphans that have come to us, except the replicas' owners."""
+        orphans = children_of(psutil.Process())
+        owners = {owner.pid for owner in self._replicas.owners().values()}
+        return [orphan for orphan in orphans if orphan.pid not in owners]

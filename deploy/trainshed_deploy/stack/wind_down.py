@@ -1,7 +1,8 @@
-"""How a stack ends its running jobs before it stops."""
+"""How a stack ends its running jobs, or lets them run on, before it stops."""
 
 import asyncio
 import sys
+from typing import NamedTuple
 
 import asyncpg
 
@@ -10,24 +11,36 @@ from trainshed_deploy.stack.home import StackConfig
 from trainshed_proto.resources import DEFAULT_CLUSTER
 
 _PATIENCE_SECONDS = 5
+_LIVE_JOBS = """
+    SELECT jobs.id, jobs.name, jobs.owner FROM scheduler.attempts JOIN scheduler.jobs ON jobs.id = job_id
+    WHERE attempts.finished_at IS NULL AND attempts.cluster = $1
+"""
+
+
+class LiveJob(NamedTuple):
+    id: str
+    name: str | None
+    owner: str
 
 
 def wind_down(config: StackConfig) -> WindDown:
-    url = config.database_url("scheduler")
-    # A process of its own, so that it is of the schema's version even after `trainshed restart`.
     command = [sys.executable, "-P", "-m", "trainshed_scheduler.shutdown"]
-    ender = Child("shutdown", command, {"TRAINSHED_DATABASE_URL": url})
-    return WindDown("leader", lambda: asyncio.run(_count_live_jobs(url)), ender)
+    shutdown = Child("shutdown", command, {"TRAINSHED_DATABASE_URL": config.database_url("scheduler")})
+    return WindDown(lambda: len(live_jobs(config)), shutdown, starts_jobs="leader")
 
 
-async def _count_live_jobs(url: str) -> int:
+def live_jobs(config: StackConfig) -> list[LiveJob]:
     """Asked here, since starting that process would slow the stop of an idle stack."""
-    query = "SELECT count(*) FROM scheduler.attempts WHERE finished_at IS NULL AND cluster = $1"
-    try:
-        connection = await asyncpg.connect(url, timeout=_PATIENCE_SECONDS)
+
+    async def ask() -> list[LiveJob]:
+        connection = await asyncpg.connect(config.database_url("scheduler"), timeout=_PATIENCE_SECONDS)
         try:
-            return int(await connection.fetchval(query, DEFAULT_CLUSTER, timeout=_PATIENCE_SECONDS))
+            rows = await connection.fetch(_LIVE_JOBS, DEFAULT_CLUSTER, timeout=_PATIENCE_SECONDS)
         finally:
             connection.terminate()
+        return [LiveJob(*row) for row in rows]
+
+    try:
+        return asyncio.run(ask())
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError):  # without it, nothing could be saved
-        return 0
+        return []

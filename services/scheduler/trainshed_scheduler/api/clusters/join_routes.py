@@ -5,7 +5,7 @@ import math
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from trainshed_proto.errors import ConflictError, UnauthorizedError
 from trainshed_proto.joining import (
@@ -30,6 +30,7 @@ from trainshed_shared.web.service import SignedCaller
 
 router = APIRouter(prefix=JOIN_PATH, include_in_schema=False)
 
+_VERSION_LENGTH = 40
 _Credential = Annotated[str, Header(alias=CREDENTIAL_HEADER)]
 _Version = Annotated[str, Header(alias=VERSION_HEADER)]
 
@@ -82,9 +83,13 @@ async def enrol(cluster: _InvitedCluster, enrolment: Enrolment, scheduler: Conte
 
 @router.get("/node")
 async def standing(node: _JoinedNode, scheduler: Context, theirs: _Version = "") -> Standing:
+    if theirs not in (VERSION, node.version) and not node.ready:  # so that the list of nodes says why
+        async with scheduler.database.transaction() as session:
+            await session.execute(update(NodeRow).filter_by(name=node.name).values(version=theirs[:_VERSION_LENGTH]))
     _require_same_version(theirs)
     directions = await _directions(scheduler, node.cluster)
-    return Standing(directions=directions, membership=membership_of(node) or "", ready=node.ready)
+    takes_jobs = node.ready and node.version == VERSION and not node.stop_announced_at
+    return Standing(directions=directions, membership=membership_of(node) or "", ready=takes_jobs)
 
 
 @router.put("/stop", status_code=204)
@@ -105,8 +110,8 @@ async def leave(node: _JoinedNode, scheduler: Context) -> None:
 
 def _require_same_version(theirs: str) -> None:
     if theirs != VERSION:
-        detail = f"The stack runs Trainshed {VERSION}, but this machine has {theirs[:40]}. Install the same version."
-        raise ConflictError(detail, code="wrong_version")
+        detail = f"The stack runs Trainshed {VERSION}, but this machine has {theirs[:_VERSION_LENGTH]}."
+        raise ConflictError(f"{detail} Install the same version.", code="wrong_version")
 
 
 async def _directions(scheduler: Scheduler, name: str) -> Directions:

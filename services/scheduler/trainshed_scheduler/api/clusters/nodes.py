@@ -16,7 +16,7 @@ from trainshed_scheduler.api.context import Context, Scheduler
 from trainshed_scheduler.api.jobs.queries import visible_jobs
 from trainshed_scheduler.state.contact import abandon_node
 from trainshed_scheduler.state.events.nodes import remove_nodes, set_cordoned
-from trainshed_scheduler.state.schema import WAKE_LEADER, hold_off_planning
+from trainshed_scheduler.state.schema import VERSION, WAKE_LEADER, hold_off_planning
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, ReplicaRow
 from trainshed_shared.database import notify
 from trainshed_shared.identity import Caller
@@ -106,8 +106,11 @@ async def _show(session: AsyncSession, caller: Caller, rows: Sequence[NodeRow]) 
 
     def show(row: NodeRow) -> Node:
         jobs, cpu, memory = totals.get(row.name, (0, 0, 0))
+        stored = {field: getattr(row, field) for field in Node.model_fields if hasattr(row, field)}
+        wrong_version = row.version not in ("", VERSION)
         return Node(
-            **{field: getattr(row, field) for field in Node.model_fields if hasattr(row, field)},
+            **stored | {"ready": row.ready and not wrong_version},
+            wrong_version=wrong_version,
             jobs=jobs,
             cpu_held=round(cpu or 0, 6),
             memory_held=int(memory or 0),

@@ -1,0 +1,38 @@
+"""The replicas that run on this machine. Each has an owner process, which outlives the stack or the node."""
+
+import signal
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import psutil
+
+from trainshed_runner.core.owners import REPLICAS_FOLDER, kill_owner, owners_in
+from trainshed_shared.processes import send_signal
+
+
+class Replicas:
+    def __init__(self, node_folders: Iterable[Path]) -> None:
+        self._folders = list(node_folders)
+
+    def owners(self) -> dict[str, psutil.Process]:
+        """By their replicas' keys."""
+        return {key: owner for folder in self._folders for key, owner in owners_in(folder).items()}
+
+    def job_ids(self) -> list[str]:
+        return jobs_of(self.owners())
+
+    def stop(self, keeps_waiting: Callable[[], bool] = lambda: True) -> None:
+        """Each gets SIGTERM and its grace period. What they leave is stored by a runner, now or at the next start."""
+        while (owners := self.owners()) and keeps_waiting():
+            send_signal(owners.values(), signal.SIGTERM)  # again, since a runner may still start one
+            time.sleep(0.2)
+
+    def kill(self) -> None:
+        for folder in self._folders:
+            for key in owners_in(folder):
+                kill_owner(folder / REPLICAS_FOLDER / key)
+
+
+def jobs_of(replica_keys: Iterable[str]) -> list[str]:
+    return sorted({key.partition(".")[0] for key in replica_keys})
