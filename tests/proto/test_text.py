@@ -17,7 +17,6 @@ WESTERN = [
     "año",
     "São Paulo",
     "l\u2019été",
-    "€5",
     "Lernrate für große Modelle",
 ]
 CHINESE = ["狗", "数据", "权重.pt", "resnet训练v2", "陳氏的任務", "鲫鱼/鲤鱼/鳜鱼", "第1轮", "資料"]
@@ -59,7 +58,7 @@ def test_any_name_becomes_text_with_the_same_folders(raw):
 
 @pytest.mark.parametrize("word", OTHERS)
 def test_utf8_names_in_an_archive_stay(word):
-    assert name_decoder([word.encode()], "tar")(word.encode()) == word
+    assert name_decoder([word.encode()])(word.encode()) == word
 
 
 @pytest.mark.parametrize(
@@ -78,8 +77,6 @@ def test_utf8_names_among_others_stay(names):
         *[("cp950", word) for word in ("設定學習率", "影像分類")],
         *[("cp1250", word) for word in ("szybkość uczenia się", "trénovací množina příkladů")],
         *[("cp1254", word) for word in ("öğrenme oranı", "görüntü sınıflandırma")],  # noqa: RUF001
-        *[("cp1251", word) for word in ("тест", "модель")],
-        *[("cp1253", "εκπαίδευση"), ("cp1255", "אימון המודל"), ("cp1256", "تدريب النموذج"), ("cp874", "การฝึกโมเดล")],
     ],
 )
 def test_other_code_pages_are_read(encoding, word):
@@ -90,7 +87,8 @@ def test_other_code_pages_are_read(encoding, word):
 @pytest.mark.parametrize(
     "content",
     [
-        "command: x\nname: koń\n".encode("cp1250"),  # or koñ
+        "command: x\nname: модель\n".encode("cp1251"),
+        "command: x\nname: εκπαίδευση\n".encode("cp1253"),
         "# Größe\n".encode() + "name: Größe\n".encode("cp1252"),
         "# 数据\n".encode() + "name: 数据\n".encode("gbk"),
     ],

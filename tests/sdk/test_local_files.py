@@ -173,7 +173,7 @@ def test_a_folders_gbk_names_are_read_together(tmp_path):
 
 
 def test_a_name_whose_encoding_is_unclear_is_refused_in_data(tmp_path):
-    write(tmp_path, [os.fsdecode("koń".encode("cp1250"))])
+    write(tmp_path, [os.fsdecode("модель".encode("cp1251"))])
     with pytest.raises(BadInputError, match="its encoding is unclear"):
         paths(scan_data(tmp_path))
 

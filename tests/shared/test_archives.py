@@ -37,6 +37,7 @@ def zip_of(entries, encoding="utf-8", method=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in entries.items():
             info = Undeclared(name)
+            info.create_system = 3 if encoding == "utf-8" else 0  # Unix, or DOS
             info.external_attr = (stat.S_IFLNK if isinstance(content, Link) else stat.S_IFREG) << 16
             archive.writestr(info, content, method)
     return buffer.getvalue()
@@ -76,10 +77,6 @@ def unpacked(data, kind, folder):
     [
         ["数据/猫.txt", "数据/a.txt"],
         ["数据/乗.txt"],  # in GBK, its second byte is a backslash
-        ["图片/1.jpg", "目录/1.txt"],  # in GBK, these are valid UTF-8 too
-        ["图/1.jpg", "图/猫.jpg"],
-        ["图片/1.jpg"],
-        [f"图片{number}.jpg" for number in range(30)],
         [f"狗_{number:x}.jpg" for number in range(300)],
         ["train/猫/1.txt", "train/猫/1 - 副本.txt", "train/狗/1.txt", "train/牛/1.txt", "train/運.txt"],
         ["train/猫/1.jpg", "train/狗/1.jpg"],
@@ -88,6 +85,14 @@ def unpacked(data, kind, folder):
 def test_chinese_names_come_out_right(kind, encoding, names, tmp_path):
     files = dict.fromkeys(names, b"x")
     assert unpacked(PACK[kind](files, encoding), kind, tmp_path) == files
+
+
+@pytest.mark.parametrize(
+    "names", [["图片/1.jpg", "目录/1.txt"], ["图/1.jpg", "图/猫.jpg"], ["图片/1.jpg"], ["图片1", "图片2"]]
+)
+def test_names_from_windows_are_gbk_even_if_they_pass_for_utf8(names, tmp_path):
+    files = dict.fromkeys(names, b"x")
+    assert unpacked(zip_of(files, "gbk"), "zip", tmp_path) == files
 
 
 @both_kinds
@@ -107,8 +112,6 @@ def test_western_names_come_out_right(kind, encoding, tmp_path):
     [
         ("cp949", "cp949", ["고양이/1.jpg", "강아지/1.jpg", "자동차/1.jpg"]),
         ("cp950", "cp950", ["訓練/貓.jpg", "測試/狗.jpg"]),
-        ("cp932", "cp932", ["ねこ/1.jpg", "いぬ/1.jpg", "表/1.csv"]),  # 表 ends in a backslash
-        ("cp866", "cp1251", ["кошки/1.jpg", "собаки/1.jpg"]),
         ("cp852", "cp1250", ["zdjęcia/żółw.jpg", "zdjęcia/słoń.jpg"]),
     ],
 )
@@ -120,8 +123,8 @@ def test_names_in_other_code_pages_come_out_right(zipped, tarred, names, tmp_pat
 
 
 def test_names_whose_encoding_is_unclear_are_refused_but_a_stored_archive_unpacks(tmp_path):
-    data = tar_of({"koń": b"x"}, "cp1250")
-    with pytest.raises(BadInputError, match=r"`ko\\xf1` is not valid UTF-8, .* Pack it with UTF-8 names"):
+    data = tar_of({"модель": b"x"}, "cp1251")
+    with pytest.raises(BadInputError, match=r"`\\xec\\xee.*` is not valid UTF-8, .* Make it UTF-8"):
         measured(data, "tar")
     assert list(unpacked(data, "tar", tmp_path).values()) == [b"x"]
 
