@@ -10,6 +10,18 @@ import threading
 import zipfile
 
 
+def write_wheel(folder, name, version="1.0", says=None):
+    """Importing it prints its name, or what it `says`, and so does running its script."""
+    about, file = f"{name}-{version}.dist-info", folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(file, "w") as wheel:
+        wheel.writestr(f"{name}.py", f"print({says or name!r})\ndef main(): pass")
+        wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{about}/entry_points.txt", f"[console_scripts]\n{name} = {name}:main\n")
+        wheel.writestr(f"{about}/RECORD", "".join(f"{path},,\n" for path in wheel.namelist()))
+    return file
+
+
 class PackageIndex(http.server.ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), functools.partial(_Quiet, directory=folder))
@@ -18,14 +30,7 @@ class PackageIndex(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def add_wheel(self, name):
-        """Importing it prints its name, and so does running its script."""
-        about = f"{name}-1.0.dist-info"
-        with zipfile.ZipFile(self._folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
-            wheel.writestr(f"{name}.py", f"print({name!r})\ndef main(): pass")
-            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{about}/entry_points.txt", f"[console_scripts]\n{name} = {name}:main\n")
-            wheel.writestr(f"{about}/RECORD", "")
+        write_wheel(self._folder, name)
 
     def add_conda_channel(self, name, files):
         """A channel with one package, both of this name. Returns the channel's address."""

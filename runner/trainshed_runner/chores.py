@@ -12,6 +12,7 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import Phase
 from trainshed_proto.retention import ExpiredCache, Expiry, cache_subject
 from trainshed_runner.core.cache import Cache
+from trainshed_runner.core.python_snapshots import PythonSnapshots
 from trainshed_runner.replica import Replica
 from trainshed_shared.bus import Bus
 from trainshed_shared.store import BlobStore
@@ -53,6 +54,12 @@ async def ship_logs(replicas: Mapping[str, Replica], store: BlobStore) -> NoRetu
 async def trim_cache(cache: Cache) -> NoReturn:
     while True:
         await asyncio.to_thread(cache.trim)
+        await asyncio.sleep(_CACHE_TRIMMING_SECONDS)
+
+
+async def refresh_python_snapshots(snapshots: PythonSnapshots) -> NoReturn:
+    while True:
+        await asyncio.to_thread(snapshots.refresh)
         await asyncio.sleep(_CACHE_TRIMMING_SECONDS)
 
 

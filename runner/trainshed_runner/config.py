@@ -25,6 +25,7 @@ class NodeConfig(BaseModel):
     folder: Path
     sandbox: Sandbox | None
     cache_bytes: int | None = None  # else a fifth of the disk
+    shared_cache: Path | None = None  # of all the machine's nodes
     network_variables: dict[str, str] = {}
 
     @property

@@ -14,10 +14,11 @@ from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Endpoint, Launch, NodeCapacity, NodeDescription, Outcome, Phase, Report, WantsLaunch
 from trainshed_proto.limits import MIB
 from trainshed_proto.watches import Observation, ProcessStacks
-from trainshed_runner.chores import run_chores, serve_cache_expiry, ship_logs, trim_cache
+from trainshed_runner.chores import refresh_python_snapshots, run_chores, serve_cache_expiry, ship_logs, trim_cache
 from trainshed_runner.config import PlatformAccess, load_node_config
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.host import Host
+from trainshed_runner.core.python_snapshots import PythonSnapshots
 from trainshed_runner.live_logs import LiveLogs
 from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.ray_cluster.lease import Lease
@@ -51,12 +52,15 @@ class Runner:
             on_renewal=lambda: self._loop.call_soon_threadsafe(self._renew_leases),
         )
         store = BlobStore(access.store)
+        cache = Cache(config.folder / "cache", config.cache_bytes or shutil.disk_usage(config.folder).total // 5)
+        self._python_snapshots = PythonSnapshots(cache, config.shared_cache, config.own_folders)
         host = Host(
             config.sandbox,
             Cgroup.find_parent(),
             config.network_variables,
             config.hardware,
             own_folders=config.own_folders,
+            python_snapshots=self._python_snapshots,
         )
         self._node = NodeServices(
             name=config.capacity.name,
@@ -64,7 +68,7 @@ class Runner:
             folder=config.folder,
             host=host,
             store=store,
-            cache=Cache(config.folder / "cache", config.cache_bytes or shutil.disk_usage(config.folder).total // 5),
+            cache=cache,
             lease_until=lambda: self._lease.until,
             on_change=self._note_from_thread,
         )
@@ -226,6 +230,7 @@ class Runner:
             partial(serve_cache_expiry, self._bus, self._node.name, self._node.cache),
             partial(ship_logs, self._replicas, self._node.store),
             partial(trim_cache, self._node.cache),
+            partial(refresh_python_snapshots, self._python_snapshots),
         )
 
 

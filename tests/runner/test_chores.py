@@ -8,6 +8,7 @@ from unittest.mock import Mock, create_autospec
 import pytest
 
 from tests.harness import eventually
+from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_proto.launch import Allocation, Launch, NodeCapacity, Outcome, Phase, ReplicaId
 from trainshed_proto.limits import GIB
 from trainshed_proto.spec import JobSpec
@@ -39,7 +40,7 @@ def test_a_job_outlives_failing_background_tasks(tmp_path, monkeypatch, stops):
     bus = create_autospec(Bus, instance=True)
     bus.client = Mock(**{"subscribe.side_effect": RuntimeError("another bug")})
     monkeypatch.setattr(runner, "trim_cache", trim)
-    config = NodeConfig(capacity=capacity, folder=tmp_path / "node", sandbox=None)
+    config = NodeConfig(capacity=capacity, folder=tmp_path / "node", sandbox=None, shared_cache=cache_folder())
     stand_ins = {"load_node_config": config, "Lease": Mock(has_lapsed=lambda: False), "BlobStore": store, "Bus": bus}
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(runner, name, Mock(return_value=stand_in))

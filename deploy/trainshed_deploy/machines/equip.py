@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from trainshed._login import stack_home
+from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_deploy.programs.sandboxing import require_sandbox
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError
@@ -28,6 +29,7 @@ def plain_ray_node(offered: NodeCapacity) -> NodeConfig:
         hardware=hardware,
         folder=home.path / "nodes" / offered.name,
         sandbox=require_sandbox([home.path, token_file.parent]),
+        shared_cache=cache_folder(),
         network_variables=network_variables(),
     )
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trainshed._login import saved_login_file
 from trainshed_deploy.machines.membership import Membership, Offer
+from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_deploy.programs.sandboxing import require_sandbox
 from trainshed_deploy.stack.adoption import unfinished_in
 from trainshed_deploy.stack.child import Child, WindDown
@@ -29,6 +30,7 @@ def configure(home: Home, offer: Offer, command: str | None = "node join") -> No
         folder=home.jobs,
         sandbox=require_sandbox([home.path, saved_login_file().parent], command) if offer.sandbox else None,
         cache_bytes=offer.cache_bytes,
+        shared_cache=cache_folder(),
         network_variables=network_variables(),
     )
 

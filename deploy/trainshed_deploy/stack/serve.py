@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from trainshed_deploy.programs.catalogue import MINIO, NATS, POSTGRES
+from trainshed_deploy.programs.catalogue import MINIO, NATS, POSTGRES, cache_folder
 from trainshed_deploy.stack import servers
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
@@ -34,6 +34,7 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
                 folder=home.node(capacity.name),
                 sandbox=options.sandbox,
                 cache_bytes=options.cache_bytes,
+                shared_cache=cache_folder(),
                 network_variables=network_variables(),
             )
             for capacity in options.nodes

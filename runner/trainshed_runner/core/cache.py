@@ -23,7 +23,7 @@ class Cache:
     """
 
     def __init__(self, folder: Path, most_bytes: int) -> None:
-        self._folder, self._most_bytes = folder, most_bytes
+        self._folder, self.most_bytes = folder, most_bytes
         self._trimming = threading.Lock()
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -51,7 +51,7 @@ class Cache:
     def trim(self) -> None:
         with self._trimming:
             entries = sorted(self._entries())
-            over_its_bound = sum(size for _, size, _ in entries) - self._most_bytes
+            over_its_bound = sum(size for _, size, _ in entries) - self.most_bytes
             excess = max(over_its_bound, CACHE_LEAVES_BYTES - free_bytes(self._folder))
             for used, size, key in entries:
                 if (excess > 0 or not used) and self._evict(key, whole_too=bool(used)):

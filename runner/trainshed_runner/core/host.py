@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.core.pace import Pace
+from trainshed_runner.core.python_snapshots import PythonSnapshots
 from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_shared.sandbox import Sandbox
 
@@ -27,6 +28,7 @@ class Host:
     hardware: Hardware = field(default_factory=Hardware.detect)
     pace: Pace = field(default_factory=Pace)
     own_folders: Sequence[Path] = ()  # where this node keeps credentials, and other users' files
+    python_snapshots: PythonSnapshots | None = None  # a local run has none
 
     @property
     def certificates(self) -> set[Path]:
