@@ -63,3 +63,4 @@ async def _lose_live_replicas(connection: AsyncConnection, when: datetime) -> No
         report = json.dumps(json.loads(last_report or "{}") | ending)
         await connection.execute(_END_REPLICA, done | {"attempt": attempt, "rank": rank, "report": report})
     await connection.execute(_CLOSE_ACCOUNTS, {"when": when})
+    await connection.execute(text("UPDATE nodes SET ready = false"))  # or a retry is placed before they are back

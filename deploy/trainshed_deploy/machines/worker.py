@@ -39,13 +39,13 @@ def _ending(node: RayNode, head: Head, *, was_away: bool = False) -> str | None:
             return "The cluster has been replaced."
     if was_away:  # TCP would take up to two minutes to try them again
         return "The head is back, but the connections to it are stale."
-    return _ending(node, head, was_away=True) if _wait_until_reachable(head) else None
+    return _ending(node, head, was_away=True) if _wait_until_reachable(node, head) else None
 
 
-def _wait_until_reachable(head: Head) -> bool:
-    """Returns whether it had to wait."""
+def _wait_until_reachable(node: RayNode, head: Head) -> bool:
+    """Returns whether it had to wait. It gives up when Ray does, since the head may come back at another port."""
     has_waited = False
-    while why_unreachable(*split_address(head.address)):
+    while why_unreachable(*split_address(head.address)) and not node.first_dead_process():
         has_waited = True
         time.sleep(0.5)
     return has_waited
