@@ -16,7 +16,7 @@ from trainshed_runner.core.aftermath import conclude
 from trainshed_runner.core.execution import Companion
 from trainshed_runner.core.owners import OwnerLink, complaint_of, kill_owner
 from trainshed_runner.core.replica_folders import ReplicaFolders
-from trainshed_runner.journal import JOURNAL_FILE, Journal
+from trainshed_runner.journal import Journal
 from trainshed_runner.log_spool import LogSpool
 from trainshed_runner.owner import files
 from trainshed_runner.owner.execution import Exit
@@ -30,13 +30,15 @@ class Command:
         self._root: psutil.Process | None = None
         self._orders: dict[str, object] = {}
         self._ordering = threading.Lock()
-        # Should it turn out to have been lost with its machine, it ended at its last sign of life.
-        signs = [path.stat().st_mtime for path in (folder / files.LOG, folder / JOURNAL_FILE) if self.has_started]
-        self.ended_at = datetime.fromtimestamp(max(signs), UTC) if signs else None
 
     @property
     def has_started(self) -> bool:
         return files.start_time(self._folder) is not None
+
+    @property
+    def ended_at(self) -> datetime:
+        """Once it has ended. One that never started ends now."""
+        return datetime.fromtimestamp(files.last_sign_of_life(self._folder) or time.time(), UTC)
 
     @property
     def has_lapsed(self) -> bool:
@@ -88,9 +90,7 @@ class Command:
         if not (facts := files.read_exit(self._folder)):
             return self.outcome_without_exit()
         self._note_lapse(facts["lapsed_seconds"])
-        ending = Exit(**facts["exit"])
-        self.ended_at = datetime.fromtimestamp(ending.ended_at, UTC)
-        return conclude(replica_folders, ending, self._log.tail(facts["log_start"]))
+        return conclude(replica_folders, Exit(**facts["exit"]), self._log.tail(facts["log_start"]))
 
     def outcome_without_exit(self) -> Outcome:
         if complaint := complaint_of(self._folder):
@@ -108,8 +108,7 @@ class Command:
             self._link = link
             if self._orders:
                 link.order(**self._orders)
-        if root := link.meet():
-            self._root, self.ended_at = root, None
+        self._root = link.meet()
 
     def _close(self) -> None:
         with self._ordering:

@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -283,7 +282,7 @@ class Replica:
 
     def _save(self, outcome: Outcome) -> None:
         journal, store = self._journal, self._node.store
-        ended_at = self.report.ended_at or self._command.ended_at or datetime.now(UTC)
+        ended_at = self.report.ended_at or self._command.ended_at
         last_lines = self.log.last_lines() if outcome.reason_code else []
         ending = {"outcome": outcome, "ended_at": ended_at, "last_lines": last_lines}
         if self._launch and is_due(self._launch, outcome, failing=self._failing):

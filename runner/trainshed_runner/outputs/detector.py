@@ -71,7 +71,7 @@ class Detector:
             is_meant_so = ending.succeeded or all(write.is_a_handlers(ending) for write in each.writes.values())
             if each.is_at_rest and (is_meant_so or not each.awaited):
                 self._close(each)
-        if not ending.unwatched:
+        if not (ending.unwatched and self._first_writes_may_be_of_two_rounds(ending)):
             self._commit_first(self._first_writes_before_any_fragment())
         if ending.succeeded:
             for path in list(self._deleted):
@@ -331,6 +331,13 @@ class Detector:
         if all(write.is_complete for write in blockers) and self._quiet_for(blockers) >= QUIET_SECONDS:
             return True
         return not is_under_way and self._clock - min(write.since for write in done) >= _LONGEST_FIRST_WAIT_SECONDS
+
+    def _first_writes_may_be_of_two_rounds(self, ending: Ending) -> bool:
+        writes = [write for write in self._first.values() if write.state.kind >= Kind.ARRAYS]
+        if not all(write.is_complete for write in writes):
+            return True
+        is_sure_alone = len(writes) == 1 and writes[0].state.verdict == Verdict.COMPLETE
+        return ending.killed and not is_sure_alone and not all(write.was_outlived(ending) for write in writes)
 
     def _first_writes_before_any_fragment(self) -> list[Write]:
         """Without those that led up to one, which are likely the rest of its checkpoint."""

@@ -44,10 +44,9 @@ class Snapshots:
             workdir = Workdir(replica_folder, state.workdir)
             beside = [within_workdir(each) for each in stored if each.aside == "workdir"]
             sources.append((Source(workdir.folder, workdir.aliases, workdir), beside))
-        # Nobody knows how many rounds the job has written since an earlier runner last looked.
-        looked_at = state.report.started_at.timestamp() if state.report.started_at else time.time()
+        shared, adopted = state.has_peers, state.report.started_at is not None
         self.folders = [
-            WatchedFolder(source, objects, known, looked_at, shared=state.has_peers) for source, known in sources
+            WatchedFolder(source, objects, known, shared=shared, adopted=adopted) for source, known in sources
         ]
         self.ledger = Ledger(state.report.saves)
         self._generations = Generations(
@@ -121,7 +120,7 @@ class Snapshots:
             self.look(folder)
         with self._lock:
             for folder in self.folders:
-                for commit in folder.detector.commit_all():
+                for commit in folder.commit_all():
                     self._generations.note(commit, in_workdir=folder.in_workdir)
             if self.has_open_files:
                 self._generations.declare(time.time())

@@ -10,6 +10,7 @@ from trainshed_proto.limits import MIB
 from trainshed_proto.paths import check_path
 from trainshed_runner.outputs.detector import Detector
 from trainshed_runner.outputs.formats import Verdict
+from trainshed_runner.outputs.lull import Lull
 from trainshed_runner.outputs.names import Kind, kind_of, shape_of, step_folder
 from trainshed_runner.outputs.rounds import Commit
 from trainshed_runner.outputs.saver import Objects, Saver
@@ -26,7 +27,7 @@ _COPIED_UNASKED_BYTES = 16 * MIB  # a larger file is copied only if it is, or ma
 
 class WatchedFolder:
     def __init__(
-        self, source: Source, objects: Objects, stored: Iterable[Entry], looked_at: float, *, shared: bool
+        self, source: Source, objects: Objects, stored: Iterable[Entry], *, shared: bool, adopted: bool
     ) -> None:
         """`stored` is what the store has of it: the restored checkpoint, or what an earlier runner last saved."""
         self.source, self.saver = source, Saver(source, objects)
@@ -34,10 +35,14 @@ class WatchedFolder:
         self.looking = threading.Lock()
         self.has_changed = False
         entries = list(stored)
-        if entries:
-            source.look()
+        present = source.look() if entries or adopted else {}
         source.files = {entry.path: self._remember(entry) for entry in entries}
-        self.detector = Detector(source.files, looked_at, shared=shared)
+        has_gone_on = adopted and any(
+            state and state.kind > Kind.LOOSE and state != source.files.get(path) for path, state in present.items()
+        )
+        # After rounds that nobody saw, the stored one is no guide to the next.
+        self.detector = Detector(source.files, time.time(), shared=shared or has_gone_on)
+        self._lull = Lull(time.time()) if has_gone_on else None
         self._set_aside: set[str] = set()
 
     def _remember(self, entry: Entry) -> FileState:
@@ -53,9 +58,18 @@ class WatchedFolder:
 
     def observe(self, changes: Mapping[str, FileState | None], ending: Ending | None) -> list[Commit]:
         self.has_changed |= bool(changes)
+        if lull := self._lull:
+            if not lull.has_come(changes, time.time()) and not ending:
+                return []
+            changes, ending, self._lull = lull.changes, ending and ending._replace(unwatched=True), None
         if ending is None:
             return self.detector.observe(changes, time.time())
         return self.detector.finish(changes, time.time(), ending)
+
+    def commit_all(self) -> list[Commit]:
+        """The script has said that its files are complete as they are."""
+        held_back, self._lull = self._lull.changes if self._lull else {}, None
+        return [*(self.detector.observe(held_back, time.time()) if held_back else ()), *self.detector.commit_all()]
 
     def copy(self, changes: Mapping[str, FileState | None], is_urgent: Callable[[Kind], bool]) -> None:
         """The versions that have just been closed, newest first, before the job can overwrite them."""

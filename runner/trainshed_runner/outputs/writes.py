@@ -26,7 +26,8 @@ class Ending(NamedTuple):
     succeeded: bool = False
     killed: bool = False
     handled_since: float | None = None  # when it got SIGTERM, if it then exited as a handler does
-    unwatched: bool = False  # nobody saw its last moments
+    at: float = 0  # or their last sign of life
+    unwatched: bool = False  # nobody saw its last rounds
 
 
 @dataclass(eq=False)
@@ -98,6 +99,8 @@ class Write:
             return not self.earlier_sizes and (ending.succeeded or (state.kind <= Kind.OTHER and not ending.killed))
         if self.is_complete or ending.succeeded or patience == 0:
             return True
+        if ending.unwatched and patience is not None and self.was_outlived(ending, patience):
+            return True
         is_cut_off = ending.killed and not self.is_a_handlers(ending)
         is_plain_text = state.kind <= Kind.OTHER and state.verdict == Verdict.TEXT
         if patience == _SHRUNK_SECONDS:
@@ -108,6 +111,10 @@ class Write:
             return state.kind <= Kind.OTHER
         is_suspect = self.was_flushed_while_open or (self.was_seen_open and state.stamp.size > _ONE_BUFFER)
         return is_plain_text or not is_suspect
+
+    def was_outlived(self, ending: Ending, seconds: float = 0) -> bool:
+        """Judged by its time alone, so by more than a pause between two writes."""
+        return ending.at - self.written_at >= max(seconds, _KEPT_OPEN_SECONDS)
 
     def is_a_handlers(self, ending: Ending) -> bool:
         return ending.handled_since is not None and self.began_at > ending.handled_since

@@ -39,13 +39,13 @@ class Owner:
         invocation, limits = Invocation(**self._task["invocation"]), Limits(**self._task["limits"])
         limits = limits._replace(cgroup=limits.cgroup and Cgroup(*map(Path, limits.cgroup)))
         signal.signal(signal.SIGTERM, self._note_shutdown)
-        exit_file, log_start = files.begin(self._folder), self._log.size_on_disk
+        self._exit_file, log_start = files.begin(self._folder), self._log.size_on_disk
         with started(invocation, limits) as execution:
             for descriptor in invocation.pass_fds:
                 os.close(descriptor)
             self._channel.open(pid=execution.process.pid, variables=self._task["variables"], orders=self._orders)
             ending = execution.watch(self._task["secrets"], self._write, self._current_orders, self._alarm)
-        self._record(exit_file, ending, log_start)
+        self._record(ending, log_start)
         self._hand_over_log_end()
 
     def _write(self, text: str) -> None:
@@ -76,6 +76,7 @@ class Owner:
         is_suspended = orders.get("suspended", False) and not self._is_shutting_down
         has_lapsed = boot_clock() >= lease_until
         self._count_lapse(has_lapsed and not is_suspended)
+        files.show_life(self._exit_file)
         self._log.write(b"")  # what a full disk had no room for
         return Orders(
             stop="stopped" if orders.get("stop") else "node_lost" if self._is_shutting_down else None,
@@ -91,13 +92,13 @@ class Owner:
             self._lapsed_at = boot_clock() if has_lapsed else None
             self._channel.tell(has_lapsed=has_lapsed, lapsed_seconds=round(self._lapsed_seconds, 3))
 
-    def _record(self, exit_file: int, ending: Exit, log_start: int) -> None:
+    def _record(self, ending: Exit, log_start: int) -> None:
         if not self._channel.is_connected:  # the outputs must outlast a power cut if the exit status does
             subprocess.run(["sync", "--file-system", self._folder], check=False)
         self._count_lapse(False)
         lapsed_seconds = round(self._lapsed_seconds, 3)
         files.write_exit(
-            exit_file, {"exit": ending._asdict(), "log_start": log_start, "lapsed_seconds": lapsed_seconds}
+            self._exit_file, {"exit": ending._asdict(), "log_start": log_start, "lapsed_seconds": lapsed_seconds}
         )
 
     def _hand_over_log_end(self) -> None:

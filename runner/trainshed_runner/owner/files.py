@@ -30,6 +30,16 @@ def begin(folder: Path) -> int:
     return exit_file
 
 
+def show_life(exit_file: int) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(exit_file)
+
+
+def last_sign_of_life(folder: Path) -> float | None:
+    """When the command ended, also if it was lost with its machine."""
+    return (folder / _EXIT).stat().st_mtime if (folder / _EXIT).exists() else None
+
+
 def write_exit(exit_file: int, facts: dict[str, Any]) -> None:
     os.pwrite(exit_file, json.dumps(facts).encode(), 0)
 
