@@ -253,11 +253,7 @@ def test_a_job_that_cannot_resume_outlives_the_stack_as_one_process(stack, stop,
         assert f"not stored yet ({job.id})" in stack.cli("up", "--detach", *change, check=False).stderr
     assert "may have running jobs" in stack.cli("demo", check=False).stderr
     stack.cli("backup", tmp_path / "backup")
-    moved = stack.home.rename(stack.home.with_name("moved"))
-    try:
-        assert f"still run ({job.id})" in stack.cli("restore", tmp_path / "backup", check=False).stderr
-    finally:
-        moved.rename(stack.home)
+    assert "holds a stack already" in stack.cli("restore", tmp_path / "backup", check=False).stderr
 
     with stack.up().client() as client:
         assert alive(processes) == processes != []

@@ -15,11 +15,9 @@ from trainshed_deploy.stack.child import Child
 from trainshed_deploy.stack.home import Home, StackConfig
 from trainshed_deploy.stack.ports import choose_ports
 from trainshed_deploy.stack.postgres import postgres
-from trainshed_deploy.stack.replicas import jobs_started_from
 from trainshed_deploy.stack.servers import minio
 from trainshed_deploy.stack.spawning import failure_of, start
 from trainshed_proto.errors import BadInputError, ConflictError, NotFoundError
-from trainshed_proto.units import listed
 from trainshed_shared.folders import remove_tree, write_private
 from trainshed_shared.network import LOOPBACK
 
@@ -52,11 +50,6 @@ def new_stack(home: Home, folder: BackupFolder) -> Iterator[Servers]:
     keys, draft = _keys_in(folder), Home(home.path / _DRAFT)
     if any((home.path / name).exists() for name in (*_PARTS, "nats", "nodes")):
         raise ConflictError(f"{home.path} holds a stack already. Set TRAINSHED_HOME to a new folder.")
-    if jobs := jobs_started_from(home.path):
-        raise ConflictError(
-            f"Jobs of the stack that was in {home.path} still run ({listed(jobs, 5)}), and would run twice. "
-            "End them with `trainshed down`, with TRAINSHED_HOME set to where it is now."
-        )
     home.create()
     with home.exclusively():
         remove_tree(draft.path)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import psutil
 
-from trainshed_runner import owner
 from trainshed_runner.core.owners import REPLICAS_FOLDER, kill_owner, owners_in
 from trainshed_shared.processes import send_signal
 
@@ -18,7 +17,7 @@ class Replicas:
 
     def owners(self) -> dict[str, psutil.Process]:
         """By their replicas' keys."""
-        return {key: process for folder in self._folders for key, process in owners_in(folder).items()}
+        return {key: owner for folder in self._folders for key, owner in owners_in(folder).items()}
 
     def job_ids(self) -> list[str]:
         return jobs_of(self.owners())
@@ -33,13 +32,6 @@ class Replicas:
         for folder in self._folders:
             for key in owners_in(folder):
                 kill_owner(folder / REPLICAS_FOLDER / key)
-
-
-def jobs_started_from(home: Path) -> list[str]:
-    """By their owners' command lines, so it finds them after the folder has been moved."""
-    commands = (process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"]))
-    folders = [Path(command[-1]) for command in commands if command[-2:-1] == [owner.__name__]]
-    return jobs_of(folder.name for folder in folders if folder.is_relative_to(home / "nodes"))
 
 
 def jobs_of(replica_keys: Iterable[str]) -> list[str]:
