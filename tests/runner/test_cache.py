@@ -143,7 +143,9 @@ def test_up_refuses_a_bound_that_is_no_size(size, tmp_path, monkeypatch):
             own_certificate=None,
             no_tls=False,
             nodes=[],
-            no_sandbox=False,
+            sandbox=None,
+            forget=[],
+            systemd=None,
             as_json=False,
             cache_size=size,
         )
