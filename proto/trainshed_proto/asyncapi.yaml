@@ -18,6 +18,8 @@ channels:
         - suspended
         - stopping
         - retrying
+        - out_of_contact
+        - in_contact
         - succeeded
         - failed
         - stopped
@@ -37,6 +39,10 @@ channels:
         $ref: '#/components/messages/job.stopping'
       job.retrying:
         $ref: '#/components/messages/job.retrying'
+      job.out_of_contact:
+        $ref: '#/components/messages/job.out_of_contact'
+      job.in_contact:
+        $ref: '#/components/messages/job.in_contact'
       job.succeeded:
         $ref: '#/components/messages/job.succeeded'
       job.failed:
@@ -243,6 +249,26 @@ components:
         - properties:
             type:
               const: trainshed.events.job.retrying
+            data:
+              $ref: '#/components/schemas/JobEvent'
+    job.out_of_contact:
+      summary: A job is out of contact.
+      payload:
+        allOf:
+        - $ref: '#/components/schemas/Envelope'
+        - properties:
+            type:
+              const: trainshed.events.job.out_of_contact
+            data:
+              $ref: '#/components/schemas/JobEvent'
+    job.in_contact:
+      summary: A job is in contact again.
+      payload:
+        allOf:
+        - $ref: '#/components/schemas/Envelope'
+        - properties:
+            type:
+              const: trainshed.events.job.in_contact
             data:
               $ref: '#/components/schemas/JobEvent'
     job.succeeded:

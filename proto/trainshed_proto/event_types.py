@@ -18,6 +18,8 @@ CATALOGUE = {
     "job.suspended": Entry("JobEvent", "is suspended"),
     "job.stopping": Entry("JobEvent", "is stopping"),
     "job.retrying": Entry("JobEvent", "will be retried"),
+    "job.out_of_contact": Entry("JobEvent", "is out of contact"),
+    "job.in_contact": Entry("JobEvent", "is in contact again"),
     "job.succeeded": Entry("JobEvent", "succeeded"),
     "job.failed": Entry("JobEvent", "failed"),
     "job.stopped": Entry("JobEvent", "was stopped"),

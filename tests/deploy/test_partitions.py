@@ -3,12 +3,14 @@
 import signal
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 import pytest
 
 import trainshed
+from tests.events import first_event
 from tests.harness import eventually
 from tests.namespaces import Machine
 from trainshed_shared.processes import children_of, descendants_of, is_alive, send_signal
@@ -40,7 +42,7 @@ class Counter(NamedTuple):
     id: str
     machine: Machine
     script: psutil.Process
-    steps: object  # the file
+    steps: Path
 
     @property
     def is_frozen(self):
@@ -143,7 +145,7 @@ def test_a_node_that_is_cut_off_loses_only_what_runs_elsewhere_and_overwrites_no
     assert [attempt.reason_code for attempt in client.jobs.get(retried.id).attempts] == ["node_lost", None]
 
 
-def test_after_a_planned_stop_a_job_is_neither_frozen_nor_started_elsewhere(count, jobs, client):
+def test_after_a_planned_stop_a_job_is_neither_frozen_nor_started_elsewhere(count, stack, jobs, client):
     counter = count()
     counter.machine.run(sys.executable, "-c", ANNOUNCE_STOP.format(None))
     counter.machine.unplug()
@@ -155,6 +157,8 @@ def test_after_a_planned_stop_a_job_is_neither_frozen_nor_started_elsewhere(coun
         counter.machine.plug_in()
     ends_as_it_began(counter, jobs)
     assert "frozen" not in told(client, counter)
+    assert counter.machine.name in first_event(stack, "job.out_of_contact", counter.id)["reason"]
+    assert first_event(stack, "job.in_contact", counter.id)["state"] == "running"
     jobs.run("true", resources={"labels": {"self": counter.machine.name}})  # so it is back on an ordinary lease
 
 
@@ -220,6 +224,56 @@ def test_jobs_go_on_after_the_head_has_lost_its_power(count, stack, jobs, client
     print(f"{time.monotonic() - back_at:.1f} s from the head's return until the job goes on")
     for counter in (fenced, unretried):
         ends_as_it_began(counter, jobs)
+
+
+@pytest.mark.slow
+def test_a_planned_stop_of_the_head_freezes_no_job_and_the_next_fault_does(count, stack, jobs, client):
+    counter = count()
+    stack.cli("down", "--keep-jobs")
+    try:
+        counter.run_on(20)
+    finally:
+        stack.up()
+    jobs.run("true", resources={"labels": {"self": counter.machine.name}})
+    assert "frozen" not in told(client, counter)
+    counter.machine.unplug()
+    try:
+        jobs.await_line(counter, "saved 2")
+        assert counter.is_frozen
+        counter.end(attempt=2)
+    finally:
+        counter.machine.plug_in()
+    eventually(lambda: not is_alive(counter.script), timeout=120)
+
+
+@pytest.mark.slow
+def test_a_gang_that_is_retried_for_a_failure_waits_for_a_replica_that_may_still_write(
+    pair, shared, name, jobs, client
+):
+    job = jobs.submit(
+        "echo started; while test ! -e /mnt/shared/fail-$TRAINSHED_RANK-$TRAINSHED_ATTEMPT; do "
+        "printf $TRAINSHED_ATTEMPT >> /mnt/shared/steps; test -e /mnt/shared/end-$TRAINSHED_ATTEMPT && exit; sleep 0.1;"
+        "done; exit 1",
+        framework="custom",
+        replicas=2,
+        resources={"labels": {"place": "joined"}, "gpu": 1},
+        retry={"max": 1, "when": ["failed"]},
+        mounts={"/mnt/shared": {"storage": name, "read_only": False}},
+    )
+    eventually(lambda: jobs.log(job).count("started") == 2)
+    machine = next(each for each in pair if each.name == client.jobs.get(job.id).attempts[0].replicas[1].node)
+    machine.unplug()
+    try:
+        (shared / "fail-0-1").touch()
+        steps = (shared / "steps").stat().st_size
+        eventually(lambda: (shared / "steps").stat().st_size > steps + 25 * STEPS_PER_SECOND)
+        waiting = client.jobs.get(job.id)
+        assert (waiting.out_of_contact, [each.exit_code for each in waiting.attempts[-1].replicas]) == (True, [1, None])
+    finally:
+        machine.plug_in()
+    (shared / "end-2").touch()
+    assert [attempt.reason_code for attempt in jobs.wait(job).attempts] == ["exit_code", None]
+    assert "21" not in (shared / "steps").read_text()
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.fake_bridge import LAST_SEEN, SUCCESS, World, assignment, running, until
+from trainshed_proto.errors import UnavailableError
 from trainshed_proto.launch import Phase, Report, Save
 from trainshed_proto.suspension import Suspension
 from trainshed_scheduler.bridge.replica_link import ReplicaLink
@@ -95,6 +96,21 @@ def test_resources_are_reserved_again_before_a_suspended_replica_goes_on():
     asyncio.run(link.suspend(lambda: 1))
     asyncio.run(link.suspend(lambda: 2))
     assert world.history == ["suspend", "reserve", "suspend"]
+
+
+def test_an_adoption_replaces_a_reservation_that_ray_cannot_meet_and_does_not_wait_for_it():
+    async def no_room(*_):
+        world.history.append("reserve")
+        raise UnavailableError("Ray has no room.")
+
+    async def scene():
+        async with running(follow(link)):
+            await until(lambda: world.history.count("reserve") == 2)
+
+    world, node, link = linked(report=RUNNING)
+    node.report, world.cluster.reserve = "wants_launch", no_room
+    asyncio.run(scene())
+    assert world.history[:4] == ["prepare", "reserve", "release", "reserve"]
 
 
 def test_a_retained_replica_is_not_forgotten():

@@ -96,7 +96,7 @@ class Members:
 
     def why_silent(self, name: str) -> str:
         if name in self._by_name:
-            return f"The runner of node {name} does not answer."
+            return f"Node {name} does not answer."
         if self._is_cut_off():
             return f"The head has lost node {name} and all other machines at once, so it is probably cut off itself."
         if self._is_expected(name):

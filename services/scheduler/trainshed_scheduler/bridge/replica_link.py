@@ -128,9 +128,14 @@ class ReplicaLink:
         """It may be running, so it does not wait for Ray, which keeps the request until it has the room."""
         async with self._cluster.preparing[self.node]:
             await self.runner.prepare(self.launch, may_start())
-        if not is_to_suspend(self.report.suspension.order):
-            with contextlib.suppress(UnavailableError):
-                await self._cluster.reserve(self.key, self.node, self.launch.allocation)
+        if self.report.phase < Phase.SAVING and not is_to_suspend(self.report.suspension.order):
+            reserve = partial(self._cluster.reserve, self.key, self.node, self.launch.allocation)
+            try:
+                await reserve()
+            except UnavailableError:  # the old one may be bound to the Ray node that this machine was before
+                await self._cluster.release(self.key)
+                with contextlib.suppress(UnavailableError):
+                    await reserve()
 
     async def _next_report(self) -> bool:
         """False if a new runner wants its launch first."""

@@ -41,18 +41,18 @@ async def call_roll(cluster: Cluster, database: Database, sweeper: Sweeper) -> l
         await record_contact(
             session, cluster.name, lambda name: None if name in answering else cluster.members.why_silent(name)
         )
-    newcomers = answering.keys() - cluster.swept
     await sweeper.sweep(answering)
     present = [node for node in answering.values() if node.name in cluster.swept]
-    troubles += [f"Node {name} takes no jobs until an old attempt has ended." for name in newcomers - cluster.swept]
+    troubles += [
+        f"Node {name} takes no jobs until an old attempt has ended." for name in answering.keys() - cluster.swept
+    ]
     troubles += [f"Node {node.name} takes no jobs: its disk is full." for node in present if node.disk_is_full]
     ready = {node.name: node for node in present if not node.disk_is_full}
     async with database.transaction() as session:
         reason = as_message(" ".join(sorted(troubles)[:_TROUBLES_SHOWN])) or None
         if await _set_state(session, cluster.registration, "ready", reason):
             await _record_nodes(session, cluster, ready, [node.name for node in present if node.disk_is_full])
-        if swept := newcomers & cluster.swept:
-            await record_sweep(session, swept)
+        await record_sweep(session, cluster.swept & answering.keys())
         cluster.note_open_nodes(await load_open_capacities(session))
     return [node.name for node in present]
 

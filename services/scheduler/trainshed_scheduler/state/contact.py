@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from trainshed_proto.events_pb2 import JobEvent
 from trainshed_proto.launch import Phase
+from trainshed_scheduler.state.events.attempts import job_fields
 from trainshed_scheduler.state.queries import lock_jobs
 from trainshed_scheduler.state.schema import WAKE_BRIDGE
-from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, ReplicaRow
+from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, ReplicaRow, outbox
 from trainshed_scheduler.state.transitions import add_to_timeline
 from trainshed_shared.database import notify
 
@@ -28,13 +30,17 @@ def silent_replicas(job: JobRow) -> list[ReplicaRow]:
     return [each for each in awaited if each.silence]
 
 
+def _silence_of(job: JobRow) -> str | None:
+    return next((replica.silence for replica in silent_replicas(job)), None)
+
+
 def why_out_of_contact(job: JobRow) -> str | None:
-    if not (silent := silent_replicas(job)):
+    if not (silence := _silence_of(job)):
         return None
     if job.reason_code != "stopped":
-        return f"{silent[0].silence} The job may still be running there."
+        return f"{silence} The job may still be running there."
     mend = f"`trainshed job stop --force {job.id}` does not wait, and gives up what is only there."
-    return f"{job.reason} {silent[0].silence} The job is stopped and stored when that node is back. {mend}"
+    return f"{job.reason} {silence} The job is stopped and stored when that node is back. {mend}"
 
 
 async def record_contact(session: AsyncSession, cluster: str, why_silent: Callable[[str], str | None]) -> None:
@@ -46,13 +52,14 @@ async def record_contact(session: AsyncSession, cluster: str, why_silent: Callab
     for job in (await lock_jobs(session, changed)).values():
         if job.attempts[-1].finished_at or job.attempts[-1].cluster != cluster:
             continue
-        before = silent_replicas(job)
+        before = _silence_of(job)
         for replica in job.attempts[-1].replicas:
             replica.silence = why_silent(replica.node)
-        if (silent := silent_replicas(job)) and not before:
-            add_to_timeline(session, job, f"It is out of contact. {silent[0].silence}")
-        elif before and not silent:
-            add_to_timeline(session, job, "It is in contact again.")
+        if (silence := _silence_of(job)) != before:
+            add_to_timeline(session, job, f"It is out of contact. {silence}" if silence else "It is in contact again.")
+        if bool(silence) != bool(before):
+            event = JobEvent(**job_fields(job), state=job.state, reason=silence)
+            outbox.add(session, "job.out_of_contact" if silence else "job.in_contact", job.id, event)
 
 
 async def record_sweep(session: AsyncSession, nodes: Collection[str]) -> None:
