@@ -1,6 +1,5 @@
 """Small file systems for tests to fill, so that the machine's own disk never is."""
 
-import contextlib
 import errno
 import os
 import shutil
@@ -40,10 +39,8 @@ class SmallDisk:
 
     def use_up_the_reserve(self):
         """Fill a home's disk as a program would that never stops writing, until its supervisor has nothing to give."""
-        with contextlib.suppress(FileNotFoundError):
-            (self.folder / "reserve").rename(self.folder / "filler-reserve")
         self.fill()
-        while (reserve := self.folder / "reserve").exists() and reserve.stat().st_size:  # it was quicker than we
+        while (reserve := self.folder / "reserve").exists():  # again, if the supervisor was quicker to take the space
             reserve.unlink()
             self.fill()
 

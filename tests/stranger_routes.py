@@ -88,7 +88,7 @@ ROUTES = {
     },
     **artifact(f"{JOB}/outputs"),
     f"DELETE {JOB}": changed(),
-    **{f"POST {JOB}/{verb}": changed() for verb in ("release", "resume", "stacks", "stop")},
+    **{f"POST {JOB}/{verb}": changed() for verb in ("discard", "release", "resume", "stacks", "stop")},
     f"POST {JOB}/clone": seen({"queue": "none"}, 422),
     f"POST {JOB}/evaluate": seen({"queue": "none", "command": "true"}, 422),
     f"POST {JOB}/publish": changed({"name": "new"}),

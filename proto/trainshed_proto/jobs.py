@@ -103,7 +103,7 @@ class Job(BaseModel):
     reason: str | None = Field(description="Why the job waits or ended, in plain words.")
     reason_code: str | None = Field(
         description="Why it did not succeed: exit_code, signal, out_of_memory, time_limit, bad_input, "
-        "stopped, preempted, node_lost, hang, process_lost or platform_error. Later versions may add more."
+        "stopped, preempted, node_lost, hang, process_lost, platform_error or store_full. Later versions may add more."
     )
     exit_code: int | None
     created_at: datetime
@@ -114,6 +114,10 @@ class Job(BaseModel):
     goodput: Goodput
     alerts: list[Alert] = Field(description="What its watches and diagnoses found, oldest first. The last 20.")
     saved_at: datetime | None = Field(description="When the outputs were last saved.")
+    has_unstored_outputs: bool = Field(
+        False,
+        description="Its outputs wait on its node for room in the store. Once they are stored, its state may change.",
+    )
     metrics: dict[str, float | str] = Field(
         description="The numbers in its output file `metrics.json`. `NaN` and `Infinity` come as text."
     )

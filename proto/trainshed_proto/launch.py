@@ -29,6 +29,7 @@ ReasonCode = Literal[
     "hang",
     "process_lost",
     "platform_error",
+    "store_full",
 ]
 
 
@@ -161,7 +162,7 @@ class Outcome(BaseModel):
     reason_code: ReasonCode | None = Field(None, description="None means success.")
     reason: Annotated[str, BeforeValidator(lambda text: text and as_message(text))] | None = None
     exit_code: int | None = None
-    terminated_ns: int | None = Field(None, exclude=True, description="When it got SIGTERM, if no kill followed.")
+    terminated_ns: int | None = Field(None, description="When it got SIGTERM, if no kill followed.")
 
 
 class Save(BaseModel):
@@ -204,6 +205,7 @@ class Report(BaseModel):
     suspension: Suspension = Suspension()
     lapsed_seconds: float = Field(0, description="How long a lapsed lease froze it, apart from any suspension.")
     output: Artifact | None = Field(None, description="The outputs as they were left, with fragments set aside.")
+    unstored: str | None = Field(None, description="What the full store said, once it has kept an ended one waiting.")
     superseded_saves: bool = Field(False, description="Whether earlier saves may have left objects in the store.")
     metrics: dict[str, float | str] = {}
     log_bytes: int | None = None

@@ -15,8 +15,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from tenacity import stop_after_attempt
+
 from trainshed_launch.frameworks.catalogue import FRAMEWORKS
-from trainshed_proto.errors import BadInputError, TooLargeError
+from trainshed_proto.errors import BadInputError, TooLargeError, UnavailableError
 from trainshed_proto.launch import Endpoint, Launch, Outcome, Phase, Report
 from trainshed_runner.command import Command
 from trainshed_runner.core.cache import Cache
@@ -34,6 +36,7 @@ from trainshed_runner.log_spool import LogSpool
 from trainshed_runner.outputs.folder import Outputs
 from trainshed_runner.outputs.workdir import WorkdirRules
 from trainshed_runner.owner.files import LOG, owner_of
+from trainshed_runner.room import DiscardedError, RoomWait
 from trainshed_runner.shells.endpoint import HeldInputs, ShellEndpoint
 from trainshed_runner.suspension.gpu_state import GpuState
 from trainshed_runner.suspension.suspender import Suspended, Suspender
@@ -71,6 +74,7 @@ class Replica:
         self.log = LogSpool(self._folder / LOG, self.id)
         self._journal = Journal(self._folder, state, lambda: node.on_change(self))
         self._launch: Launch | None = None
+        self._room = RoomWait(self._journal)
         self._command = Command(self._folder, self._journal, self.log, node.name, lambda: node.on_change(self))
         self.outputs = Outputs(self._folder, self._journal, node.store, self._with_retries)
         self.observer: Observer | None = None
@@ -141,6 +145,7 @@ class Replica:
 
     def kill(self) -> None:
         """Its attempt is over, and another may be using its mounts. So it gets no grace, and is not thawed."""
+        self._room.is_discarded = True
         self._stop.set()
         self._go.set()
         send_signal(filter(None, [owner_of(self._folder)]), signal.SIGKILL)
@@ -293,11 +298,21 @@ class Replica:
             self._with_retries(lambda: self.log.ship(store))
             if self.report.started_at:  # or the folder holds at most a part of the last attempt's
                 self.outputs.save_at_end(outcome)
+        except DiscardedError:
+            self._keep_only_the_streams()
         except Exception as error:
             outcome = self._platform_error("save the outputs", error)
         self.recorder.finish(self._with_retries)
         left = {"log_bytes": self.log.size, "left_no_points": not self.recorder.spool.size}
         journal.advance(phase=Phase.DONE, outcome=outcome, **left, retained=self.shells.retain())
+
+    def _keep_only_the_streams(self) -> None:
+        """Its outputs are given up, which may make room for its log and its points."""
+        for volume in filter(Path.is_dir, self._folder.iterdir()):
+            remove_tree(volume)
+        with contextlib.suppress(UnavailableError):
+            for spool in (self.log, self.recorder.spool):
+                with_retries(partial(spool.ship, self._node.store), lambda _: None, stop=stop_after_attempt(4))
 
     def _with_retries(self, step: Callable[[], T]) -> T:
         """The files stay on this disk for as long as the store is down."""
@@ -308,7 +323,7 @@ class Replica:
             if self.report.phase < Phase.RUNNING:
                 self._give_up_if_stopped()
 
-        return with_retries(step, on_failure)
+        return with_retries(partial(self._room.attempt, step), on_failure)
 
     def _write_log(self, text: str) -> None:
         self.log.append(text)

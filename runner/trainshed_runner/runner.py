@@ -12,7 +12,6 @@ from functools import partial
 
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Endpoint, Launch, NodeCapacity, NodeDescription, Outcome, Phase, Report, WantsLaunch
-from trainshed_proto.limits import MIB
 from trainshed_proto.watches import Observation, ProcessStacks
 from trainshed_runner.chores import refresh_python_snapshots, run_chores, serve_cache_expiry, ship_logs, trim_cache
 from trainshed_runner.config import PlatformAccess, load_node_config
@@ -27,12 +26,13 @@ from trainshed_runner.shells.sessions import ShellSessions
 from trainshed_runner.storages.delivery import deliver
 from trainshed_shared import memory
 from trainshed_shared.bus import Bus
+from trainshed_shared.disks import is_too_full_for_jobs
 from trainshed_shared.loops import wait_for
 from trainshed_shared.processes import expect_many_threads
 from trainshed_shared.store import BlobStore
 from trainshed_shared.telemetry import start_telemetry
 
-_LEAST_FREE_BYTES = 32 * MIB
+_DISCARDING_SECONDS = 7
 _PREPARING_SECONDS = 0.5
 # A phase that is over sooner needs no report of its own. Among many replicas, each phase takes longer.
 _SETTLING_SECONDS_PER_REPLICA, _LONGEST_SETTLING_SECONDS = 0.1, 0.4
@@ -93,7 +93,7 @@ class Runner:
             sandbox=host.sandbox is not None,
             limits="cgroup" if host.cgroup else "watchdog",
             version=self._version,
-            disk_is_full=shutil.disk_usage(self._node.folder).free < _LEAST_FREE_BYTES,
+            disk_is_full=is_too_full_for_jobs(self._node.folder),
         )
 
     async def keys(self) -> list[str]:
@@ -195,6 +195,9 @@ class Runner:
             return
         if replica.report.phase < Phase.DONE:
             replica.kill()
+            # One that only waits for room in the store is soon done, and its owner wants the disk back.
+            await self._wait_on(key, _DISCARDING_SECONDS if replica.report.unstored else 0, _until_done)
+        if replica.report.phase < Phase.DONE or key not in self._replicas:
             return
         del self._replicas[key]
         self._changes.pop(key, None)
@@ -232,6 +235,10 @@ class Runner:
             partial(trim_cache, self._node.cache),
             partial(refresh_python_snapshots, self._python_snapshots),
         )
+
+
+def _until_done(replica: Replica) -> float:
+    return math.inf if replica.report.phase < Phase.DONE else 0
 
 
 def _until_prepared(replica: Replica) -> float:

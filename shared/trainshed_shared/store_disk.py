@@ -8,7 +8,7 @@ from collections import deque
 from minio import MinioAdmin
 
 from trainshed_proto.errors import StoreFullError
-from trainshed_proto.limits import MIB
+from trainshed_proto.limits import GIB, MIB
 from trainshed_proto.units import format_size
 from trainshed_shared.disks import STORE_LEAVES_BYTES
 
@@ -16,6 +16,7 @@ _SMALL_BYTES = MIB  # logs, curves and small outputs may use what large objects 
 _MINIO_LEAVES = 0.01  # of its disk. Below that it refuses small objects too
 _ANSWER_SECONDS = 0.5
 _LAG_SECONDS = 2  # MinIO measures its disk once a second, and our last answer may be old as well
+_UNCOUNTED_BYTES = 4 * GIB  # what a fast disk takes in that time
 
 
 class StoreDisk:
@@ -28,14 +29,20 @@ class StoreDisk:
         """`claim` says that these bytes are written now, and not bit by bit with a claim for each."""
         if size <= _SMALL_BYTES:
             return
-        with self._lock:
-            while (room := self._ask()) - self._claimed() < size:
-                if room < size:
-                    has = f"room for {format_size(room)}" if room > _SMALL_BYTES else "no room"
-                    raise StoreFullError(f"The store's disk has {has}, and {format_size(size)} are to be stored.")
-                time.sleep(_ANSWER_SECONDS)
-            if claim:
-                self._claims.append((time.monotonic(), size))
+        settled_at = time.monotonic() + _LAG_SECONDS
+        while True:
+            is_settled = time.monotonic() >= settled_at
+            with self._lock:
+                # A plan on a tight disk waits for a figure that counts what was just written, such as these very files.
+                doubt = 0 if claim or is_settled else _UNCOUNTED_BYTES
+                if (room := self._ask()) - self._claimed() - doubt >= size:
+                    if claim:
+                        self._claims.append((time.monotonic(), size))
+                    return
+            if room < size and (is_settled or not claim):  # a write waits too, as room may have just been made
+                has = f"room for {format_size(room)}" if room > _SMALL_BYTES else "no room"
+                raise StoreFullError(f"The store's disk has {has}, and {format_size(size)} are to be stored.")
+            time.sleep(_ANSWER_SECONDS)
 
     def _ask(self) -> int:
         if time.monotonic() > self._asked_at + _ANSWER_SECONDS:

@@ -21,6 +21,7 @@ const headlines = (): Record<string, string> => ({
   hang: t("It hung"),
   process_lost: t("One of its processes was lost"),
   platform_error: t("Trainshed itself failed"),
+  store_full: t("The store was full"),
 });
 
 export function StateNotice({ job }: { job: Job }) {

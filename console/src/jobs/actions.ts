@@ -1,4 +1,4 @@
-import { ChartSpline, ClipboardCheck, Copy, DoorClosed, Square, StepForward, Upload } from "lucide-react";
+import { ChartSpline, ClipboardCheck, Copy, DoorClosed, Square, StepForward, Trash2, Upload } from "lucide-react";
 import type { NavigateFunction } from "react-router";
 import { visibilityChange } from "@/access/VisibilityField";
 import { type Api, api } from "@/api/client";
@@ -33,6 +33,18 @@ export function actionsOn(job: Job, me: Api["User"], navigate: NavigateFunction)
         label: stopLabel,
         icon: Square,
         run: () => confirm(t("Stop {{name}}?", { name }), stopWarning, stopLabel, stop),
+      },
+    discard: isMine &&
+      !!job.has_unstored_outputs && {
+        label: t("Discard"),
+        icon: Trash2,
+        run: () =>
+          confirm(
+            t("Discard the outputs of {{name}}?", { name }),
+            t("What is only on its node is lost."),
+            t("Discard"),
+            () => api.POST("/jobs/{job_id}/discard", { params }),
+          ),
       },
     resume: isMine &&
       ended &&

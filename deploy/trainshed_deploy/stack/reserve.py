@@ -21,7 +21,10 @@ class Reserve:
 
     @property
     def size(self) -> int:
-        return self._file.stat().st_size if self._file.exists() else 0
+        try:
+            return self._file.stat().st_size
+        except FileNotFoundError:
+            return 0
 
     def release_for_a_start(self) -> None:
         if (lacking := _START_BYTES - free_bytes(self._file)) > 0:

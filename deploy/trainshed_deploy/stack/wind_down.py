@@ -13,7 +13,7 @@ from trainshed_proto.resources import DEFAULT_CLUSTER
 _PATIENCE_SECONDS = 5
 _LIVE_JOBS = """
     SELECT jobs.id, jobs.name, jobs.owner FROM scheduler.attempts JOIN scheduler.jobs ON jobs.id = job_id
-    WHERE attempts.finished_at IS NULL AND attempts.cluster = $1
+    WHERE attempts.finished_at IS NULL AND attempts.unstored IS NULL AND attempts.cluster = $1
 """
 
 

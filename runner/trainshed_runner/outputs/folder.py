@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_launch.save_requests import SAVE_REQUESTS
-from trainshed_proto.errors import UnavailableError
+from trainshed_proto.errors import StoreFullError, UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome
 from trainshed_runner.core.replica_folders import ReplicaFolders
@@ -36,7 +36,7 @@ class WithRetries(Protocol):
 class Outputs:
     def __init__(self, replica_folder: Path, journal: Journal, store: BlobStore, with_retries: WithRetries) -> None:
         self._folder, self._journal, self._store, self._with_retries = replica_folder, journal, store, with_retries
-        self._objects = Objects(journal.state.id.output_prefix, self._put)
+        self._objects = Objects(journal.state.id.output_prefix, self._put, self._await_room, self._has_room)
         self._snapshots: Snapshots | None = None
         self._is_adopted = journal.state.report.sequence > 0
         self._away_at = time.monotonic() + _BRIDGE_LATE_SECONDS
@@ -65,7 +65,7 @@ class Outputs:
                 replica_folders.host.pace,
                 frozen=frozen,
                 on_look=self._count_requests,
-                after_save=self._free_objects,
+                after_save=self._after_save,
             )
             try:
                 yield self._requests.descriptor
@@ -115,6 +115,23 @@ class Outputs:
     def _put(self, key: str, data: bytes) -> None:
         self._with_retries(lambda: self._store.put(key, data))
 
+    def _await_room(self, size: int) -> None:
+        def ask() -> None:
+            try:
+                self._store.require_room(size)
+            except StoreFullError:
+                self._free_objects()  # the scheduler may have let older saves go since the last
+                raise
+
+        self._with_retries(ask)
+
+    def _has_room(self, size: int) -> bool:
+        try:
+            self._store.require_room(size)
+        except UnavailableError as error:
+            return not isinstance(error, StoreFullError)  # an outage is waited out by the write itself
+        return True
+
     def _count_requests(self) -> None:
         assert self._requests
         report, is_away = self._journal.state.report, time.monotonic() > self._away_at
@@ -123,6 +140,14 @@ class Outputs:
             self.answer_saves(report.saves_asked)  # the script has gone on, so a later moment would be no good one
         elif not is_away and (asked := self._requests.count()) > report.saves_asked:
             self._journal.advance(saves_asked=asked)
+
+    def _after_save(self) -> None:
+        assert self._snapshots
+        self._free_objects()
+        if any(folder.saver.is_short_of_room for folder in self._snapshots.folders):
+            self._journal.notice(
+                "The store is nearly full. Large files other than checkpoints may wait for the job's end."
+            )
 
     def _free_objects(self) -> None:
         assert self._snapshots

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from trainshed_proto.files import Artifact
-from trainshed_proto.limits import CHUNK_BYTES
+from trainshed_proto.limits import CHUNK_BYTES, MIB
 from trainshed_proto.paths import path_order
 from trainshed_runner.outputs.names import Kind
 from trainshed_runner.outputs.source import ChangedError, Source
@@ -24,8 +24,14 @@ _REST = 10  # a file that keeps changing is read for at most one part in this ma
 class Objects:
     """What one writer has put under its prefix in the store."""
 
-    def __init__(self, prefix: str, put: Callable[[str, bytes], None]) -> None:
-        self.prefix, self._put = prefix, put
+    def __init__(
+        self,
+        prefix: str,
+        put: Callable[[str, bytes], None],
+        await_room: Callable[[int], None] = lambda _: None,
+        has_room: Callable[[int], bool] = lambda _: True,
+    ) -> None:
+        self.prefix, self._put, self.await_room, self.has_room = prefix, put, await_room, has_room
         self.written: set[str] = set()
         self._last: tuple[bytes, Artifact] | None = None
 
@@ -56,6 +62,7 @@ class Saver:
         self.source, self.stored, self._objects = source, StoredFiles(), objects
         self._begun: tuple[str, Stamp, list[Chunk]] | None = None  # a large file that is stored over several goes
         self._rests_until: dict[str, float] = {}
+        self.is_short_of_room = False  # it has left files for the job's end
 
     @property
     def objects_in_use(self) -> set[str]:
@@ -66,6 +73,7 @@ class Saver:
 
     def store_together(self, files: Files, *, as_they_are: bool = False) -> bool:
         """All of these versions, or none if one is no longer to be had."""
+        self._objects.await_room(self._new_bytes(files, files))
         packer, done = self._packer(), dict[str, StoredFile]()
         for path, state in files.items():
             try:
@@ -87,10 +95,19 @@ class Saver:
         self._rests_until = {path: until for path, until in self._rests_until.items() if has_time and until > now}
         due = [path for path, state in files.items() if not (self.is_stored(path, state) or path in self._rests_until)]
         due.sort(key=lambda path: (files[path].kind < Kind.BEST, files[path].stamp.size > CHUNK_BYTES))
+        if not has_time:
+            self._objects.await_room(self._new_bytes(due, files))
+        elif not self._fit_meanwhile(due, files):  # a part of them would only fill the store
+            small = [path for path in due if files[path].stamp.size <= CHUNK_BYTES]
+            due = small if self._fit_meanwhile(small, files) else []
+            self.is_short_of_room = True
         if not self._store(due, files, has_time, set()):
             return False
         wasteful = self.stored.wasteful_objects()
-        return self._store(self.stored.paths_in(wasteful), files, has_time, wasteful)
+        repacked = self.stored.paths_in(wasteful)
+        if not self._objects.has_room(sum(min(files[path].stamp.size, CHUNK_BYTES) for path in repacked)):
+            return True  # it would only save space, and needs some first
+        return self._store(repacked, files, has_time, wasteful)
 
     def entries(self, files: Files) -> Iterator[Entry]:
         """In manifest order, without the files of which no version is stored."""
@@ -102,6 +119,23 @@ class Saver:
                 locations = [chunk.location for chunk in file.chunks]
                 size, checksums = sum(each.size for each in locations), [chunk.checksum for chunk in file.chunks]
                 yield Entry(path, "file", size, state.executable, None, checksums, locations, file.stamp.modified_ns)
+
+    def _fit_meanwhile(self, paths: Iterable[str], files: Files) -> bool:
+        """With room for the folder to treble, since the job may be writing to the very disk that the store is on."""
+        size = self._new_bytes(paths, files)
+        return size <= MIB or self._objects.has_room(size + 2 * sum(state.stamp.size for state in files.values()))
+
+    def _new_bytes(self, paths: Iterable[str], files: Files) -> int:
+        """About what storing them would add. A file that has grown is taken to have been appended to."""
+        size = 0
+        for path in paths:
+            if not self.is_stored(path, state := files[path]):
+                stamp, before = state.stamp, self.stored.get(path)
+                is_longer = before and before.stamp.inode == stamp.inode and before.stamp.size < stamp.size
+                size += stamp.size - (before.stamp.size if before and is_longer else 0)
+                if self._begun and self._begun[:2] == (path, stamp):
+                    size -= CHUNK_BYTES * len(self._begun[2])
+        return size
 
     def _store(self, paths: list[str], files: Files, has_time: Callable[[], bool] | None, avoid: set[str]) -> bool:
         packer, done, begun, self._begun = self._packer(), dict[str, StoredFile](), self._begun, None

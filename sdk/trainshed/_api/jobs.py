@@ -184,6 +184,10 @@ class AsyncJobs(Part):
         """With `force`, a job that is out of contact does not wait for its node, and loses what is only there."""
         return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/stop", params={"force": force})
 
+    async def discard(self, job_id: str) -> Job:
+        """Give up the outputs that wait on the job's nodes for room in the store. What was stored before stays."""
+        return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/discard")
+
     async def release(self, job_id: str) -> Job:
         """End the retention of its replicas now."""
         return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/release")
@@ -288,6 +292,7 @@ class Jobs(BlockingPart):
     wait = blocking(AsyncJobs.wait)
     set_visibility = blocking(AsyncJobs.set_visibility)
     stop = blocking(AsyncJobs.stop)
+    discard = blocking(AsyncJobs.discard)
     release = blocking(AsyncJobs.release)
     delete = blocking(AsyncJobs.delete)
     export = blocking(AsyncJobs.export)

@@ -53,6 +53,7 @@ def marked_state(job: "Job") -> str:
     """The job's state, followed by the kinds of its last attempt's open alerts, `out of contact` and `retained`."""
     standing = [alert.kind for alert in job.alerts if alert.attempt == len(job.attempts) and not alert.cleared_at]
     standing += ["out of contact"] * job.out_of_contact + ["retained"] * job.is_retained
+    standing += ["outputs not stored"] * job.has_unstored_outputs
     return f"{job.state} ({', '.join(dict.fromkeys(standing))})" if standing else job.state
 
 

@@ -230,13 +230,20 @@ def wait(
 @app.command()
 def stop(
     job_id: JobId,
-    force: Annotated[bool, typer.Option("--force", help="Do not wait for a node that is out of contact.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Give up what is only on its node, and do not wait.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Stop a job: SIGTERM, its grace period, then kill."""
     job = connect().jobs.stop(job_id, force=force)
     wait = f" {job.reason}" if job.out_of_contact and not force else ""
     show_result(job, as_json, f"Job {job.id} {'has' if job.state.finished else 'is'} {job.state}.{wait}")
+
+
+@app.command()
+def discard(job_id: JobId, as_json: AsJson = False) -> None:
+    """Give up the outputs that a full store has no room for."""
+    job = connect().jobs.discard(job_id)
+    show_result(job, as_json, f"Discarded the outputs of job {job.id} that were only on its node.")
 
 
 @app.command()

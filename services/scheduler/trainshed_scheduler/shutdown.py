@@ -30,6 +30,7 @@ _SAVING_SECONDS = 600
 # A node that does not answer can be neither told nor waited for.
 _WITHIN_REACH = select(AttemptRow.job_id).where(
     AttemptRow.finished_at.is_(None),
+    AttemptRow.unstored.is_(None),
     AttemptRow.cluster == DEFAULT_CLUSTER,
     exists().where(ReplicaRow.attempt_id == AttemptRow.id, ReplicaRow.node == NodeRow.name, NodeRow.ready),
 )

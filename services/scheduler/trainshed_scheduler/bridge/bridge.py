@@ -42,6 +42,8 @@ class Bridge:
         live = await self._records.live_attempts()
         for attempt in live.keys() & self._orders.keys():
             self._orders[attempt].note(live[attempt])
+        for attempt in self._orders.keys() - live.keys():
+            self._orders[attempt].withdraw()
         for assignment in await self._records.assignments([each for each in live if each not in self._orders]):
             orders = self._orders[assignment.attempt] = Orders()
             orders.note(live[assignment.attempt])

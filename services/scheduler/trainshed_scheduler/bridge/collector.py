@@ -9,7 +9,7 @@ from functools import partial
 from typing import NoReturn
 
 from trainshed_proto.checkpoints import APART
-from trainshed_proto.errors import UnavailableError
+from trainshed_proto.errors import StoreFullError, UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome, Phase, Save, merged_prefix
 from trainshed_scheduler.bridge.merging import merge
@@ -137,7 +137,15 @@ class Collector:
         changed = {name: artifact for name, artifact in artifacts.items() if artifact}
         if len(changed) == 1 and not (self._restored and len(artifacts) > 1):
             return next(iter(changed.values())), []
-        return await with_retries(partial(asyncio.to_thread, self._store_merged, changed))
+
+        async def store() -> tuple[Artifact, list[str]]:
+            try:
+                return await asyncio.to_thread(self._store_merged, changed)
+            except StoreFullError as error:
+                await self._records.note_full_store(self._attempt, error.detail)
+                raise
+
+        return await with_retries(store)
 
     def _store_merged(self, artifacts: Mapping[str, Artifact]) -> tuple[Artifact, list[str]]:
         restored = read_manifest(self._store, self._restored.manifest) if self._restored else ()

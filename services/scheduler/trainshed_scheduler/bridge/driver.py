@@ -18,7 +18,7 @@ from trainshed_scheduler.bridge.replica_link import ReplicaLink
 from trainshed_scheduler.bridge.watcher import Watcher
 from trainshed_scheduler.state.attempts.verdict import Member, patience
 from trainshed_scheduler.state.findings import Trouble
-from trainshed_shared.loops import background, wait_for, with_retries
+from trainshed_shared.loops import background, heed_cancellation, wait_for, with_retries
 from trainshed_shared.store import BlobStore
 
 _LOOK_SECONDS = 1
@@ -29,6 +29,7 @@ class Orders:
 
     def __init__(self) -> None:
         self.standing = Standing()
+        self.withdraw: Callable[[], object] = lambda: None  # called if the attempt ends without its driver
         self.changed, self.suspension_changed, self.stacks_wanted = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def note(self, standing: Standing) -> None:
@@ -57,6 +58,19 @@ class Driver:
         self._ending_since: float | None = None
 
     async def run(self) -> None:
+        driving = asyncio.create_task(self._drive())
+        self._orders.withdraw = driving.cancel
+        try:
+            await driving
+        except asyncio.CancelledError:
+            heed_cancellation()
+            # Its owner has discarded outputs that waited for room in the store. The sweeper clears its nodes.
+            self._cluster.swept -= {link.node for link in self._links}
+            self._cluster.members.changed.set()
+        else:
+            await asyncio.gather(*(link.forget() for link in self._links))
+
+    async def _drive(self) -> None:
         watching = self._watcher.watch(self._is_running)
         stacks = self._watcher.serve_stacks(self._orders.stacks_wanted)
         async with background(self._collector.collect(), watching, stacks, self._pass_on_suspensions()), self._tasks:
@@ -66,7 +80,6 @@ class Driver:
                 self._start_or_stop()
                 await wait_for(self._orders.changed, _LOOK_SECONDS if self._ending_since else None)
         await self._conclude()
-        await asyncio.gather(*(link.forget() for link in self._links))
 
     def _may_start_at_once(self) -> bool:
         return len(self._links) == 1 and self._orders.standing.state == JobState.STARTING

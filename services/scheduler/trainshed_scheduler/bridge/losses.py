@@ -4,6 +4,7 @@ Silence never proves that a replica has ended. So one that can write to a mount 
 frozen it, or on somebody's word.
 """
 
+from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Launch
 from trainshed_scheduler.bridge.cluster import Cluster
 from trainshed_scheduler.bridge.records import Assignment, Standing
@@ -18,6 +19,8 @@ def why_given_up(
         awaits_freeze = launch.fenced and standing.reason_code != "stopped" and not cluster.members.outage
         return None if awaits_freeze and not cluster.members.has_lapsed(node) else reason
     if not (reason := cluster.why_lost(node)):
+        return None
+    if JobState(standing.state).finished and not cluster.is_removed:  # its newest outputs wait on that node
         return None
     if cluster.is_removed or (assignment.replaceable and (is_ending or cluster.has_room(assignment.gang))):
         return reason

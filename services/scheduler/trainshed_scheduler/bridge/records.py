@@ -25,6 +25,7 @@ from trainshed_scheduler.state.attempts.cuts import Cut
 from trainshed_scheduler.state.attempts.verdict import Member
 from trainshed_scheduler.state.checkpoints import listed_saves, record_cut
 from trainshed_scheduler.state.contact import has_writable_mount
+from trainshed_scheduler.state.deletion import ask_for_cleanup
 from trainshed_scheduler.state.endings import end_attempt
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.findings import Findings
@@ -36,6 +37,7 @@ from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETAINED
 from trainshed_scheduler.state.secrets import file_with_secrets
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, QueueRow, ReplicaRow
 from trainshed_scheduler.state.transitions import add_to_timeline, transition
+from trainshed_scheduler.state.unstored import end_if_unstored, reopen_if_unstored
 from trainshed_shared.backups import is_held
 from trainshed_shared.database import Database, notify, now
 from trainshed_shared.vault import Vault
@@ -159,6 +161,7 @@ class Records:
             if job:
                 [replica] = (each for each in job.attempts[-1].replicas if job.attempts[-1].id_of(each) == replica_id)
                 await _apply(session, job, replica, report)
+                end_if_unstored(session, job)
         if report.phase != Phase.RUNNING or not any(save.artifact for save in report.saves):
             return False
         async with self._database.transaction() as session:
@@ -183,7 +186,17 @@ class Records:
     async def finish(self, attempt_id: AttemptId, members: Sequence[Member]) -> None:
         async with self._live(attempt_id) as (session, job):
             if job:
+                reopen_if_unstored(job)
                 end_attempt(session, job, members)
+
+    async def note_full_store(self, attempt_id: AttemptId, refusal: str) -> None:
+        async with self._live(attempt_id) as (session, job):
+            if job:
+                end_if_unstored(session, job, refusal)
+
+    async def clean_up(self, job_ids: Collection[str]) -> None:
+        async with self._database.transaction() as session:
+            ask_for_cleanup(session, job_ids)
 
     @contextlib.asynccontextmanager
     async def _live(self, attempt_id: AttemptId) -> AsyncIterator[tuple[AsyncSession, JobRow | None]]:

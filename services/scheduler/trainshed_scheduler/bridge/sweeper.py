@@ -44,5 +44,7 @@ class Sweeper:
         with contextlib.suppress(UnavailableError):
             for key in leftovers:
                 await self._cluster.runner(node).forget(key)
+            if leftovers:  # they may have written to the store since their jobs' space was freed
+                await self._records.clean_up({key.partition(".")[0] for key in leftovers})
             if leftovers.isdisjoint(await self._cluster.runner(node).holding()):
                 self._cluster.swept.add(node)

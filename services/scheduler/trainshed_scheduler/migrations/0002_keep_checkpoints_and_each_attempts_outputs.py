@@ -12,6 +12,7 @@ _ATTEMPT_OF = "split_part(jobs.{} ->> 'manifest', '/', 3)::int"
 
 
 def upgrade() -> None:
+    op.add_column("attempts", sa.Column("unstored", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("attempts", sa.Column("output", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("jobs", sa.Column("later_position", sa.BigInteger(), nullable=True))
     op.add_column("jobs", sa.Column("on_time_limit", sa.Text(), server_default="fail", nullable=False))

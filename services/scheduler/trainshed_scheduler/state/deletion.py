@@ -11,7 +11,7 @@ from trainshed_proto.errors import ConflictError, NotFoundError
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import job_prefix, merged_prefix
 from trainshed_scheduler.state.queries import audience_of
-from trainshed_scheduler.state.schema import WAKE_JANITOR
+from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_JANITOR
 from trainshed_scheduler.state.tables import CheckpointRow, CleanupRow, JobRow, OutputUseRow, audiences
 from trainshed_scheduler.state.transitions import emit
 from trainshed_shared.artifacts.manifest import read_manifest
@@ -27,6 +27,8 @@ async def delete_job(session: AsyncSession, job: JobRow) -> None:
         raise ConflictError(f"Job {job.id} is {job.state}. Stop it, and delete it once it has ended.")
     if any(publication.state == "publishing" for publication in job.publications):
         raise ConflictError(f"Job {job.id} is being published. Delete it once that has ended.")
+    if job.has_unstored_outputs:
+        notify(session, WAKE_BRIDGE)  # which has the nodes delete them
     emit(session, job, "deleted")
     await audiences.keep(session, "job", job.id, await audience_of(session, job))
     writers = await session.scalars(select(OutputUseRow.writer).filter_by(job_id=job.id))

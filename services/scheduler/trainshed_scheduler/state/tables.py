@@ -199,6 +199,11 @@ class JobRow(Base):
         lazy="joined", order_by="PublicationRow.created_at", cascade="all, delete-orphan", passive_deletes=True
     )
 
+    @property
+    def has_unstored_outputs(self) -> bool:
+        """Then it has ended, but its last attempt is still live. See unstored.py."""
+        return bool(self.attempts and self.attempts[-1].unstored and not self.attempts[-1].finished_at)
+
 
 class AttemptRow(Base):
     __tablename__ = "attempts"
@@ -222,6 +227,7 @@ class AttemptRow(Base):
     suspended_seconds: Mapped[float] = mapped_column(default=0)  # before that
     restored: Mapped[dict[str, Any] | None]  # the RestorePoint that its outputs began as
     output: Mapped[dict[str, Any] | None]  # the artifact that it left, or has saved so far. None if it wrote nothing
+    unstored: Mapped[dict[str, Any] | None]  # the job's state and reason before a full store ended it
     accepted_saves: Mapped[dict[str, Any] | None]  # by replica, the number of its part of the job's checkpoint
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]

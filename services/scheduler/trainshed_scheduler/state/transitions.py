@@ -73,6 +73,8 @@ def request_stop(session: AsyncSession, job: JobRow, user: str) -> None:
     elif job.state == JobState.STOPPING and job.reason_code != "stopped":  # so that it does not come back
         job.reason, job.reason_code = reason, "stopped"
         add_to_timeline(session, job, f"{user} asked for a stop.")
+    elif job.has_unstored_outputs:  # so that it is not queued again once they are stored
+        job.attempts[-1].unstored = {"state": JobState.STOPPING, "reason": reason, "reason_code": "stopped"}
     elif job.state in ACTIVE:
         message = f"{user} asked for a stop. The command has {job.spec['stop_grace']} to exit."
         transition(session, job, JobState.STOPPING, message, Outcome(reason_code="stopped", reason=reason))

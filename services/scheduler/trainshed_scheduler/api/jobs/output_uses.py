@@ -14,12 +14,14 @@ from trainshed_proto.spec import JobSpec
 from trainshed_scheduler.api.jobs.queries import find_job
 from trainshed_scheduler.api.library.origins import origin_of
 from trainshed_scheduler.state.tables import JobRow, OutputUseRow
+from trainshed_scheduler.state.unstored import require_stored
 from trainshed_shared.identity import Caller
 
 
 def final_outputs(job: JobRow) -> Artifact:
     if not JobState(job.state).finished:
         raise ConflictError(f"Job {job.id} is {job.state}. Wait for its end, or stop it.")
+    require_stored(job)
     if job.output is None:
         earlier = [attempt.number for attempt in job.attempts if attempt.output]
         mend = (

@@ -12,6 +12,7 @@ from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.jobs.queries import find_job
 from trainshed_scheduler.state.checkpoints import checkpoints_of, find_checkpoint, show_checkpoint
 from trainshed_scheduler.state.tables import JobRow
+from trainshed_scheduler.state.unstored import require_stored
 from trainshed_shared.artifacts.routes import OpenArtifact, artifact_routes
 from trainshed_shared.web.service import API, SignedCaller
 
@@ -37,6 +38,8 @@ async def _open_outputs(
         raise BadInputError("Name an attempt or a checkpoint, but not both.")
     async with scheduler.database.transaction() as session:
         job = await find_job(session, caller, job_id)
+        if not checkpoint and attempt in (None, len(job.attempts)):
+            require_stored(job)
         stored = (await find_checkpoint(session, job, checkpoint)).point if checkpoint else job.output
     stored = _left_by(job, attempt) if attempt else stored
     artifact = Artifact.model_validate(stored) if stored else None

@@ -32,6 +32,7 @@ from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.snapshots import load_capacities
 from trainshed_scheduler.state.tables import JobRow
 from trainshed_scheduler.state.transitions import transition
+from trainshed_scheduler.state.unstored import require_stored
 from trainshed_shared.identity import Caller
 from trainshed_shared.web.bodies import WrittenBody, written_body
 from trainshed_shared.web.service import API, SignedCaller
@@ -89,6 +90,7 @@ def check_may_change(overrides: Document) -> None:
 
 async def _resumable_job(session: AsyncSession, caller: Caller, job_id: str) -> JobRow:
     job = await job_to_change(session, caller, job_id, "resume")
+    require_stored(job)
     if job.state == JobState.SUSPENDED:
         raise ConflictError(f"Job {job.id} is suspended, and goes on by itself once it can have its resources again.")
     if job.state not in (JobState.FAILED, JobState.STOPPED):

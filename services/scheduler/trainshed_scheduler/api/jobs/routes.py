@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from trainshed_launch.flavors import overridden
 from trainshed_proto.documents import dump_document
+from trainshed_proto.errors import ConflictError
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import Job, TimelineEntry
 from trainshed_proto.masks import SECRET_MASK
@@ -27,6 +28,7 @@ from trainshed_scheduler.state.contact import abandon, silent_replicas
 from trainshed_scheduler.state.secrets import with_room_for, without_stored_credentials
 from trainshed_scheduler.state.tables import TimelineRow
 from trainshed_scheduler.state.transitions import add_to_timeline, request_stop
+from trainshed_scheduler.state.unstored import discard_unstored
 from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
 from trainshed_shared.web.bodies import WrittenBody, written_body
 from trainshed_shared.web.policies import Effect, policy
@@ -79,13 +81,26 @@ async def stop_job(job_id: Name, scheduler: Context, caller: SignedCaller, force
     """Send SIGTERM, and kill after the grace period. A job that has ended is left as it is.
 
     One that is out of contact waits for its node. With `force` it does not, and loses what is only on that node.
+    That includes outputs which wait there for room in the store.
     """
     async with scheduler.database.transaction() as session:
         job = await job_to_change(session, caller, job_id, "stop")
         request_stop(session, job, caller.name)
         if force:
+            discard_unstored(session, job, caller.name)
             nodes = [replica.node for replica in silent_replicas(job)]
             abandon(session, job, nodes, f"{caller.name} ended the job without waiting for its node.")
+    return show_job(job, scheduler.vault)
+
+
+@router.post("/{job_id}/discard")
+async def discard_job_outputs(job_id: Name, scheduler: Context, caller: SignedCaller) -> Job:
+    """Give up the outputs that wait on the job's nodes for room in the store. What was stored before stays."""
+    async with scheduler.database.transaction() as session:
+        job = await job_to_change(session, caller, job_id, "discard the outputs of")
+        if not job.has_unstored_outputs and job.reason_code != "store_full":
+            raise ConflictError(f"Job {job.id} has no outputs that wait for room in the store.")
+        discard_unstored(session, job, caller.name)
     return show_job(job, scheduler.vault)
 
 

@@ -53,6 +53,7 @@ def show_job(job: JobRow, vault: Vault, reader: str | None = None) -> Job:
         retries=job.retries or 0,
         goodput=goodput_of(job),
         saved_at=job.saved_at,
+        has_unstored_outputs=job.has_unstored_outputs,
         metrics=job.metrics or {},
         evaluates=job.evaluates,
         publications=[show_publication(publication) for publication in job.publications],

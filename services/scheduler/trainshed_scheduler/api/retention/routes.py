@@ -58,6 +58,7 @@ async def _old_jobs(database: Database, before: datetime) -> tuple[list[OldJob],
     pending = func.count().filter(PublicationRow.state == "publishing") > 0
     query = select(JobRow.id, JobRow.tags, JobRow.evaluates, func.count(PublicationRow.id), pending)
     query = query.outerjoin(PublicationRow).where(JobRow.finished_at < before).group_by(JobRow.id)
+    query = query.where(~JobRow.attempts.any(finished_at=None))  # its outputs wait for room in the store
     async with database.transaction() as session:
         old = [OldJob(*row) for row in await session.execute(query.order_by(JobRow.position))]
         uses = await session.execute(select(OutputUseRow.job_id, OutputUseRow.writer))
