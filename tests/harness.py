@@ -90,6 +90,11 @@ class Stack:
         """Kills a node with its jobs. The supervisor starts it again."""
         send_signal([self.process(f"node-{node}"), *owners_in(self.home / "nodes" / node).values()], signal.SIGKILL)
 
+    def open_to_jobs(self, *ports):
+        """Of the node's loopback, for the default queue. It replaces those opened before."""
+        with self.client() as client:
+            client.queues.update("default", {"open_addresses": [f"127.0.0.1:{port}" for port in ports]})
+
     def is_ready(self):
         try:
             return httpx.get(f"{self.url}/readyz", trust_env=False).is_success

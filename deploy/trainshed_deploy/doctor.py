@@ -14,10 +14,16 @@ from pydantic import BaseModel
 
 from trainshed._login import stack_home
 from trainshed_deploy.programs import catalogue
-from trainshed_deploy.programs.sandboxing import find_sandbox, how_to_permit
+from trainshed_deploy.programs.sandboxing import (
+    find_sandbox,
+    how_to_permit,
+    wants_private_networks,
+    with_private_networks,
+)
 from trainshed_deploy.requirements import unmet_requirement
 from trainshed_deploy.stack.control import running_stack
 from trainshed_deploy.stack.home import Home
+from trainshed_proto.errors import TrainshedError
 from trainshed_proto.limits import GIB
 from trainshed_proto.units import format_size
 from trainshed_runner.core.devices import infiniband
@@ -80,12 +86,20 @@ def _program(program: catalogue.Program) -> Finding:
 
 def _sandbox() -> Finding:
     try:
-        find_sandbox()
+        sandbox = find_sandbox()
     except SandboxUnavailableError as error:
         if not catalogue.BUBBLEWRAP.find():
             return Finding(check="sandbox", status="note", detail="It can be tried once bubblewrap is downloaded.")
         detail = f"Not permitted ({error}).\n{how_to_permit()}\nOr, for a single user: trainshed up --no-sandbox"
         return Finding(check="sandbox", status="problem", detail=detail)
+    if not wants_private_networks():
+        return Finding(check="sandbox", status="note", detail="Jobs are kept apart, but share this machine's network.")
+    if not catalogue.PASTA.find():
+        return Finding(check="sandbox", status="note", detail="Its network can be tried once pasta is downloaded.")
+    try:
+        with_private_networks(sandbox)
+    except TrainshedError as error:
+        return Finding(check="sandbox", status="problem", detail=error.detail)
     return Finding(check="sandbox", status="ok", detail="Jobs are kept apart.")
 
 

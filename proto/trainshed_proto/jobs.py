@@ -51,6 +51,7 @@ class Attempt(BaseModel):
     exit_code: int | None
     reason: str | None
     reason_code: str | None
+    network: str = Field("host", description="`private`, or `host` for that of its nodes.")
     replicas: list[Replica]
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from trainshed_proto.fields import as_message
 from trainshed_proto.files import STORED_AS_TREE, Artifact
 from trainshed_proto.inputs import Credential, JobInputs
+from trainshed_proto.networks import JobNetwork
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_proto.spec import JobSpec
 from trainshed_proto.suspension import Suspension
@@ -93,6 +94,7 @@ class Endpoint(BaseModel):
     interface: str = "lo"
     first_port: int = 0
     npu_addresses: list[str] = Field([], description="Those of its cards' own network ports, where they have any.")
+    tunnel: tuple[str, int] | None = Field(None, description="Where its private network listens for the job's others.")
 
     def port(self, number: int = 0) -> int:
         return self.first_port + number
@@ -123,6 +125,9 @@ class Launch(BaseModel):
     time_limit: float | None = Field(None, description="The seconds that this attempt may run.")
     peers: list[Peer] = Field([], description="All the attempt's replicas, this one too, in the order of their ranks.")
     fenced: bool = Field(False, description="It is frozen whenever its node's lease has lapsed.")
+    network: JobNetwork = "host"
+    closed_addresses: list[str] = Field([], description="The nodes', which a private network does not reach.")
+    open_addresses: list[str] = Field([], description="Its queue's.")
     gang_secret: str = Field("", repr=False, description="Known to this attempt's replicas alone.")
 
     @model_validator(mode="after")
@@ -234,6 +239,8 @@ class NodeCapacity(BaseModel):
 
 class NodeDescription(NodeCapacity):
     sandbox: bool
+    private_networks: bool = False
+    addresses: list[str] = []
     limits: str
     version: str
     disk_is_full: bool = Field(False, exclude=True)

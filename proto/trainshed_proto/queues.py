@@ -1,12 +1,13 @@
 """Queues, and what they say about waiting jobs and about use."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from trainshed_proto.fields import Description, Duration, Name, Strict
 from trainshed_proto.jobs import Job
+from trainshed_proto.networks import Opening
 from trainshed_proto.quotas import Quota, amounts_of
 from trainshed_proto.spec import JobKind
 
@@ -39,6 +40,13 @@ class QueueSettings(Strict):
     npus_per_user: DeviceCap | None = None
     max_runtime: Duration | None = Field(None, description="The smaller of this and a job's holds. Zero is none.")
     max_suspension: Duration = Field("24h", description="A job suspended for longer is requeued. Zero is no bound.")
+    host_network: Literal["for_devices", "permitted", "forbidden"] = Field(
+        "for_devices",
+        description="Who gets the nodes' network: jobs with devices on several nodes, also those that ask, or none.",
+    )
+    open_addresses: list[Opening] = Field(
+        [], max_length=100, description="What its jobs reach although a private network closes it, as HOST[:PORT]."
+    )
     priorities: dict[JobKind, Priorities] = {}
     paused: bool = Field(False, description="A paused queue takes jobs, and starts none.")
 
@@ -75,6 +83,8 @@ class Queue(BaseModel):
     npus_per_user: float | None
     max_runtime: str | None
     max_suspension: str
+    host_network: str = "for_devices"
+    open_addresses: list[str] = []
     priorities: dict[str, dict[str, Any]]
     paused: bool
     used: dict[str, float] = Field(description="What its jobs hold. Any part above the quota is borrowed.")
@@ -111,6 +121,7 @@ class DryRun(BaseModel):
     command: str = Field(description="With its arguments, quoted for a shell.")
     variables: dict[str, str] = Field(description="Less those that the node and the environment add.")
     mounts: dict[str, str] = Field(description="`read-only` or `writable`, by path.")
+    network: str = Field("host", description="`private` or `host`, if it were placed on empty nodes.")
     explanation: Explanation
 
 

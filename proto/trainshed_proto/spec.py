@@ -33,6 +33,7 @@ from trainshed_proto.fields import (
 from trainshed_proto.globs import AllNoneOrGlobs
 from trainshed_proto.job_keys import Key, declared_keys
 from trainshed_proto.limits import REPLICAS
+from trainshed_proto.networks import JobNetwork
 from trainshed_proto.resources import Resources
 from trainshed_proto.retries import RetryPolicy
 from trainshed_proto.sources import CodeSource, DataSource, ModelReference, PretrainedSource
@@ -233,6 +234,10 @@ class JobSpec(Strict):
         dict[RoleName, RoleSpec], BeforeValidator(_role_shorthands), Key(volcengine="TaskRoleSpecs", compared="by_leaf")
     ] = Field({}, max_length=20)
     processes_per_replica: int = Field(1, ge=1, le=256, description="With more, the platform starts the ranks.")
+    network: JobNetwork | None = Field(
+        None,
+        description="Else `private`, or `host` if it holds devices on several nodes. Its queue must permit `host`.",
+    )
 
     # How it ends, and what is kept
     save_workdir: Annotated[AllNoneOrGlobs, Key(compared="never")] = Field(

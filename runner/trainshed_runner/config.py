@@ -27,6 +27,7 @@ class NodeConfig(BaseModel):
     cache_bytes: int | None = None  # else a fifth of the disk
     shared_cache: Path | None = None  # of all the machine's nodes
     network_variables: dict[str, str] = {}
+    gateways: list[str] = []  # the gateway's addresses, as HOST:PORT
 
     @property
     def address(self) -> str:

@@ -25,6 +25,7 @@ from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.execution import Companion
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.owners import REPLICAS_FOLDER
+from trainshed_runner.core.pods import listens_for_tunnel, private_endpoint
 from trainshed_runner.core.ports import HeldPorts, hold_ports, interface_of
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.retries import with_retries
@@ -265,10 +266,18 @@ class Replica:
     def _hold_ports(self, launch: Launch, held: contextlib.ExitStack) -> HeldPorts:
         """The same ones again, if an earlier runner has told them to its peers."""
         count, first = FRAMEWORKS[launch.spec.framework].ports(launch.spec), self.report.endpoint.first_port
+        if launch.network == "private":  # of the node's it needs only its tunnel's, on which that may listen already
+            told = self.report.endpoint.tunnel
+            if told or not listens_for_tunnel(launch):
+                return HeldPorts(told[1] if told else 0)
+            count, first = 1, 0
         return self._with_retries(lambda: held.enter_context(hold_ports(count, first)))
 
     def _endpoint(self, launch: Launch, first_port: int) -> Endpoint:
         address, cards = self._node.address, self._node.host.hardware.npu_addresses(launch.allocation)
+        if launch.network == "private":
+            tunnel = (address, first_port) if first_port else None
+            return private_endpoint(launch).model_copy(update={"npu_addresses": cards, "tunnel": tunnel})
         return Endpoint(address=address, interface=interface_of(address), npu_addresses=cards, first_port=first_port)
 
     def _stage(

@@ -17,6 +17,8 @@ from trainshed_runner.chores import refresh_python_snapshots, run_chores, serve_
 from trainshed_runner.config import PlatformAccess, load_node_config
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.host import Host
+from trainshed_runner.core.owners import REPLICAS_FOLDER
+from trainshed_runner.core.pods import close_machines
 from trainshed_runner.core.python_snapshots import PythonSnapshots
 from trainshed_runner.live_logs import LiveLogs
 from trainshed_runner.owner.cgroups import Cgroup
@@ -28,6 +30,7 @@ from trainshed_shared import memory
 from trainshed_shared.bus import Bus
 from trainshed_shared.disks import is_too_full_for_jobs
 from trainshed_shared.loops import wait_for
+from trainshed_shared.pods.walls import own_addresses
 from trainshed_shared.processes import expect_many_threads
 from trainshed_shared.store import BlobStore
 from trainshed_shared.telemetry import start_telemetry
@@ -60,6 +63,8 @@ class Runner:
             config.network_variables,
             config.hardware,
             own_folders=config.own_folders,
+            gateways=config.gateways,
+            machines={access.address},
             python_snapshots=self._python_snapshots,
         )
         self._node = NodeServices(
@@ -91,6 +96,8 @@ class Runner:
         return NodeDescription(
             **self._config.capacity.model_dump(),
             sandbox=host.sandbox is not None,
+            private_networks=host.has_pods,
+            addresses=own_addresses(),
             limits="cgroup" if host.cgroup else "watchdog",
             version=self._version,
             disk_is_full=is_too_full_for_jobs(self._node.folder),
@@ -114,6 +121,12 @@ class Runner:
             return False
         self._renew_leases()
         return not any(replica.wants_launch for replica in self._replicas.values())
+
+    async def close_machines(self, addresses: list[str]) -> None:
+        """To the private networks that run. With many of those it takes a while, which the bridge does not wait for."""
+        self._loop.run_in_executor(
+            None, close_machines, self._node.folder / REPLICAS_FOLDER, self._node.host, addresses
+        )
 
     async def retained(self) -> list[str]:
         return [key for key, replica in self._replicas.items() if replica.shells.is_retained]

@@ -44,12 +44,14 @@ def outputs(client, tmp_path):
 
 
 @pytest.fixture
-def pip_options(tmp_path):
+def pip_options(stack, tmp_path):
     (tmp_path / "index").mkdir()
     index = PackageIndex(tmp_path / "index")
     index.add_wheel("helper")
+    stack.open_to_jobs(index.server_port)
     yield index.pip_options.replace(" --", "\n--")
     index.shutdown()
+    stack.open_to_jobs()
 
 
 def test_openi_trains_then_is_published_and_evaluated(client, jobs, folder, archive, outputs, name):

@@ -13,6 +13,7 @@ from trainshed_deploy.programs.sandboxing import find_sandbox
 from trainshed_proto.launch import Allocation, Launch, ReplicaId
 from trainshed_proto.limits import GIB
 from trainshed_proto.spec import JobSpec
+from trainshed_runner.core.devices.access import DeviceAccess
 from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.host import Host
@@ -68,6 +69,25 @@ def test_a_job_gets_its_gpus_by_their_own_numbers_and_the_driver(run, root, monk
     files, *rest = run(command, gpus=[0, 2])
     assert set(files.split()) == {"/dev/nvidia-uvm", "/dev/nvidia2", "/dev/nvidia3", "/dev/nvidiactl"}
     assert rest == ["0,1", "smi", "the node's libcuda.so.1", "no libcudart.so.12"]
+
+
+def test_a_replica_can_open_its_neighbours_gpus_and_is_told_to_use_its_own(root, monkeypatch):
+    install_nvidia(root, monkeypatch, dict.fromkeys([0, 1, 2, 3], "Tesla T4"))
+    access = DeviceAccess(Hardware.detect(root, {}), Allocation(cpu=1, memory=GIB, gpus=[3]), True, pod_gpus=[1, 3])
+    files, _, variables = access.grant({})
+    assert {file.target.name for file in files} == {"nvidia-uvm", "nvidia1", "nvidia3", "nvidiactl"}
+    assert variables["CUDA_VISIBLE_DEVICES"] == "1"
+
+
+@pytest.mark.parametrize(("layer", "is_seen"), [("Ethernet", False), ("InfiniBand", True)])
+def test_a_private_network_hides_roce_adapters(root, layer, is_seen):
+    install_infiniband(root)
+    write(
+        root / "sys/class",
+        {"infiniband_verbs/uverbs0/ibdev": "mlx5_0\n", "infiniband/mlx5_0/ports/1/link_layer": layer},
+    )
+    access = DeviceAccess(Hardware.detect(root, {}), Allocation(cpu=1, memory=GIB), True, has_nodes_network=False)
+    assert bool(access.grant({})[0]) == is_seen
 
 
 def test_a_job_gets_a_driver_that_the_node_knows_through_its_library_path_alone(run, root, monkeypatch):

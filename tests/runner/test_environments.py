@@ -24,12 +24,14 @@ def registry():
 
 
 @pytest.fixture(scope="module")
-def index(tmp_path_factory):
+def index(stack, tmp_path_factory):
     with PackageIndex(tmp_path_factory.mktemp("index")) as index:
+        stack.open_to_jobs(index.server_port)
         index.add_wheel("apple")
         index.add_wheel("pear")
         yield index
         index.shutdown()
+        stack.open_to_jobs()
 
 
 @pytest.fixture(scope="module")

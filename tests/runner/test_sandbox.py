@@ -66,7 +66,7 @@ def test_a_job_can_change_neither_the_systems_settings_nor_the_platforms_files(j
     assert jobs.printed(jobs.run_script(script)) == ["tried"]
 
 
-def test_the_stacks_servers_refuse_a_job_that_has_no_credential(stack, jobs):
+def test_the_stacks_servers_refuse_a_job_that_has_no_credential(stack, jobs, new_queue):
     script = f"""
         import asyncio, socket, subprocess, urllib.error, urllib.request
         import asyncpg
@@ -86,11 +86,12 @@ def test_the_stacks_servers_refuse_a_job_that_has_no_credential(stack, jobs):
         ray = subprocess.run(["python", "-c", ask], capture_output=True, text=True)
         print("ray", "refused" if ray.returncode and "token" in (ray.stdout + ray.stderr).lower() else ray)
     """
-    job = jobs.run_script(script, env={"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+    env = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    job = jobs.run_script(script, env=env, network="host", queue=new_queue(host_network="permitted"))
     assert {"postgres refused", "nats refused", "minio 403", "ray refused"} <= set(jobs.printed(job))
 
 
-def test_pip_install_works_over_the_nodes_network_and_changes_no_other_job(jobs, tmp_path):
+def test_pip_install_works_over_the_network_and_changes_no_other_job(jobs, new_queue, tmp_path):
     with zipfile.ZipFile(tmp_path / "greeting-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("greeting.py", "print('hello')")
         wheel.writestr("greeting-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n")
@@ -100,7 +101,8 @@ def test_pip_install_works_over_the_nodes_network_and_changes_no_other_job(jobs,
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as index:
         threading.Thread(target=index.serve_forever, daemon=True).start()
         install = f"pip install -q --no-index --find-links http://localhost:{index.server_port}/ greeting"
-        job = jobs.run(f"{install} && python -c 'import greeting, numpy'")
+        queue = new_queue(open_addresses=[f"localhost:{index.server_port}"])
+        job = jobs.run(f"{install} && python -c 'import greeting, numpy'", queue=queue)
         index.shutdown()
     assert jobs.printed(job)[-1] == "hello"
     assert jobs.run("python -c 'import greeting'").exit_code == 1

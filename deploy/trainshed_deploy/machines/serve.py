@@ -19,6 +19,7 @@ from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.core.host import network_variables
 from trainshed_runner.ray_cluster.settings import ray_variables
 from trainshed_shared.folders import write_private
+from trainshed_shared.network import split_address
 
 
 def configure(home: Home, offer: Offer, command: str | None = "node join") -> NodeConfig:
@@ -32,6 +33,7 @@ def configure(home: Home, offer: Offer, command: str | None = "node join") -> No
         cache_bytes=offer.cache_bytes,
         shared_cache=cache_folder(),
         network_variables=network_variables(),
+        gateways=["{}:{}".format(*split_address(offer.url))] if isinstance(offer, Membership) else [],
     )
 
 

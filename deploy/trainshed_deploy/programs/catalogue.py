@@ -64,7 +64,8 @@ POSTGRES = Program("PostgreSQL", "postgresql-17", "postgres", "postgresql 17.*")
 NATS = Program("NATS", "nats", "nats-server", "nats-server >=2.9", debian_package="nats-server", on_path=True)
 MINIO = Program("MinIO", "minio", "minio", "minio-server")
 BUBBLEWRAP = Program("bubblewrap", "bubblewrap", "bwrap", "bubblewrap >=0.11")
-ALL = (POSTGRES, NATS, MINIO, BUBBLEWRAP)
+PASTA = Program("pasta", "passt", "pasta", "passt >=2025")
+ALL = (POSTGRES, NATS, MINIO, BUBBLEWRAP, PASTA)
 
 
 def cache_folder() -> Path:

@@ -14,7 +14,7 @@ from trainshed_deploy.serving.ray_settings import MemberSettings, NodeSettings
 from trainshed_deploy.stack.child import Child
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.replicas import Replicas
-from trainshed_deploy.stack.roll import ProcessMark, Roll
+from trainshed_deploy.stack.roll import Roll
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.units import counted
 from trainshed_runner.config import NODE_CONFIG_VARIABLE
@@ -22,6 +22,7 @@ from trainshed_runner.ray_cluster.settings import head_variables, keep_token, ra
 from trainshed_runner.ray_cluster.tls import certify
 from trainshed_shared.folders import write_private
 from trainshed_shared.network import split_address
+from trainshed_shared.process_marks import ProcessMark
 from trainshed_shared.processes import signal_when_parent_dies
 
 _RETRY_SECONDS = 2

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 
 from trainshed.cli.output import say
+from trainshed_deploy.programs.sandboxing import PRIVATE_NETWORKS
 from trainshed_proto.errors import BadInputError
 from trainshed_runner.core.devices import ascend, nvidia
 from trainshed_runner.core.host import network_variables
@@ -32,9 +33,9 @@ def recall_variables(
 ) -> dict[str, str]:
     """Sets those that this process lacks, and returns what to remember now.
 
-    Those are the variables for devices, proxies, mirrors and certificates, and the ones that `settings` names.
+    Those are the variables for devices, networks, proxies, mirrors and certificates, and those that `settings` names.
     """
-    names = {*remembered, *network_variables(), *settings, nvidia.VISIBLE, ascend.VISIBLE}
+    names = {*remembered, *network_variables(), *settings, nvidia.VISIBLE, ascend.VISIBLE, PRIVATE_NETWORKS}
     if unknown := set(forget) - names:
         known = ", ".join(sorted(remembered)) or "none"
         raise BadInputError.at("--forget", f"`{min(unknown)}` is not remembered. Of variables, these are: {known}.")

@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 
 from trainshed_runner.core.owners import REPLICAS_FOLDER, kill_owner, owners_in
+from trainshed_runner.core.pods import pod_files_in
+from trainshed_shared.pods.pod import first_pids
 from trainshed_shared.processes import send_signal
 
 
@@ -18,6 +20,11 @@ class Replicas:
     def owners(self) -> dict[str, psutil.Process]:
         """By their replicas' keys."""
         return {key: owner for folder in self._folders for key, owner in owners_in(folder).items()}
+
+    def pids(self) -> set[int]:
+        """Of the processes that must go on for as long as the replicas do."""
+        pods = first_pids(file for folder in self._folders for file in pod_files_in(folder / REPLICAS_FOLDER))
+        return pods | {owner.pid for owner in self.owners().values()}
 
     def job_ids(self) -> list[str]:
         return jobs_of(self.owners())

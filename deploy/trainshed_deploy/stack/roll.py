@@ -1,6 +1,5 @@
 """`run/processes.json`: which processes are the stack's, so that only those are ever signalled."""
 
-import contextlib
 import os
 import signal
 import tempfile
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from trainshed_deploy.stack.home import Home
 from trainshed_shared.folders import remove_tree, write_private
+from trainshed_shared.process_marks import ProcessMark
 from trainshed_shared.processes import descendants_of, is_alive, send_signal
 
 
@@ -22,23 +22,6 @@ class Stop(IntEnum):
     KEEP_JOBS = signal.SIGTERM  # as systemd sends it, and a machine that shuts down
     END_JOBS = signal.SIGINT
     KILL_JOBS = signal.SIGUSR2
-
-
-class ProcessMark(BaseModel):
-    """A pid with its start time, since a pid alone may have passed to another process."""
-
-    pid: int
-    started: str
-
-    @classmethod
-    def of(cls, pid: int) -> "ProcessMark":
-        return cls(pid=pid, started=_start_time(pid))
-
-    def find(self) -> psutil.Process | None:
-        with contextlib.suppress(psutil.Error):
-            if self.started == _start_time(self.pid) and is_alive(process := psutil.Process(self.pid)):
-                return process
-        return None
 
 
 class Roll(BaseModel):
@@ -78,8 +61,8 @@ class Roll(BaseModel):
 
 def end_family(mark: ProcessMark) -> None:
     """Kill a child and all that it started. Each child leads a session, which outlives it while it has members."""
-    if not mark.started.startswith(_boot_id()) or _start_time(mark.pid) not in (mark.started, ""):
-        return  # the machine has been restarted, or the pid reused: the session is not ours
+    if mark.is_superseded():
+        return  # the session is not ours
     while family := [
         process for process in psutil.process_iter() if _session(process) == mark.pid and is_alive(process)
     ]:
@@ -92,15 +75,3 @@ def _session(process: psutil.Process) -> int | None:
         return os.getsid(process.pid)
     except OSError:
         return None
-
-
-def _boot_id() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-
-
-def _start_time(pid: int) -> str:
-    """In clock ticks since boot, which a change of the wall clock does not move."""
-    try:
-        return f"{_boot_id()}/{Path(f'/proc/{pid}/stat').read_text().rpartition(')')[2].split()[19]}"
-    except OSError:
-        return ""

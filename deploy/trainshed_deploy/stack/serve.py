@@ -19,6 +19,7 @@ from trainshed_proto.errors import TrainshedError
 from trainshed_runner.config import NodeConfig
 from trainshed_runner.core.host import network_variables
 from trainshed_shared.folders import write_private
+from trainshed_shared.network import LOOPBACK
 
 
 def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> None:
@@ -36,6 +37,7 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
                 cache_bytes=options.cache_bytes,
                 shared_cache=cache_folder(),
                 network_variables=network_variables(),
+                gateways=[f"{host}:{config.ports['gateway']}" for host in (LOOPBACK, config.listen)],
             )
             for capacity in options.nodes
         ]

@@ -13,9 +13,10 @@ import psutil
 
 from trainshed_deploy.stack.child import Child, WindDown
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.roll import ProcessMark, Roll, Stop, end_family
+from trainshed_deploy.stack.roll import Roll, Stop, end_family
 from trainshed_deploy.stack.spawning import failure_of, start
 from trainshed_proto.units import counted, format_size
+from trainshed_shared.process_marks import ProcessMark
 from trainshed_shared.processes import adopt_orphans, children_of, send_signal
 
 _START_SECONDS = 180
@@ -223,7 +224,7 @@ class Supervisor:
         self._roll.clear_away(self._home)
 
     def _strays(self) -> list[psutil.Process]:
-        """The orphans that have come to us, except the replicas' owners."""
+        """The orphans that have come to us, except the replicas' owners and pods."""
         orphans = children_of(psutil.Process())
-        owners = {owner.pid for owner in self._replicas.owners().values()}
-        return [orphan for orphan in orphans if orphan.pid not in owners]
+        spared = self._replicas.pids()
+        return [orphan for orphan in orphans if orphan.pid not in spared]

@@ -11,6 +11,7 @@ from trainshed_runner.core.aftermath import conclude
 from trainshed_runner.core.failures import LogTail
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.owner.execution import Orders, started
+from trainshed_shared.pods.pod import membership_of
 
 # Something that goes on beside the job's processes, for as long as they live. It is given the outermost.
 Companion = Callable[[psutil.Process], contextlib.AbstractContextManager[object]]
@@ -31,7 +32,8 @@ def execute(
 
     with contextlib.ExitStack() as stack:
         stack.callback(replica_folders.setup.clear_away)
-        with replica_folders.invocation() as invocation:
+        pod = stack.enter_context(membership_of(replica_folders.pod()))
+        with replica_folders.invocation(pod) as invocation:
             execution = stack.enter_context(started(invocation, replica_folders.limits))
         for companion in companions:
             stack.enter_context(companion(execution.process))

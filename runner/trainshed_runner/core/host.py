@@ -28,7 +28,14 @@ class Host:
     hardware: Hardware = field(default_factory=Hardware.detect)
     pace: Pace = field(default_factory=Pace)
     own_folders: Sequence[Path] = ()  # where this node keeps credentials, and other users' files
+    gateways: Sequence[str] = ()  # as HOST:PORT
+    # Of the other nodes and the head. It grows as machines join.
+    machines: set[str] = field(default_factory=set)
     python_snapshots: PythonSnapshots | None = None  # a local run has none
+
+    @property
+    def has_pods(self) -> bool:
+        return bool(self.sandbox and self.sandbox.pasta)
 
     @property
     def certificates(self) -> set[Path]:

@@ -16,6 +16,7 @@ import psutil
 from trainshed_runner import owner
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.owner import files
+from trainshed_shared.pods.pod import membership_of
 from trainshed_shared.processes import default_signals, is_alive
 
 REPLICAS_FOLDER = "replicas"
@@ -39,7 +40,8 @@ class OwnerLink:
         """The owner inherits the `locks`, and so holds them for as long as the command runs."""
         folder = replica_folders.folder.absolute()
         with contextlib.ExitStack() as stack:
-            invocation = stack.enter_context(replica_folders.invocation())
+            pod = stack.enter_context(membership_of(replica_folders.pod()))
+            invocation = stack.enter_context(replica_folders.invocation(pod))
             # It listens before the owner exists, so a successor of this runner cannot miss one that is starting.
             listener = stack.enter_context(_listening(folder))
             task = {
@@ -61,7 +63,7 @@ class OwnerLink:
                 stdin=in_memory,
                 stdout=errors,
                 stderr=errors,
-                pass_fds=[listener.fileno(), save_requests, *invocation.pass_fds, *locks],
+                pass_fds=[listener.fileno(), save_requests, *invocation.pass_fds, *locks, *pod.locks],
                 start_new_session=True,
                 preexec_fn=stack.enter_context(default_signals()),  # Ray's workers block SIGINT
                 check=False,

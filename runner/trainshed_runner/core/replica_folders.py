@@ -30,11 +30,13 @@ from trainshed_runner.core.draining import DRAIN_IN_SANDBOX
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.node_python import Installation
+from trainshed_runner.core.pods import neighbours, pod_variables, retained_pod, shared_pod
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
 from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.owner.execution import Limits
 from trainshed_runner.owner.invocation import Invocation
 from trainshed_shared.folders import remove_tree
+from trainshed_shared.pods.pod import Membership, Pod
 from trainshed_shared.sandbox import USER, Bind, Sandbox, mode_for
 
 # A shell dies of SIGTERM at once, and the sandbox would end with it. After a stop, this waits for the rest.
@@ -85,6 +87,7 @@ class ReplicaFolders:
         self._software_binds: list[Bind] = []
         self._lent: dict[str, Path] = {}
         self._shared: dict[str, int] = {}
+        self._pod_for = shared_pod
         self._own_volume = functools.cache(folder.joinpath)
 
     @property
@@ -179,6 +182,7 @@ class ReplicaFolders:
         self._make_inner_folders([each for each in self._mounts if not (each.read_only or each.volume in self._shared)])
         again, spec = copy.copy(self), self.launch.spec.model_copy(update={"stop_grace": "0s"})
         again.launch = self.launch.model_copy(update={"allocation": allocation, "time_limit": None, "spec": spec})
+        again._pod_for = retained_pod
         again.launch_spec = replace(
             self.launch_spec,
             command=command,
@@ -191,8 +195,12 @@ class ReplicaFolders:
         )
         return again
 
+    def pod(self) -> Pod | None:
+        """Ask once the replicas have met."""
+        return self._pod_for(self.folder, self.launch, self.host)
+
     @contextlib.contextmanager
-    def invocation(self) -> Iterator[Invocation]:
+    def invocation(self, pod: Membership) -> Iterator[Invocation]:
         """The block may end as soon as the process has started."""
         sandbox, software, mounts = self.host.sandbox, self.software, [*self._mounts]
         if not sandbox or isinstance(software, ImageRoot):  # otherwise they travel in memory
@@ -202,6 +210,7 @@ class ReplicaFolders:
             variables = {**self.host.network_variables, **software.overlay_variables(self._python.target)}
         else:
             variables = software.variables_on(self.host)
+        variables |= pod_variables(self.launch, variables, shares_memory=bool(pod.shared_memory))
         variables = self._with_the_jobs_own(variables)
         if self.launch_spec.python_path:
             search = [variables.get("PYTHONPATH"), *map(str, self.launch_spec.python_path)]
@@ -212,7 +221,7 @@ class ReplicaFolders:
                 variables[name] = ":".join(filter(None, [ours, variables.get(name)]))
         with contextlib.ExitStack() as stack:
             if sandbox:
-                yield self._sandboxed(sandbox, [self._bind(mount, stack) for mount in mounts], variables, stack)
+                yield self._sandboxed(sandbox, [self._bind(mount, stack) for mount in mounts], variables, pod, stack)
             else:
                 yield self._plain(mounts, variables)
 
@@ -252,11 +261,20 @@ class ReplicaFolders:
         return {self.launch_spec.hostname_of(name): address for name, address in own.items()} | own
 
     def _sandboxed(
-        self, sandbox: Sandbox, binds: list[Bind], variables: dict[str, str], stack: contextlib.ExitStack
+        self,
+        sandbox: Sandbox,
+        binds: list[Bind],
+        variables: dict[str, str],
+        pod: Membership,
+        stack: contextlib.ExitStack,
     ) -> Invocation:
         allocation, workdir = self.launch.allocation, self.launch_spec.workdir
         image = self.software.folder if isinstance(self.software, ImageRoot) else None
-        devices, drivers, variables = DeviceAccess(self.host.hardware, allocation, True, image).grant(variables)
+        pod_gpus = (
+            [gpu for peer in neighbours(self.launch) for gpu in peer.allocation.gpus] if pod.shared_memory else []
+        )
+        access = DeviceAccess(self.host.hardware, allocation, True, image, pod_gpus, self.launch.network == "host")
+        devices, drivers, variables = access.grant(variables)
         binds += drivers
         self.variables = variables
         if isinstance(self.software, ImageRoot):
@@ -270,15 +288,16 @@ class ReplicaFolders:
         command_of_sandbox = sandbox.command(
             _WAIT_OUT_GRACE.format(entry=entry, drain=DRAIN_IN_SANDBOX),
             binds=binds,
-            files=files,
+            files={**files, **pod.files},
             memory_folders=memory_folders,
             devices=devices,
             hostname=self.launch_spec.hostname_of(self.launch.replica.name),
             addresses=self._addresses(),
             shared_memory=allocation.memory,
+            shared_memory_folder=pod.shared_memory,
         )
         argv, descriptors = stack.enter_context(command_of_sandbox)
-        return Invocation(argv, pass_fds=descriptors, user=sandbox.user)
+        return Invocation([*pod.entry, *argv], pass_fds=descriptors, user=sandbox.user)
 
     def _plain(self, mounts: list[Mount], variables: dict[str, str]) -> Invocation:
         *_, variables = DeviceAccess(self.host.hardware, self.launch.allocation, sandboxed=False).grant(variables)

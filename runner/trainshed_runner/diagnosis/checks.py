@@ -73,7 +73,8 @@ def _plan(launch: Launch, folder: Path, hardware: Hardware) -> Iterator[tuple[st
         yield "computation", str(device), partial(check_computation, hardware, device)
     onwards = launch.peers[launch.rank :] + launch.peers[: launch.rank]
     # A job that never started has not learnt its peers' ports.
-    others = {peer.node: peer.endpoint for peer in onwards if peer.node != launch.me.node and peer.endpoint.port()}
+    outside = [(peer.node, _seen_from_a_node(launch, peer.endpoint)) for peer in onwards if peer.node != launch.me.node]
+    others = {node: endpoint for node, endpoint in outside if endpoint.port()}
     for node, endpoint in list(others.items())[:_NEIGHBOURS]:
         yield "network", node, partial(check_network, node, endpoint)
 
@@ -124,6 +125,13 @@ def check_computation(hardware: Hardware, device: Device) -> Verdict:
     if result in ("passed", "failed"):
         return "passed" if result == "passed" else "failed", f"{device} {detail}"
     return "skipped", detail if result == "skipped" else f"The check ended with status {process.returncode}."
+
+
+def _seen_from_a_node(launch: Launch, endpoint: Endpoint) -> Endpoint:
+    """Of a private network, only the tunnel's port is."""
+    if launch.network == "host":
+        return endpoint
+    return Endpoint(address=endpoint.tunnel[0], first_port=endpoint.tunnel[1]) if endpoint.tunnel else Endpoint()
 
 
 def check_network(node: str, endpoint: Endpoint) -> Verdict:

@@ -39,10 +39,18 @@ def with_owner(namespaces: dict[str, int]) -> dict[str, int]:
     return {"owner": fcntl.ioctl(namespaces["mnt"], _NS_GET_USERNS), **namespaces}
 
 
+def network_of(pid: int, *, as_root: bool) -> dict[str, int]:
+    """A private one belongs to the user namespace around the sandbox's, which only root need not enter."""
+    network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+    if os.fstat(network).st_ino == os.stat("/proc/self/ns/net").st_ino:  # noqa: PTH116
+        return {}
+    return {"net": network} if as_root else {"owner": fcntl.ioctl(network, _NS_GET_USERNS), "net": network}
+
+
 def join(target: dict[str, int], current: dict[str, int]) -> None:
     for name, descriptor in target.items():
         kind = "user" if name == "owner" else name
-        if os.fstat(descriptor).st_ino != os.fstat(current[kind]).st_ino:
+        if kind not in current or os.fstat(descriptor).st_ino != os.fstat(current[kind]).st_ino:
             _checked(_libc.setns(descriptor, 0))
             current[kind] = descriptor
 
@@ -88,6 +96,7 @@ def main(request: dict[str, Any]) -> None:
     os.close(request["socket"])
     if request["layers"]:  # the sandbox, and then an image inside it
         current, layers = namespaces_of("self"), [with_owner(namespaces_of(pid)) for pid in request["layers"]]
+        join(network_of(request["layers"][0], as_root=request["user"] is not None), current)
         for depth, layer in enumerate(layers):
             join(layer, current)
             drop_privileges(None if depth else request["user"])

@@ -67,6 +67,7 @@ class Repo:
             spec=JobSpec(command=command, stop_grace="1s"),
             allocation=Allocation(cpu=1, memory=2 * GIB),
             time_limit=_EXPORT_SECONDS,
+            network="private" if host.has_pods else "host",
         )
         replica_folders, printed = ReplicaFolders(self._folder / "aim-export", launch, host), deque([""], maxlen=1)
         try:

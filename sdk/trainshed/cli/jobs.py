@@ -192,6 +192,7 @@ def get(job_id: JobId, as_json: AsJson = False) -> None:
             "Variables": pairs(spec["env"]),
             "Secret variables": " ".join(spec["secret_env"]),
             "Replicas": "; ".join(places),
+            "Network": job.attempts[-1].network if job.attempts else spec.get("network"),
             "Retained": [
                 f"{each.name} of attempt {attempt.number} until {local_time(each.retained_until)}"
                 for attempt in job.attempts

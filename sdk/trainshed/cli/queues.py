@@ -107,6 +107,8 @@ def get(name: str, as_json: AsJson = False) -> None:
         "NPUs per user": _cap(queue.npus_per_user),
         "Maximum run time": queue.max_runtime,
         "Maximum suspension": queue.max_suspension,
+        "Host network": queue.host_network,
+        "Open addresses": ", ".join(queue.open_addresses),
         "Priorities": [
             f"{kind}: {rule['default']}, or any of {', '.join(map(str, rule['permitted']))}"
             for kind, rule in queue.priorities.items()
@@ -184,7 +186,7 @@ def _settings(
     quotas = {name: amount or None for name, _, amount in (pair.partition("=") for pair in pairs)}  # names hold dots
     settings = parse_overrides([each for each in others or () if not each.startswith("quota.")])
     settings |= {key: ",".join(names) for key, names in (("members", members), ("admins", admins)) if names}
-    for key in ("members", "admins", "clusters"):
+    for key in ("members", "admins", "clusters", "open_addresses"):
         if isinstance(names := settings.get(key), str):
             settings[key] = [name.strip() for name in names.split(",") if name.strip()]
     if "members" in settings:

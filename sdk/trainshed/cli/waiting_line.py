@@ -53,6 +53,7 @@ def show_dry_run(found: "DryRun", as_json: bool) -> None:
         "Datasets": pairs(spec["datasets"]),
         "Queue": f"{spec['queue']}, priority {spec['priority']}",
         "Visibility": visibility_text(spec["visibility"]),
+        "Network": found.network,
         "Variables": [pairs({name: value}) for name, value in found.variables.items()],
         "Mounts": [f"{path} ({mode})" for path, mode in found.mounts.items()],
     }

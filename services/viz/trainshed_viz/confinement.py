@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
+from trainshed_shared.pods.pod import Membership
 from trainshed_shared.processes import descendants_of, send_signal
 from trainshed_shared.sandbox import Bind, Sandbox, python_prefixes
 from trainshed_viz.programs import SCRIPTS
@@ -26,11 +27,14 @@ async def confined(
     scratch: Path,
     binds: Sequence[Bind],
     variables: Mapping[str, str],
-    network: bool,
+    network: Membership | None,
     note: Callable[[str], None],
     descriptors: Sequence[int] = (),
 ) -> AsyncIterator[psutil.Popen]:
-    """It can write to `scratch`, as /tmp. It dies at the end of the block, or with this process."""
+    """It can write to `scratch`, as /tmp. It dies at the end of the block, or with this process.
+
+    It has no network at all unless it is given one.
+    """
     scratch.mkdir(exist_ok=True)
     sandbox.hand_over(scratch)
     binds = [Bind(scratch, PurePosixPath("/tmp"), read_only=False), *map(Bind.in_place, python_prefixes()), *binds]
@@ -38,9 +42,10 @@ async def confined(
     exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in variables.items())
     script = f"cd /tmp; umask 022; {exports}exec {shlex.join(command)}"
     scripts = {f"{SCRIPTS}/{file.name}": file.read_text() for file in (Path(__file__).parent / "inside").glob("*.py")}
-    with sandbox.command(script, binds=binds, files=scripts, network=network) as (argv, own):
+    entry, files = (network.entry, {**scripts, **network.files}) if network else ([], scripts)
+    with sandbox.command(script, binds=binds, files=files, network=bool(network)) as (argv, own):
         process = psutil.Popen(
-            argv,
+            [*entry, *argv],
             env={},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -1,6 +1,7 @@
 """Software that few viewers need. It is installed on first use, in a sandbox that holds no job's files."""
 
 import asyncio
+import contextlib
 import fcntl
 import hashlib
 import shlex
@@ -11,6 +12,8 @@ from typing import TextIO
 
 from trainshed_proto.errors import TrainshedError
 from trainshed_shared.folders import remove_tree
+from trainshed_shared.pods.pod import Pod, membership_of
+from trainshed_shared.pods.walls import Walls, proxies_and_mirrors
 from trainshed_shared.sandbox import Bind
 from trainshed_viz.confinement import confined, exit_code
 from trainshed_viz.programs import SCRIPTS, Environment
@@ -59,18 +62,23 @@ async def _build(environment: Environment, folder: Path, settings: VizSettings, 
     install += ["--no-input", "--no-cache-dir", "--disable-pip-version-check", "--progress-bar=off"]
     finish = [f"{PREFIX}/bin/python", f"{SCRIPTS}/{environment.finishing_script}"]
     steps = [create, install, finish] if environment.finishing_script else [create, install]
+    walls = Walls(opened=proxies_and_mirrors(variables))
+    pod = Pod(settings.viewer_sandbox, folder / "pod", walls) if settings.viewer_sandbox.pasta else None
+    joined = contextlib.ExitStack()
     try:
+        network = await asyncio.to_thread(joined.enter_context, membership_of(pod))
         async with confined(
             settings.viewer_sandbox,
             ["sh", "-c", " && ".join(map(shlex.join, steps))],
             scratch=scratch,
             binds=[Bind(root, PREFIX, read_only=False), *map(Bind.in_place, certificates)],
             variables=variables,
-            network=True,
+            network=network,
             note=note,
         ) as process:
             code = await exit_code(process, within=_BUILD_SECONDS)
     finally:
+        joined.close()
         await asyncio.to_thread(remove_tree, scratch)
     if code != 0:
         raise TrainshedError(f"{environment.title} could not be installed. `trainshed viz log` shows what pip printed.")

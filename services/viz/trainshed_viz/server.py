@@ -75,7 +75,7 @@ async def serving(
                     scratch=folder / "scratch",
                     binds=binds,
                     variables=program.variables(prefix),
-                    network=False,
+                    network=None,
                     note=note,
                     descriptors=[listener.fileno()],
                 )

@@ -1,13 +1,14 @@
 """What a replica is given so that it can use its devices, and no others."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from trainshed_proto.launch import Allocation
 from trainshed_runner.core.devices import ascend, infiniband, nvidia
 from trainshed_runner.core.devices.hardware import Hardware
+from trainshed_runner.core.devices.model import Device
 from trainshed_shared.sandbox import Bind, beyond_the_system
 
 _LENT = PurePosixPath("/.trainshed/driver")
@@ -20,11 +21,13 @@ class DeviceAccess:
     allocation: Allocation
     sandboxed: bool
     image: Path | None = None
+    pod_gpus: Sequence[int] = ()  # of all the job's replicas on this node, as NCCL must open them to use NVLink
+    has_nodes_network: bool = True
 
     def grant(self, variables: Mapping[str, str]) -> tuple[list[Bind], list[Bind], dict[str, str]]:
         """The device files, the other binds, and the job's variables with the devices' among them."""
-        driver = self.hardware.driver(self.hardware.given(self.allocation))
-        verbs = infiniband.driver(self.hardware.root)
+        driver = self.hardware.driver(self._in_reach())
+        verbs = infiniband.driver(self.hardware.root, with_roce=self.has_nodes_network)
         if self.image and _has_library(self.image, infiniband.VERBS):
             # Unlike a device's driver, these need not match the kernel, and the image's own suit its C library.
             verbs = replace(verbs, binds=[], libraries={}, tools={})
@@ -42,14 +45,20 @@ class DeviceAccess:
         variables = {**self._hints(), **variables, **paths, **self._visible()}
         return [*driver.device_files, *verbs.device_files], binds, variables
 
+    def _in_reach(self) -> list[Device]:
+        gpus = self.allocation.gpus and [*self.allocation.gpus, *self.pod_gpus]
+        return self.hardware.given(self.allocation.model_copy(update={"gpus": gpus}))
+
     def _is_out_of_sight(self, file: Path) -> bool:
         return self.sandboxed and (self.image is not None or bool(beyond_the_system({file, file.resolve()})))
 
     def _visible(self) -> dict[str, str]:
         gpus, npus = self.allocation.gpus, self.allocation.npus
         # Both runtimes number only the devices whose files they can open, and a sandbox holds just the job's own.
-        outside = [device.index for device in self.hardware.given(self.allocation)] or gpus or npus
-        numbers = ",".join(map(str, range(len(gpus or npus)) if self.sandboxed else outside))
+        own, in_reach = self.hardware.given(self.allocation), self._in_reach()
+        inside = [in_reach.index(device) for device in own] or range(len(gpus or npus))
+        outside = [device.index for device in own] or gpus or npus
+        numbers = ",".join(map(str, inside if self.sandboxed else outside))
         variables = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", nvidia.VISIBLE: numbers if gpus else ""}
         if npus or any(device.kind == "npu" for device in self.hardware.devices):
             variables[ascend.VISIBLE] = numbers if npus else ""

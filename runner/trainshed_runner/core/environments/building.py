@@ -15,11 +15,13 @@ from trainshed_launch.shell import exports
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.limits import MIB
 from trainshed_runner.core.node_python import SYSTEM_PATH
+from trainshed_runner.core.pods import build_pod
 from trainshed_runner.core.replica_folders import KEEPER
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.owner.invocation import Invocation, running
 from trainshed_runner.owner.log_lines import LogLines
 from trainshed_shared.folders import remove_tree
+from trainshed_shared.pods.pod import membership_of
 from trainshed_shared.sandbox import Bind, python_prefixes
 
 _STEPS = Path(__file__).parent / "steps"
@@ -106,8 +108,11 @@ def _confined(
     binds = [Bind(scratch, PurePosixPath("/tmp"), read_only=False), *binds]
     binds += map(Bind.in_place, [*python_prefixes(), *host.certificates])
     script = f"cd /tmp; umask 022; {exports(variables)}exec {shlex.join(command)}"
-    with host.sandbox.command(script, binds=binds) as (argv, descriptors):
-        yield Invocation(argv, pass_fds=descriptors, user=host.sandbox.user)
+    with (
+        membership_of(build_pod(scratch.parent, staging.replica_folders.launch, host)) as pod,
+        host.sandbox.command(script, binds=binds, files=pod.files) as (argv, descriptors),
+    ):
+        yield Invocation([*pod.entry, *argv], pass_fds=descriptors, user=host.sandbox.user)
 
 
 def _lines_of(output: int, checkpoint: Callable[[], None]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Ray, as the bridge uses it: membership, one runner on each node, and reservations."""
 
 import asyncio
+import contextlib
 import math
 import time
 from collections import defaultdict
@@ -64,6 +65,7 @@ class Cluster:
         self._mute_since: dict[str, float] = {}  # live nodes whose runners fail the roll call
         self.swept: set[str] = set()  # the nodes that run nothing that was given up
         self.long_leases: dict[str, float] | None = None  # in seconds. None until they have been read
+        self._closed: dict[str, list[str]] = {}  # the addresses that each node has been told to close
         self._open_nodes: list[NodeCapacity] = []
         self._has_room: dict[Gang, bool] = {}
 
@@ -105,6 +107,13 @@ class Cluster:
             others = [each for each in self._open_nodes if each.cluster != self.name or not self.is_absent(each.name)]
             self._has_room[gang] = bool(others) and not why_never_together(gang, others)
         return self._has_room[gang]
+
+    async def close_machines(self, node: str, addresses: list[str]) -> None:
+        """A launch names the nodes of its day. This closes later ones to the jobs that run."""
+        if self._closed.get(node) != addresses:
+            with contextlib.suppress(UnavailableError):
+                await self.runner(node).close_machines(addresses)
+                self._closed[node] = addresses
 
     async def describe(self, node: str) -> NodeDescription:
         """A runner that stays mute is replaced. Its jobs run on."""

@@ -31,6 +31,7 @@ from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.findings import Findings
 from trainshed_scheduler.state.gangs import gang_in
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
+from trainshed_scheduler.state.networks import node_addresses
 from trainshed_scheduler.state.preemption import note_suspension
 from trainshed_scheduler.state.queries import lock_job, read_jobs
 from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETAINED
@@ -108,12 +109,15 @@ class Records:
             jobs = await read_jobs(session, {each.job_id for each in attempt_ids})
             listed = {job.id: await listed_saves(session, job) for job in jobs.values() if job.checkpoint}
             queues = {row.name: row.settings for row in await session.scalars(select(QueueRow))}
+            closed = await node_addresses(session)
         assignments = []
         for attempt_id in attempt_ids:
             job = jobs.get(attempt_id.job_id)
             if job and _is_live(job, attempt_id):
                 try:
-                    assignments.append(self._assignment(job, attempt_id, listed.get(job.id, []), queues[job.queue]))
+                    assignments.append(
+                        self._assignment(job, attempt_id, listed.get(job.id, []), queues[job.queue], closed)
+                    )
                 except ValidationError as error:
                     await self._fail_invalid(attempt_id, error)
         return assignments
@@ -124,7 +128,7 @@ class Records:
                 await fail_invalid(session, job, error)
 
     def _assignment(
-        self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]], queue: QueueSettings
+        self, job: JobRow, attempt_id: AttemptId, listed: list[dict[str, int]], queue: QueueSettings, closed: list[str]
     ) -> Assignment:
         attempt = job.attempts[-1]
         restored = RestorePoint.model_validate(attempt.restored) if attempt.restored else None
@@ -148,6 +152,9 @@ class Records:
                 time_limit=limit - job.time_used if limit else None,
                 peers=peers,
                 fenced=attempt.replaceable and has_writable_mount(job),
+                network=attempt.network,
+                closed_addresses=closed,
+                open_addresses=queue.open_addresses,
                 gang_secret=self._vault.fingerprint(f"gang {job.id} {attempt.number}"),
             )
 

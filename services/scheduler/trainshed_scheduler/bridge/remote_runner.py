@@ -38,6 +38,9 @@ class RemoteRunner:
     async def has_ordinary_lease(self) -> bool:
         return bool(await self._call("has_ordinary_lease"))
 
+    async def close_machines(self, addresses: list[str]) -> None:
+        await self._call("close_machines", addresses=addresses)
+
     async def retained(self) -> list[str]:
         return list(await self._call("retained"))
 

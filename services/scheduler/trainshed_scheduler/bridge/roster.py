@@ -17,6 +17,7 @@ from trainshed_scheduler.bridge.members import name_of
 from trainshed_scheduler.bridge.sweeper import Sweeper
 from trainshed_scheduler.state.contact import record_contact, record_sweep
 from trainshed_scheduler.state.events.nodes import add_node, remove_nodes, set_ready, set_unready
+from trainshed_scheduler.state.networks import node_addresses
 from trainshed_scheduler.state.queries import membership_of
 from trainshed_scheduler.state.schema import VERSION, WAKE_LEADER
 from trainshed_scheduler.state.snapshots import load_open_capacities
@@ -54,6 +55,8 @@ async def call_roll(cluster: Cluster, database: Database, sweeper: Sweeper) -> l
             await _record_nodes(session, cluster, ready, [node.name for node in present if node.disk_is_full])
         await record_sweep(session, cluster.swept & answering.keys())
         cluster.note_open_nodes(await load_open_capacities(session))
+        addresses = await node_addresses(session)
+    await asyncio.gather(*(cluster.close_machines(name, addresses) for name in answering))
     return [node.name for node in present]
 
 

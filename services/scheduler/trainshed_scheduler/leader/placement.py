@@ -18,6 +18,7 @@ from trainshed_scheduler.state.checkpoints import note_restored
 from trainshed_scheduler.state.endings import is_retried_after_lost_node
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
+from trainshed_scheduler.state.networks import network_of
 from trainshed_scheduler.state.preemption import why_not_suspendable
 from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
@@ -41,7 +42,9 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
     limit = time_limit(queue, job.max_runtime, job.on_time_limit, job.time_used)
     may_suspend = job.preemptible and job.spec["on_preempt"] == "suspend" and not why_not_suspendable(replicas)
     terms = {"cluster": cluster, "max_runtime": limit, "may_suspend": may_suspend}
-    job.attempts.append(AttemptRow(number=len(job.attempts) + 1, replicas=replicas, **terms))
+    places = [(placement.node, placement.allocation) for placement in start.placements]
+    network = await network_of(session, job.spec.get("network"), queue, places)
+    job.attempts.append(AttemptRow(number=len(job.attempts) + 1, replicas=replicas, network=network, **terms))
     job.attempts[-1].replaceable = is_retried_after_lost_node(job)
     note_restored(job, job.attempts[-1])
     open_account(session, job, start.placements)

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import aliased
 
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Allocation, NodeCapacity, Phase
@@ -17,6 +18,9 @@ from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, Replic
 
 Columns = Row[*tuple[Any, ...]]
 
+_Live = aliased(ReplicaRow)
+# Replicas on one node can open each other's GPUs, so those stay held until the last of them has ended.
+_SHARE_GPUS = (func.cardinality(ReplicaRow.gpus) > 0) & (func.cardinality(_Live.gpus) > 0)
 _HOLDING = (
     select(
         *(JobRow.id, JobRow.queue, JobRow.owner, JobRow.priority, JobRow.position, JobRow.preemptible, JobRow.sweep),
@@ -31,7 +35,14 @@ _HOLDING = (
     .join(AttemptRow)
     .join(JobRow)
     .outerjoin(NodeRow, NodeRow.name == ReplicaRow.node)
-    .where(ReplicaRow.phase < Phase.SAVING)
+    .where(
+        exists().where(
+            _Live.attempt_id == ReplicaRow.attempt_id,
+            _Live.node == ReplicaRow.node,
+            _Live.phase < Phase.SAVING,
+            (_Live.rank == ReplicaRow.rank) | _SHARE_GPUS,
+        )
+    )
 )
 
 

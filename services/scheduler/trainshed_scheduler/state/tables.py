@@ -112,7 +112,9 @@ class NodeRow(Base):
     cluster: Mapped[str] = mapped_column(ForeignKey(ClusterRow.name, ondelete="CASCADE"))
     address: Mapped[str]
     key_fingerprint: Mapped[str | None] = mapped_column(unique=True)  # of the key that `node join` gave it
+    addresses: Mapped[list[str]] = mapped_column(default=[])  # of all its interfaces
     sandbox: Mapped[bool]
+    private_networks: Mapped[bool] = mapped_column(default=False)
     limits: Mapped[str]
     version: Mapped[str] = mapped_column(default="")  # of its runner
     ready: Mapped[bool]
@@ -217,6 +219,7 @@ class AttemptRow(Base):
     number: Mapped[int]
     cluster: Mapped[str]  # whose bridge drives it
     max_runtime: Mapped[float | None]  # the job's time used at which it ends, by the limits when it was placed
+    network: Mapped[str] = mapped_column(default="host")
     wants_stacks: Mapped[bool] = mapped_column(default=False)
     replaceable: Mapped[bool] = mapped_column(default=False)  # whether the loss of a node brings a retry
     abandoned: Mapped[dict[str, Any] | None]  # the nodes that it is not to wait for, each with the reason

@@ -31,7 +31,11 @@ async def queue_terms(session: AsyncSession, caller: Caller, spec: JobSpec) -> Q
 
 
 def admit(spec: JobSpec, queue: QueueSettings, nodes: Sequence[NodeCapacity]) -> None:
-    """Refuse a resolved job that would wait for ever."""
+    """Refuse a resolved job that its queue does not permit, or that would wait for ever."""
+    if spec.network == "host" and queue.host_network != "permitted":
+        unasked = " A job with devices on several nodes gets it unasked." * (queue.host_network == "for_devices")
+        mend = f"Remove this key, or ask an administrator to set the queue's `host_network` to `permitted`.{unasked}"
+        raise BadInputError.at("network", f"Queue `{spec.queue}` does not permit `network: host`. {mend}")
     _check_nodes_hold(spec, queue, nodes)
     _check_within_quota(spec, queue, nodes)
 

@@ -24,6 +24,7 @@ from trainshed_scheduler.planner.amounts import Placement
 from trainshed_scheduler.planner.options import options_for
 from trainshed_scheduler.planner.packing import pack
 from trainshed_scheduler.planner.request import Gang, Request
+from trainshed_scheduler.state.networks import network_of
 from trainshed_scheduler.state.snapshots import load_situation, waiting_from
 from trainshed_scheduler.state.tables import QueueRow
 
@@ -43,6 +44,10 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
     masked = dict.fromkeys(scheduler.vault.open(job.secrets), SECRET_MASK)
     spec = JobSpec.model_validate(job.spec).model_copy(update={"secret_env": masked})
     peers = _peers(spec, waiting.gang, snapshot.nodes)
+    async with scheduler.database.transaction() as session:
+        network = await network_of(
+            session, spec.network, queue.settings, [(each.node, each.allocation) for each in peers]
+        )
     decides, roles = FRAMEWORKS[spec.framework].decides, {peer.role for peer in peers}
     shown = next(peer for peer in peers if decides(peer.role, peer.index, roles))  # and not, say, a parameter server
     launch = Launch(
@@ -62,6 +67,7 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
         command=as_typed(launch_spec),
         variables=dict(launch_spec.variables),
         mounts={str(mount.target): "read-only" if mount.read_only else "writable" for mount in launch_spec.mounts},
+        network=network,
         explanation=await explain_wait(scheduler, submission.caller, with_it, job.id),
     )
 

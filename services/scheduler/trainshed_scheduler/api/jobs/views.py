@@ -78,6 +78,7 @@ def _show_attempt(job: JobRow, attempt: AttemptRow) -> Attempt:
         exit_code=attempt.exit_code,
         reason=attempt.reason and without_stored_credentials(job, attempt.reason),
         reason_code=attempt.reason_code,
+        network=attempt.network,
         replicas=[_show_replica(attempt, replica) for replica in attempt.replicas],
     )
 

@@ -24,6 +24,7 @@ router = APIRouter(prefix=f"{API}/queues", tags=["queues"])
 
 # These decide what other queues are left with, so a queue's own administrators cannot change them.
 _SHARING = {"quota", "lends", "clusters"}
+_WALLS = {"host_network", "open_addresses"}
 
 
 @router.post("", status_code=201)
@@ -70,6 +71,8 @@ async def change_queue(name: Name, caller: SignedCaller, changes: WrittenBody, s
         must_administer(caller, row, "change it")
         if changes.keys() & _SHARING:
             caller.must_be_admin("change a queue's quota, lending or clusters")
+        if changes.keys() & _WALLS:
+            caller.must_be_admin("change what a queue's jobs can reach")
         before, row.settings = row.settings, settings_after(row.document, changes)
         if "clusters" in changes:
             await _check_clusters(session, row.settings)

@@ -1,0 +1,152 @@
+"""What a private network may reach, as options for pasta and as routes that its sandboxes cannot change."""
+
+import contextlib
+import re
+import socket
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from ipaddress import IPv4Network, ip_network
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from trainshed_proto.networks import split_opening
+from trainshed_shared.network import is_loopback, split_address
+
+INTERFACE = "eth0"
+RESOLVER_FILE = "/etc/resolv.conf"
+MTU = 65520
+# Link-local addresses are closed anyway, so these hide nothing that a job could want.
+_SUBNET = IPv4Network("169.254.64.0/18")
+_ROUTER, _ROUTER_MAC = str(_SUBNET[1]), "9a:55:9a:55:9a:55"
+# The last two are the metadata services of Alibaba Cloud and Volcengine.
+_ALWAYS_CLOSED = (
+    "169.254.0.0/16",
+    "0.0.0.0/8",
+    "127.0.0.0/8",
+    "224.0.0.0/4",
+    _ROUTER,
+    "100.100.100.200",
+    "100.96.0.96",
+)
+_OPEN_TABLE = 100
+_LOOKUP_SECONDS = 300
+_NAME_SERVER = re.compile(r"^nameserver\s+(\S+).*\n?", re.MULTILINE)
+
+
+def pod_address(number: int) -> str:
+    """Of a job's pod, by the number of its node among the job's."""
+    return str(_SUBNET[2 + number])
+
+
+def own_addresses() -> list[str]:
+    cards = psutil.net_if_addrs().values()
+    addresses = {each.address for card in cards for each in card if each.family == socket.AF_INET}
+    return sorted(address for address in addresses if not is_loopback(address))
+
+
+def proxies_and_mirrors(variables: Mapping[str, str]) -> list[str]:
+    """Those that the variables and /etc/pip.conf name, as HOST:PORT."""
+    proxies = [value for name, value in variables.items() if re.fullmatch(r"(?i)(https?|all)_proxy", name) and value]
+    urls = [proxy if "://" in proxy else f"http://{proxy}" for proxy in proxies]
+    urls += re.findall(r"https?://\S+", " ".join([*variables.values(), _text_of("/etc/pip.conf")]))
+    found = []
+    for url in urls:
+        with contextlib.suppress(ValueError, KeyError):
+            host, port = split_address(url) if url.startswith("http") else (urlsplit(url).hostname or "", None)
+            found.append(f"{host}:{port or urlsplit(url).port or 1080}")
+    return list(dict.fromkeys(found))
+
+
+def closing(addresses: Iterable[str]) -> list[str]:
+    """The commands of `ip -batch` that close these."""
+    return [f"route replace prohibit {address}" for address in addresses if ":" not in address]
+
+
+@dataclass(frozen=True)
+class Walls:
+    closed: Sequence[str] = ()
+    """Other machines' addresses. This machine's own are always closed."""
+    opened: Sequence[str] = ()
+    """Hosts and networks, each with a port or without. They count for more than `closed`."""
+    address: str = pod_address(0)
+
+    def pasta_options(self) -> list[str]:
+        # Left to itself, pasta forwards every port in both directions, and maps its router to the node's loopback.
+        options = ["--ipv4-only", "--no-map-gw", "--no-dhcp", "-t", "none", "-u", "none", "-U", "none"]
+        options += ["--ns-ifname", INTERFACE, "--address", self.address, "--gateway", _ROUTER]
+        options += ["--netmask", str(_SUBNET.prefixlen), "--mac-addr", _ROUTER_MAC]
+        ports = sorted({port for network, port in self._openings if network.is_loopback and port})
+        options += ["-T", ",".join(map(str, ports)) or "none"]
+        return options + (
+            ["--dns-forward", _ROUTER, "--dns-host", self._local_resolver] if self._local_resolver else []
+        )
+
+    def routes(self) -> list[str]:
+        """For `ip -batch`."""
+        commands = [
+            # A socket that is bound to an interface ignores `prohibit`, and asks for its peer by ARP.
+            f"ntable change name arp_cache dev {INTERFACE} mcast_probes 0 ucast_probes 0",
+            f"link set {INTERFACE} mtu {MTU} multicast off up",
+            f"address add {self.address}/{_SUBNET.prefixlen} dev {INTERFACE}",
+            f"neighbour replace {_ROUTER} lladdr {_ROUTER_MAC} dev {INTERFACE} nud permanent",
+            f"route add default via {_ROUTER}",
+            f"route add default via {_ROUTER} table {_OPEN_TABLE}",
+            *closing([*_ALWAYS_CLOSED, *own_addresses(), *self.closed]),
+        ]
+        for number, (network, port) in enumerate(self._openings, start=1):
+            if not network.is_loopback:
+                commands.append(
+                    f"rule add to {network} {f'dport {port}' * bool(port)} pref {number} table {_OPEN_TABLE}"
+                )
+        return commands
+
+    def files(self) -> dict[str, str]:
+        """For its sandboxes. A resolver on the node's loopback is reached through the router."""
+        if not self._local_resolver:
+            return {}
+        rest = _NAME_SERVER.sub(lambda line: "" if is_loopback(line[1]) else line[0], self._resolver_settings)
+        return {RESOLVER_FILE: f"nameserver {_ROUTER}\n{rest}"}
+
+    @cached_property
+    def _resolver_settings(self) -> str:
+        return _text_of(RESOLVER_FILE)
+
+    @cached_property
+    def _resolvers(self) -> list[str]:
+        named = _NAME_SERVER.findall(self._resolver_settings) or ["127.0.0.1"]
+        return [address for address in named if ":" not in address]
+
+    @property
+    def _local_resolver(self) -> str | None:
+        return next(filter(is_loopback, self._resolvers), None)
+
+    @cached_property
+    def _openings(self) -> list[tuple[IPv4Network, int | None]]:
+        resolvers = [f"{_ROUTER if is_loopback(address) else address}:53" for address in self._resolvers]
+        return list(dict.fromkeys(found for each in (*resolvers, *self.opened) for found in _resolved(each)))
+
+
+def _resolved(opening: str) -> Iterator[tuple[IPv4Network, int | None]]:
+    with contextlib.suppress(ValueError):  # an IPv6 address
+        host, port = split_opening(opening)
+        for network in _networks_of(host, time.monotonic() // _LOOKUP_SECONDS):
+            yield network, port
+
+
+@lru_cache(maxsize=256)
+def _networks_of(host: str, period: float) -> list[IPv4Network]:
+    with contextlib.suppress(ValueError):
+        return [network] if isinstance(network := ip_network(host), IPv4Network) else []
+    with contextlib.suppress(OSError, UnicodeError):
+        return [IPv4Network(address) for address in socket.gethostbyname_ex(host)[2]]
+    return []
+
+
+def _text_of(path: str) -> str:
+    with contextlib.suppress(OSError):
+        return Path(path).read_text(errors="replace")
+    return ""
