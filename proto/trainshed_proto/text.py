@@ -12,6 +12,7 @@ WINDOWS = (*_DOUBLE_BYTE, "cp1252", "cp1250", "cp1254")
 DOS = ("gb18030", "big5hkscs", "euc_kr", "cp850", "cp852", "cp857")  # in which Windows writes a zip's names
 # chardet is shown only these, or the ASCII around them would decide. A character's second byte can be ASCII.
 _FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,20}(?:[\x80-\xff](?:[A-Za-z]+|[@-~])?)+")
+_PRIORS: dict[str | None, float] = {"euc_kr": 0.5}  # a few Chinese characters often pass for Korean
 _LEAST_CONFIDENCE = 0.002  # text in other code pages, such as Cyrillic ones, gets less
 
 
@@ -64,8 +65,11 @@ def _encoding_of(sample: bytes, encodings: Sequence[str]) -> str | None:
         return None
     import chardet  # slow to import, and seldom needed
 
-    found = chardet.detect(sample, include_encodings=encodings, no_match_encoding=None, compat_names=False)
-    return found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else None
+    found = chardet.detect_all(
+        sample, include_encodings=encodings, ignore_threshold=True, compat_names=False, no_match_encoding=None
+    )
+    best = max(found, key=lambda each: each["confidence"] * _PRIORS.get(each["encoding"], 1))
+    return best["encoding"] if best["confidence"] >= _LEAST_CONFIDENCE else None
 
 
 def _stays_utf8(word: bytes, among: str | None) -> bool:

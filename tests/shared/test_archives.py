@@ -80,6 +80,9 @@ def unpacked(data, kind, folder):
         [f"狗_{number:x}.jpg" for number in range(300)],
         ["train/猫/1.txt", "train/猫/1 - 副本.txt", "train/狗/1.txt", "train/牛/1.txt", "train/運.txt"],
         ["train/猫/1.jpg", "train/狗/1.jpg"],
+        ["猫/1.txt", "猫/1 - 副本.txt", "狗/1.txt"],
+        ["猫/1", "狗/1", "马/1", "牛/1"],
+        ["好/1", "坏/1"],
     ],
 )
 def test_chinese_names_come_out_right(kind, encoding, names, tmp_path):
