@@ -103,8 +103,9 @@ class Job(BaseModel):
     )
     reason: str | None = Field(description="Why the job waits or ended, in plain words.")
     reason_code: str | None = Field(
-        description="Why it did not succeed: exit_code, signal, out_of_memory, time_limit, bad_input, "
-        "stopped, preempted, node_lost, hang, process_lost, platform_error or store_full. Later versions may add more."
+        description="Why it did not succeed: exit_code, signal, out_of_memory, disk_limit, disk_reserve, "
+        "process_limit, time_limit, bad_input, stopped, preempted, node_lost, hang, process_lost, "
+        "platform_error or store_full. Later versions may add more."
     )
     exit_code: int | None
     created_at: datetime

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from trainshed_proto.fields import as_message
 from trainshed_proto.files import STORED_AS_TREE, Artifact
 from trainshed_proto.inputs import Credential, JobInputs
+from trainshed_proto.limits import LOG_BYTES, PROCESSES
 from trainshed_proto.networks import JobNetwork
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_proto.spec import JobSpec
@@ -22,6 +23,9 @@ ReasonCode = Literal[
     "exit_code",
     "signal",
     "out_of_memory",
+    "disk_limit",
+    "disk_reserve",
+    "process_limit",
     "time_limit",
     "bad_input",
     "stopped",
@@ -123,6 +127,8 @@ class Launch(BaseModel):
     checkpoint_rank: int = 0
     allocation: Allocation
     time_limit: float | None = Field(None, description="The seconds that this attempt may run.")
+    max_processes: int = PROCESSES
+    max_log_bytes: int = LOG_BYTES
     peers: list[Peer] = Field([], description="All the attempt's replicas, this one too, in the order of their ranks.")
     fenced: bool = Field(False, description="It is frozen whenever its node's lease has lapsed.")
     network: JobNetwork = "host"

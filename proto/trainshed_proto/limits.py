@@ -24,3 +24,9 @@ UNPACK_RATIO = 200
 UNPACK_ALLOWANCE_BYTES = 1 * GIB
 
 LOG_LINE_CHARACTERS = 16_000
+LOG_END_BYTES = 128 * KIB  # what is always kept of a log that has grown past its size
+BUILD_LOG_BYTES = 16 * MIB  # for each step
+
+# For each replica, unless its queue says otherwise.
+LOG_BYTES = 1 * GIB
+PROCESSES = 20_000  # with their threads

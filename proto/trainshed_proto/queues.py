@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field, model_validator
 
 from trainshed_proto.fields import Description, Duration, Name, Strict
 from trainshed_proto.jobs import Job
+from trainshed_proto.limits import GIB, LOG_BYTES, PROCESSES
 from trainshed_proto.networks import Opening
 from trainshed_proto.quotas import Quota, amounts_of
+from trainshed_proto.resources import Size
 from trainshed_proto.spec import JobKind
 
 Priority = Annotated[int, Field(ge=1, le=9)]
@@ -40,6 +42,9 @@ class QueueSettings(Strict):
     npus_per_user: DeviceCap | None = None
     max_runtime: Duration | None = Field(None, description="The smaller of this and a job's holds. Zero is none.")
     max_suspension: Duration = Field("24h", description="A job suspended for longer is requeued. Zero is no bound.")
+    max_stop_grace: Duration = Field("15m", description="The smaller of this and a job's `stop_grace` holds.")
+    max_processes: int = Field(PROCESSES, ge=64, le=2**22, description="For each replica, with their threads.")
+    max_log_size: Size = Field(f"{LOG_BYTES // GIB}Gi", description="Past it, a replica's log drops its middle.")
     host_network: Literal["for_devices", "permitted", "forbidden"] = Field(
         "for_devices",
         description="Who gets the nodes' network: jobs with devices on several nodes, also those that ask, or none.",
@@ -83,6 +88,9 @@ class Queue(BaseModel):
     npus_per_user: float | None
     max_runtime: str | None
     max_suspension: str
+    max_stop_grace: str
+    max_processes: int
+    max_log_size: str
     host_network: str = "for_devices"
     open_addresses: list[str] = []
     priorities: dict[str, dict[str, Any]]

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _RESTART_SECONDS = 5
 _LOG_SHIPPING_SECONDS = 5
 _CACHE_TRIMMING_SECONDS = 60
+_DISK_LOOK_SECONDS = 0.2  # a disk that fills has the cache trimmed at once
 
 
 async def run_chores(*chores: Callable[[], Awaitable[object]]) -> None:
@@ -54,7 +55,11 @@ async def ship_logs(replicas: Mapping[str, Replica], store: BlobStore) -> NoRetu
 async def trim_cache(cache: Cache) -> NoReturn:
     while True:
         await asyncio.to_thread(cache.trim)
-        await asyncio.sleep(_CACHE_TRIMMING_SECONDS)
+        lacking = max(0, cache.lacking_bytes)
+        for _ in range(round(_CACHE_TRIMMING_SECONDS / _DISK_LOOK_SECONDS)):
+            await asyncio.sleep(_DISK_LOOK_SECONDS)
+            if cache.lacking_bytes > lacking:
+                break
 
 
 async def refresh_python_snapshots(snapshots: PythonSnapshots) -> NoReturn:

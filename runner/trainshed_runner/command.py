@@ -45,6 +45,11 @@ class Command:
         """Whether it is frozen for want of a lease."""
         return bool(self._link and self._link.status.get("has_lapsed"))
 
+    @property
+    def printed_bytes(self) -> int:
+        """With what its log has dropped."""
+        return int(self._link.status.get("printed_bytes", 0)) if self._link else 0
+
     def order(self, **changes: object) -> None:
         """It may come before there is an owner."""
         with self._ordering:

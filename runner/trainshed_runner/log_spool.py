@@ -1,6 +1,7 @@
 """A replica's streams on the node's disk, and their way to the store."""
 
 import contextlib
+import errno
 import os
 import threading
 from pathlib import Path
@@ -37,6 +38,8 @@ class Spool:
     def write(self, records: bytes) -> None:
         with self._writing:
             self._file.write(records)
+            if not self._file.has_room and self._stream != LOG_STREAM:  # whoever writes a log drops its middle
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def read(self, offset: int, length: int) -> bytes:
         with self._writing:

@@ -6,6 +6,7 @@ stored, and only an attempt that is still wanted goes on.
 
 import contextlib
 import logging
+import math
 import signal
 import threading
 import time
@@ -81,6 +82,7 @@ class Replica:
         self.observer: Observer | None = None
         self.shells = ShellEndpoint()
         self._failing = self.wants_launch = False
+        self._grace = math.inf
         self.recorder = Recorder(self._folder, self.id, node.host, node.store, self._journal.notice)
         self._endpoints: Sequence[Endpoint] = ()
         self._go, self._stop = threading.Event(), threading.Event()
@@ -137,10 +139,12 @@ class Replica:
         self._endpoints = endpoints
         self._go.set()
 
-    def stop(self, *, failing: bool = False) -> None:
+    def stop(self, *, failing: bool = False, grace: float = math.inf) -> None:
+        """A later call may shorten the grace period."""
+        self._grace = min(self._grace, grace)
         self._failing |= failing
         self._stop.set()
-        self._command.order(stop=True)
+        self._command.order(stop=True, grace_seconds=self._grace)
         self.suspender.notice_stop()
         self._go.set()
 
@@ -258,7 +262,7 @@ class Replica:
         return partial(self.suspender.accompany, GpuState(self._node.host.hardware.given(allocation)), allow_extra)
 
     def _progress(self) -> object:
-        return self.log.size, self.recorder.progress()
+        return self.log.size, self._command.printed_bytes, self.recorder.progress()
 
     def _is_frozen(self) -> bool:
         return self.suspender.state.suspended or self._command.has_lapsed

@@ -149,10 +149,10 @@ class Runner:
         if replica := self._replicas.get(key):
             replica.start(endpoints)
 
-    async def stop(self, key: str, failing: bool) -> None:
+    async def stop(self, key: str, failing: bool, grace: float) -> None:
         """`failing` says that the attempt ends by a fault, which may call for a diagnosis."""
         if replica := self._replicas.get(key):
-            replica.stop(failing=failing)
+            replica.stop(failing=failing, grace=grace)
 
     async def suspend(self, key: str, order: int) -> None:
         if replica := self._replicas.get(key):

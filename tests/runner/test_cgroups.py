@@ -4,7 +4,7 @@ import pytest
 
 from trainshed_runner.owner.cgroups import Cgroup
 
-LIMITS = {"cpu": 1.5, "memory": 1024}
+LIMITS = {"cpu": 1.5, "memory": 1024, "processes": 2}
 
 
 @pytest.fixture
@@ -52,3 +52,16 @@ def test_a_command_that_cannot_join_does_not_run(group):
 def test_only_a_kill_counts_as_out_of_memory(group, kills):
     (group.memory / "memory.events").write_text(f"max 7\noom 2\noom_kill {kills}\noom_group_kill 0\n")
     assert group.ran_out_of_memory() == bool(kills)
+
+
+@pytest.mark.parametrize("refusals", [0, 3])
+def test_the_kernel_bounds_processes_and_says_when_it_has_refused_one(tmp_path, refusals):
+    group = Cgroup(tmp_path, tmp_path, tmp_path)
+    group.create(**LIMITS)
+    (tmp_path / "pids.events").write_text(f"max {refusals}\n")
+    assert (contents(tmp_path)["pids.max"], group.went_past_processes(2)) == ("2", bool(refusals))
+
+
+def test_without_the_kernels_bound_threads_are_counted(group):
+    (group.cpu / "cgroup.threads").write_text("7\n8\n9\n")
+    assert (group.went_past_processes(2), group.went_past_processes(3)) == (True, False)

@@ -140,6 +140,14 @@ def test_a_conda_environment_is_built_in_the_sandbox_and_activated(stack, jobs, 
     assert (uid != "0", rest, variables) == (True, ["none"], "activated set")
 
 
+def test_a_build_is_held_to_its_jobs_memory(jobs, index, name):
+    files = {f"bin/.{name}-post-link.sh": "head -c 600M /dev/zero | tail | sleep 600"}
+    text = f"channels: [{index.add_conda_channel(name, files)}]\ndependencies: [{name}]"
+    job = jobs.run("true", environment={"conda": {"content": text}}, resources={"memory": "256Mi"})
+    assert job.state == "failed"
+    assert "went past its 256 MiB. Raise `resources.memory`." in job.reason
+
+
 def test_a_build_can_be_stopped_and_leaves_nothing(client, jobs, index, name):
     files = {f"bin/.{name}-post-link.sh": f"exec -a {name}-building sleep 600"}
     text = f"channels: [{index.add_conda_channel(name, files)}]\ndependencies: [{name}]"

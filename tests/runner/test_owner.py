@@ -3,13 +3,13 @@
 import contextlib
 import math
 import os
-import subprocess
 import threading
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from tests.disks import SmallDisk
 from tests.harness import eventually
 from trainshed_proto.launch import Allocation, Endpoint, Launch, ReplicaId
 from trainshed_proto.limits import GIB
@@ -20,6 +20,7 @@ from trainshed_runner.core.host import Host
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.journal import Journal, ReplicaState
 from trainshed_runner.log_spool import LogSpool
+from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.owner.files import LOG, owner_of, read_exit
 from trainshed_shared.processes import boot_clock, descendants_of
 
@@ -28,10 +29,10 @@ REPLICA = ReplicaId(job_id="t", attempt=1)
 
 @pytest.fixture
 def start(tmp_path):
-    def start(command, *, folder=tmp_path / "replica", locks=(), time_limit=None, **orders):
+    def start(command, *, folder=tmp_path / "replica", locks=(), host=None, terms=None, **orders):
         spec, allocation = JobSpec(command=command, stop_grace="1s"), Allocation(cpu=1, memory=GIB)
-        launch = Launch(replica=REPLICA, owner="ann", spec=spec, allocation=allocation, time_limit=time_limit)
-        folders = ReplicaFolders(folder, launch, Host(sandbox=None))
+        launch = Launch(replica=REPLICA, owner="ann", spec=spec, **{"allocation": allocation, **(terms or {})})
+        folders = ReplicaFolders(folder, launch, host or Host(sandbox=None))
         folders.finish_staging()
         journal = Journal(folder, ReplicaState(id=REPLICA, setup=folders.setup), lambda: None)
         log = LogSpool(folder / LOG, REPLICA)
@@ -49,6 +50,22 @@ def start(tmp_path):
         yield start
 
 
+@pytest.fixture
+def disk(tmp_path):
+    if not (disk := SmallDisk.mount(tmp_path / "disk", 20)):
+        pytest.skip("This user cannot mount a small disk.")
+    yield disk.folder
+    disk.unmount()
+
+
+def with_disk(size):
+    return {"allocation": Allocation(cpu=1, memory=GIB, disk=size)}
+
+
+def texts_of(job):
+    return [line.partition(b" ")[2] for line in job.log.read(0, job.log.size).splitlines()]
+
+
 def sleeper(job):
     return eventually(lambda: [each for each in descendants_of(owner_of(job.folder)) if each.name() == "sleep"])[0]
 
@@ -60,7 +77,7 @@ def test_it_is_no_child_of_its_runner(start):
 
 
 def test_it_keeps_the_time_limit_with_nobody_listening(start):
-    job = start("sleep 600", time_limit=0.2)
+    job = start("sleep 600", terms={"time_limit": 0.2})
     assert eventually(lambda: read_exit(job.folder))["exit"]["cause"] == "time_limit"
 
 
@@ -94,17 +111,53 @@ def test_its_inputs_stay_in_the_cache_for_as_long_as_it_runs(start, tmp_path):
     eventually(lambda: cache.trim() or not data.exists())
 
 
-def test_the_lines_that_a_full_disk_has_no_room_for_reach_the_runner(start, tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk], capture_output=True).returncode:
-        pytest.skip("This user cannot mount a small disk.")
-    try:
-        job = start("cat /dev/zero > big || seq 9000; exit 3", folder=disk / "replica")
-        assert job.follow().exit_code == 3
-        texts = [line.partition(b" ")[2] for line in job.log.read(0, job.log.size).splitlines()]
-        assert texts == [b"cat: write error: No space left on device", *(b"%d" % n for n in range(1, 9001))]
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+def test_the_lines_that_a_full_disk_has_no_room_for_reach_the_runner(start, disk):
+    job = start("cat /dev/zero > big || seq 9000; exit 3", folder=disk / "replica", terms=with_disk(GIB))
+    assert job.follow().exit_code == 3
+    assert texts_of(job) == [b"cat: write error: No space left on device", *(b"%d" % n for n in range(1, 9001))]
+
+
+def test_a_log_that_finds_the_disk_full_drops_its_middle_and_ends_no_job(start, disk):
+    command = "cat /dev/zero > big || true; head -c 70M /dev/zero | tr '\\0' x | fold -w 9000; echo; echo end"
+    job = start(command, folder=disk / "replica", terms=with_disk(GIB))
+    assert job.follow().reason_code is None
+    assert texts_of(job)[-1] == b"end"
+    assert sum(text.endswith(b"lines here: the disk was full.") for text in texts_of(job)) == 1
+
+
+def test_a_job_that_takes_the_reserve_is_killed_and_only_its_scratch_files_go(start, disk):
+    command = "echo kept > $TRAINSHED_OUTPUT_DIR/a; sleep 0.5; cat /dev/zero > $TMPDIR/big || true; sleep 600"
+    job = start(command, folder=disk / "replica")
+    outcome = job.follow()
+    assert (outcome.reason_code, "the last 2 MiB of node local" in outcome.reason) == ("disk_reserve", True)
+    assert (job.folder / "output/a").read_text() == "kept\n"
+    assert not any((job.folder / "tmp").iterdir())
+
+
+@pytest.mark.parametrize("has_cgroups", [False, True])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "for _ in $(seq 200); do sleep 600 & done; wait",
+        "python -c 'import threading as t, time; [t.Thread(target=time.sleep, args=[600]).start() for _ in [0] * 200]'",
+    ],
+    ids=["processes", "threads"],
+)
+def test_a_job_with_too_many_processes_is_killed(start, command, has_cgroups):
+    if has_cgroups and not Cgroup.find_parent():
+        pytest.skip("This user cannot make cgroups.")
+    host = Host(sandbox=None, cgroup=Cgroup.find_parent() if has_cgroups else None)
+    outcome = start(command, host=host, terms={"max_processes": 64}).follow()
+    assert (outcome.reason_code, "limit of 64 processes" in outcome.reason) == ("process_limit", True)
+
+
+def test_a_stop_without_grace_kills_even_a_frozen_job(start):
+    job = start("sleep 600", lease_until=math.inf)
+    process = sleeper(job)
+    job.order(lease_until=boot_clock())
+    eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+    job.order(stop=True, grace_seconds=0)
+    assert job.follow().reason_code == "stopped"
 
 
 def test_a_command_that_cannot_be_started_is_the_platforms_error(start, monkeypatch):

@@ -1,6 +1,7 @@
 """How the bridge takes an attempt from its placement to its end, against runners that the test controls."""
 
 import asyncio
+import math
 
 import pytest
 
@@ -68,7 +69,7 @@ def test_a_failed_replica_has_its_peers_stopped_for_a_fault(world):
 
     first, second = world.nodes["n0"], world.nodes["n1"]
     drive(world, assignment(2), scene)
-    assert [failing for _, failing in second.calls["stop"]] == [True]
+    assert [failing for _, failing, _ in second.calls["stop"]] == [True]
     assert world.records.outcomes == ["exit_code", "stopped"]
 
 
@@ -85,7 +86,7 @@ def test_an_order_to_stop_reaches_a_runner_that_was_silent_at_first(world, reaso
     node = world.nodes["n0"]
     node.advance(Phase.RUNNING)
     drive(world, assignment(report=node.report), scene, JobState.RUNNING)
-    assert node.calls["stop"][-1] == ("t.1.worker-0", failing)
+    assert node.calls["stop"][-1] == ("t.1.worker-0", failing, math.inf)
 
 
 def test_a_job_that_is_stopped_before_it_was_sent_never_starts(world):

@@ -72,6 +72,13 @@ function QueueFields({ withSharing }: { withSharing: boolean }) {
         <NumberField path="gpus_per_user" label={t("GPUs per user")} />
         <NumberField path="npus_per_user" label={t("NPUs per user")} />
       </SimpleGrid>
+      {withSharing && (
+        <SimpleGrid cols={3} spacing="sm">
+          <TextField path="max_stop_grace" label={t("Longest time to stop")} placeholder="15m" />
+          <NumberField path="max_processes" label={t("Processes per replica")} />
+          <TextField path="max_log_size" label={t("Log size per replica")} placeholder="1Gi" />
+        </SimpleGrid>
+      )}
     </>
   );
 }

@@ -9,6 +9,9 @@ export function editableSettings({
   quota,
   lends,
   max_runtime,
+  max_stop_grace,
+  max_processes,
+  max_log_size,
   gpus_per_user,
   npus_per_user,
 }: Api["Queue"]): Settings {
@@ -24,6 +27,9 @@ export function editableSettings({
     quota: Object.fromEntries(written),
     lends,
     max_runtime,
+    max_stop_grace,
+    max_processes,
+    max_log_size,
     gpus_per_user,
     npus_per_user,
   };

@@ -15,10 +15,11 @@ import { openViewers } from "./viewers";
 export function actionsOn(job: Job, me: Api["User"], navigate: NavigateFunction) {
   const [isMine, ended, params] = [me.admin || me.name === job.owner, hasEnded(job.state), pathOf(job)];
   const show = (made: Job) => navigate(`/jobs/${made.id}`);
-  const force = job.state === "stopping" && !!job.out_of_contact;
-  const [stopLabel, stopWarning] = force
-    ? [t("Stop without waiting"), t("What is only on its node is lost.")]
-    : [t("Stop"), t("Its log and outputs are kept.")];
+  const force = job.state === "stopping";
+  const [stopLabel, stopWarning] =
+    force && job.out_of_contact
+      ? [t("Stop without waiting"), t("What is only on its node is lost.")]
+      : [force ? t("Kill now") : t("Stop"), t("Its log and outputs are kept.")];
   const stop = () => api.POST("/jobs/{job_id}/stop", { params: { ...params, query: { force } } });
   const remove = async () => {
     await api.DELETE("/jobs/{job_id}", { params });
@@ -28,8 +29,7 @@ export function actionsOn(job: Job, me: Api["User"], navigate: NavigateFunction)
   const { name } = job;
   return {
     stop: isMine &&
-      !ended &&
-      (job.state !== "stopping" || force) && {
+      !ended && {
         label: stopLabel,
         icon: Square,
         run: () => confirm(t("Stop {{name}}?", { name }), stopWarning, stopLabel, stop),

@@ -8,32 +8,48 @@ from pathlib import PurePosixPath
 from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_launch.shell import failed_line
 from trainshed_proto.fields import as_message
-from trainshed_proto.launch import Launch, Outcome, ReasonCode
+from trainshed_proto.launch import Outcome, ReasonCode
 from trainshed_proto.units import format_duration, format_size, parse_duration
+from trainshed_runner.core.bounds import most_processes
 from trainshed_runner.core.failures import LogTail
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.volumes import read_start
 from trainshed_runner.owner.execution import Exit
 from trainshed_runner.owner.log_lines import LogLines
+from trainshed_shared.disks import reserve_of
+from trainshed_shared.folders import remove_tree
 
 _REASON_CHARACTERS = 1024  # as on SageMaker
 _READ_BYTES = 2**17  # more than any secret, which must be seen whole to be masked
 
 
 def conclude(replica_folders: ReplicaFolders, ending: Exit, tail: LogTail) -> Outcome:
+    if ending.cause == "disk_reserve":
+        _discard_scratch(replica_folders)
     _collect(replica_folders)
     cause: ReasonCode | None = ending.cause
     if cause is None and ending.code != 0:
         cause = "signal" if ending.code - 128 in set(signal.Signals) else "exit_code"
-    reason = _explain(replica_folders.launch, cause, ending.code)
+    reason = explain(replica_folders, cause, ending.code)
     if cause in ("exit_code", "signal"):
         sentences = (reason, tail.explanation(), _failed_line(replica_folders))
         reason = _written_reason(replica_folders) or " ".join(filter(None, sentences))
     return Outcome(reason_code=cause, reason=reason, exit_code=ending.code, terminated_ns=ending.terminated_ns)
 
 
-def _explain(launch: Launch, cause: ReasonCode | None, exit_code: int) -> str | None:
+def explain(replica_folders: ReplicaFolders, cause: ReasonCode | None, exit_code: int) -> str | None:
+    launch = replica_folders.launch
     match cause:
+        case "disk_limit":
+            limit = format_size(launch.allocation.disk)
+            return f"Out of disk: the job's files went past its {limit}. Write less, or raise `resources.disk`."
+        case "disk_reserve":
+            reserve = format_size(reserve_of(shutil.disk_usage(replica_folders.folder).total))
+            taken = f"the job wrote into the last {reserve} of node {launch.me.node}, which is a reserve for other jobs"
+            return f"Out of disk: {taken}. Write less, or ask for room with `resources.disk`."
+        case "process_limit":
+            limit = f"{most_processes(launch.max_processes):,} processes and threads"
+            return f"The job went past its limit of {limit}. Start fewer, or have its queue's `max_processes` raised."
         case "out_of_memory":
             limit = format_size(launch.allocation.memory)
             return f"Out of memory: the job went past its {limit}. Raise `resources.memory`."
@@ -75,6 +91,15 @@ def _written_reason(replica_folders: ReplicaFolders) -> str:
 def _fit_to_show(replica_folders: ReplicaFolders, data: bytes) -> str:
     lines = LogLines(replica_folders.secrets)
     return as_message((lines.feed(data, 0) + lines.close()).strip()[:_REASON_CHARACTERS])
+
+
+def _discard_scratch(replica_folders: ReplicaFolders) -> None:
+    """The neighbours get their room back without waiting for the outputs to be saved."""
+    for folder in filter(os.path.isdir, map(replica_folders.volume, ("tmp", "cache"))):
+        remove_tree(folder)
+        folder.mkdir(exist_ok=True)
+        if sandbox := replica_folders.host.sandbox:  # a shell may use it, if the replica is retained
+            sandbox.hand_over(folder)
 
 
 def _collect(replica_folders: ReplicaFolders) -> None:

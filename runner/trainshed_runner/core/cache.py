@@ -3,13 +3,14 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from trainshed_shared.disks import CACHE_LEAVES_BYTES, free_bytes
+from trainshed_shared.disks import CACHE_LEAVES_BYTES, reserve_of
 from trainshed_shared.folders import disk_usage_of, flush_to_disk, remove_tree, write_private
 from trainshed_shared.memory import give_back
 
@@ -48,11 +49,17 @@ class Cache:
         """A descriptor that keeps a leased entry in the cache, also for a process that inherits it."""
         return self._locked(f"{key}.use", fcntl.LOCK_SH, _give_up)
 
+    @property
+    def lacking_bytes(self) -> int:
+        """What it should give back to its disk, so that no job is ended over room that is merely cached."""
+        total, _, free = shutil.disk_usage(self._folder)
+        return CACHE_LEAVES_BYTES + reserve_of(total) - free
+
     def trim(self) -> None:
         with self._trimming:
             entries = sorted(self._entries())
             over_its_bound = sum(size for _, size, _ in entries) - self.most_bytes
-            excess = max(over_its_bound, CACHE_LEAVES_BYTES - free_bytes(self._folder))
+            excess = max(over_its_bound, self.lacking_bytes)
             for used, size, key in entries:
                 if (excess > 0 or not used) and self._evict(key, whole_too=bool(used)):
                     excess -= size

@@ -47,6 +47,7 @@ class OwnerLink:
             task = {
                 "invocation": invocation._asdict(),
                 "limits": replica_folders.limits._asdict(),
+                "log_size": replica_folders.launch.max_log_bytes,
                 "secrets": replica_folders.secrets,
                 "variables": replica_folders.variables,
                 "orders": orders,

@@ -25,6 +25,7 @@ from trainshed_proto.errors import BadInputError
 from trainshed_proto.launch import Allocation, Endpoint, Launch
 from trainshed_proto.storages import overlap
 from trainshed_proto.units import parse_duration
+from trainshed_runner.core.bounds import most_processes, process_backstop, unlocking
 from trainshed_runner.core.devices.access import DeviceAccess
 from trainshed_runner.core.draining import DRAIN_IN_SANDBOX
 from trainshed_runner.core.host import Host
@@ -33,6 +34,7 @@ from trainshed_runner.core.node_python import Installation
 from trainshed_runner.core.pods import neighbours, pod_variables, retained_pod, shared_pod
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
 from trainshed_runner.owner.cgroups import Cgroup
+from trainshed_runner.owner.disk_watch import DiskLimit
 from trainshed_runner.owner.execution import Limits
 from trainshed_runner.owner.invocation import Invocation
 from trainshed_shared.folders import remove_tree
@@ -100,9 +102,20 @@ class ReplicaFolders:
 
     @property
     def limits(self) -> Limits:
-        launch, is_sandboxed = self.launch, self.host.sandbox is not None
-        cpu, memory, grace = launch.allocation.cpu, launch.allocation.memory, parse_duration(launch.spec.stop_grace)
-        return Limits(cpu, memory, launch.time_limit, grace, self.setup.cgroup, is_sandboxed)
+        launch, home = self.launch, self.folder.absolute()
+        writable = {self.volume(each.volume).absolute() for each in (*self._mounts, self._python) if not each.read_only}
+        own = sorted(str(folder) for folder in writable if folder.is_relative_to(home))
+        user_cache = str(self._lent["home-cache"].absolute()) if "home-cache" in self._lent else None
+        return Limits(
+            cpu=launch.allocation.cpu,
+            memory=launch.allocation.memory,
+            seconds=launch.time_limit,
+            grace_seconds=parse_duration(launch.spec.stop_grace),
+            cgroup=self.setup.cgroup,
+            is_sandboxed=self.host.sandbox is not None,
+            processes=most_processes(launch.max_processes),
+            disk=DiskLimit(launch.allocation.disk, str(home), own, user_cache, unlocking(self.host.sandbox)),
+        )
 
     def volume(self, name: str) -> Path:
         """`output/model` is a folder of the volume `output`, wherever that is."""
@@ -285,6 +298,8 @@ class ReplicaFolders:
             # Exported in a subshell, where the user's variables cannot disturb the waiting.
             entry = f"cd {shlex.quote(str(workdir))}; {_running(command_line(self.launch_spec), variables)}"
             files, memory_folders = {str(path): text for path, text in self.launch_spec.files.items()}, []
+        if not (self.setup.cgroup and self.setup.cgroup.pids):
+            entry = process_backstop(sandbox, most_processes(self.launch.max_processes)) + entry
         command_of_sandbox = sandbox.command(
             _WAIT_OUT_GRACE.format(entry=entry, drain=DRAIN_IN_SANDBOX),
             binds=binds,

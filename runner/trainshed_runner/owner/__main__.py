@@ -9,15 +9,16 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
 from trainshed_runner.owner import files
-from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.owner.channel import Channel
 from trainshed_runner.owner.execution import Exit, Limits, Orders, started
 from trainshed_runner.owner.invocation import Invocation
-from trainshed_runner.owner.spool_file import SpoolFile
+from trainshed_runner.owner.log_cap import LogCap
+from trainshed_runner.owner.spool_file import STAMP_BYTES, SpoolFile
 from trainshed_shared.processes import boot_clock, slowdown_among
 
 _LOG_END_SECONDS = 5
@@ -29,6 +30,7 @@ class Owner:
         self._orders: dict[str, Any] = task["orders"]
         self._channel = Channel(socket.socket(fileno=task["listener"]), self._take_orders, self._note_runners_absence)
         self._log = SpoolFile(folder / files.LOG)
+        self._cap, self._printed = LogCap(task["log_size"], stamp_bytes=STAMP_BYTES), 0
         self._alarm, self._bell = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._is_shutting_down = False
         self._lapsed_at: float | None = None
@@ -36,8 +38,7 @@ class Owner:
         self._log_end_is_taken = threading.Event()
 
     def run(self) -> None:
-        invocation, limits = Invocation(**self._task["invocation"]), Limits(**self._task["limits"])
-        limits = limits._replace(cgroup=limits.cgroup and Cgroup(*map(Path, limits.cgroup)))
+        invocation, limits = Invocation(**self._task["invocation"]), Limits.from_json(self._task["limits"])
         signal.signal(signal.SIGTERM, self._note_shutdown)
         self._exit_file, log_start = files.begin(self._folder), self._log.size_on_disk
         with started(invocation, limits) as execution:
@@ -45,12 +46,18 @@ class Owner:
                 os.close(descriptor)
             self._channel.open(pid=execution.process.pid, variables=self._task["variables"], orders=self._orders)
             ending = execution.watch(self._task["secrets"], self._write, self._current_orders, self._alarm)
+        self._log.write(self._cap.close())
         self._record(ending, log_start)
         self._hand_over_log_end()
 
     def _write(self, text: str) -> None:
-        self._log.write(self._log.stamped(text))
-        self._channel.tell(log_bytes=self._log.size_on_disk)
+        """With no text, it writes what has had to wait."""
+        records = self._log.stamped(text) if text else b""
+        self._printed += len(records)
+        if (passed := self._cap.feed(records, time.monotonic(), has_room=self._log.has_room)) or self._log.unwritten:
+            self._log.write(passed)
+        if records or passed:
+            self._channel.tell(log_bytes=self._log.size_on_disk, printed_bytes=self._printed)
 
     def _take_orders(self, changes: dict[str, Any]) -> None:
         self._orders = self._orders | changes
@@ -77,10 +84,11 @@ class Owner:
         has_lapsed = boot_clock() >= lease_until
         self._count_lapse(has_lapsed and not is_suspended)
         files.show_life(self._exit_file)
-        self._log.write(b"")  # what a full disk had no room for
+        self._write("")
         return Orders(
             stop="stopped" if orders.get("stop") else "node_lost" if self._is_shutting_down else None,
             freeze=is_suspended or has_lapsed,
+            grace_seconds=orders.get("grace_seconds", math.inf),
             extra_memory=orders.get("extra_memory", 0),
             # A lease must be seen to lapse in time, however crowded the node.
             slowdown=slowdown_among(len(os.listdir(self._folder.parent))) if lease_until == math.inf else 1,  # noqa: PTH208

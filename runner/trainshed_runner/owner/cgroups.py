@@ -1,4 +1,4 @@
-"""CPU and memory limits that the kernel enforces, where this user may make control groups."""
+"""Limits on CPU, memory and processes that the kernel enforces, where this user may make control groups."""
 
 import contextlib
 import errno
@@ -15,10 +15,11 @@ _PERIOD_MICROSECONDS = 100_000
 
 
 class Cgroup(NamedTuple):
-    """One group. In version 2 of cgroups the two folders are the same."""
+    """One group. In version 2 of cgroups the folders are the same."""
 
     memory: Path
     cpu: Path
+    pids: Path | None = None  # None if the kernel does not let this user bound processes
 
     @classmethod
     def find_parent(cls) -> "Cgroup | None":
@@ -26,7 +27,7 @@ class Cgroup(NamedTuple):
         for parent in _candidates():
             trial = parent.child(f"trial-{os.getpid()}")
             try:
-                trial.create(cpu=1, memory=2**30)
+                trial.create(cpu=1, memory=2**30, processes=100)
                 subprocess.run(trial.joining(["true"]), check=True, capture_output=True)
             except (OSError, subprocess.CalledProcessError):
                 continue
@@ -36,10 +37,15 @@ class Cgroup(NamedTuple):
         return None
 
     def child(self, name: str) -> "Cgroup":
-        return Cgroup(self.memory / f"trainshed-{name}", self.cpu / f"trainshed-{name}")
+        own = f"trainshed-{name}"
+        return Cgroup(self.memory / own, self.cpu / own, self.pids and self.pids / own)
 
-    def create(self, cpu: float, memory: int) -> None:
-        for folder in set(self):
+    @property
+    def _folders(self) -> list[Path]:
+        return list(dict.fromkeys(filter(None, self)))
+
+    def create(self, cpu: float, memory: int, processes: int) -> None:
+        for folder in self._folders:
             folder.mkdir(exist_ok=True)
         quota = round(cpu * _PERIOD_MICROSECONDS)
         if self.memory == self.cpu:
@@ -48,6 +54,8 @@ class Cgroup(NamedTuple):
         else:
             required = {self.memory / "memory.limit_in_bytes": memory, self.cpu / "cpu.cfs_quota_us": quota}
             swap, no_swap = self.memory / "memory.memsw.limit_in_bytes", memory
+        if self.pids:
+            required[self.pids / "pids.max"] = processes
         for file, value in required.items():
             file.write_text(str(value))
         if swap.exists():
@@ -62,24 +70,22 @@ class Cgroup(NamedTuple):
 
     def joining(self, command: Sequence[str]) -> list[str]:
         """The command, made to join this group before it runs."""
-        script = 'echo $$ > "$1" && echo $$ > "$2" && shift 2 && exec "$@"'
-        return [
-            "/bin/sh",
-            "-c",
-            script,
-            "sh",
-            str(self.memory / "cgroup.procs"),
-            str(self.cpu / "cgroup.procs"),
-            *command,
-        ]
+        script = 'while [ "$1" != -- ]; do echo $$ > "$1/cgroup.procs" || exit; shift; done; shift; exec "$@"'
+        return ["/bin/sh", "-c", script, "sh", *map(str, self._folders), "--", *command]
 
     def ran_out_of_memory(self) -> bool:
         events = self.memory / ("memory.events" if self.memory == self.cpu else "memory.oom_control")
         return bool(re.search(r"^oom_kill [1-9]", events.read_text(), re.MULTILINE))
 
+    def went_past_processes(self, limit: int) -> bool:
+        """Threads count too."""
+        if self.pids:
+            return bool(re.search(r"^max [1-9]", (self.pids / "pids.events").read_text(), re.MULTILINE))
+        return (self.cpu / ("cgroup.threads" if self.memory == self.cpu else "tasks")).read_bytes().count(b"\n") > limit
+
     def remove(self) -> None:
         deadline = time.monotonic() + 5
-        for folder in set(self):
+        for folder in self._folders:
             while True:
                 try:
                     folder.rmdir()
@@ -97,9 +103,10 @@ def _candidates() -> list[Cgroup]:
             _, controllers, path = line.split(":", 2)
             own |= dict.fromkeys(controllers.split(","), path.lstrip("/"))
     if "memory" in own and "cpu" in own:
-        return [Cgroup(_ROOT / "memory" / own["memory"], _ROOT / "cpu" / own["cpu"])]
+        group = Cgroup(_ROOT / "memory" / own["memory"], _ROOT / "cpu" / own["cpu"])
+        return [group._replace(pids=_ROOT / "pids" / own["pids"]), group] if "pids" in own else [group]
     if "" not in own or not (_ROOT / "cgroup.controllers").exists():
         return []
     # In version 2 a group with processes cannot limit children, so look at the ancestors too.
     folders = [_ROOT / own[""], *(_ROOT / own[""]).parents]
-    return [Cgroup(folder, folder) for folder in folders if folder.is_relative_to(_ROOT)]
+    return [Cgroup(each, each, pids) for each in folders if each.is_relative_to(_ROOT) for pids in (each, None)]

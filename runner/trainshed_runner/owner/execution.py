@@ -2,17 +2,20 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import select
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import psutil
 
 from trainshed_proto.limits import KIB, MIB
 from trainshed_runner.owner.cgroups import Cgroup
+from trainshed_runner.owner.disk_watch import Breach, DiskLimit, DiskWatch
 from trainshed_runner.owner.invocation import Invocation, running
 from trainshed_runner.owner.log_lines import LogLines
 from trainshed_runner.owner.signals import Freezer, Stopper
@@ -25,7 +28,7 @@ _SIGNAL_DELAY_NS = 5_000_000  # by then a process without a handler has stopped 
 _GATHER_SECONDS = 0.005  # reading each tiny write at once would slow the writer down
 _READ_BYTES = 32 * KIB  # each read's lines become objects, and the memory for those stays with the process
 
-Cause = Literal["stopped", "node_lost", "time_limit", "out_of_memory"]
+Cause = Literal["stopped", "node_lost", "time_limit", "out_of_memory", "process_limit"] | Breach
 
 
 class Limits(NamedTuple):
@@ -35,6 +38,13 @@ class Limits(NamedTuple):
     grace_seconds: float
     cgroup: Cgroup | None
     is_sandboxed: bool
+    processes: int  # with their threads
+    disk: DiskLimit
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Limits":
+        cgroup = fields["cgroup"] and Cgroup(*(each and Path(each) for each in fields["cgroup"]))
+        return cls(**fields)._replace(cgroup=cgroup, disk=DiskLimit(*fields["disk"]))
 
 
 class Orders(NamedTuple):
@@ -42,6 +52,7 @@ class Orders(NamedTuple):
     freeze: bool = False  # the processes stand still, and so do the time limit and the grace period
     extra_memory: int = 0
     slowdown: float = 1  # how many times less often than usual it is checked
+    grace_seconds: float = math.inf  # it shortens the grace period, also one that has begun
 
 
 class Exit(NamedTuple):
@@ -57,24 +68,28 @@ def started(invocation: Invocation, limits: Limits) -> Iterator["Execution"]:
     with contextlib.ExitStack() as stack:
         if cgroup := limits.cgroup:
             stack.callback(cgroup.remove)
-            cgroup.create(limits.cpu, limits.memory)
+            cgroup.create(limits.cpu, limits.memory, limits.processes)
             invocation = invocation._replace(argv=cgroup.joining(invocation.argv))
         output, job_end = os.pipe()
         stack.callback(os.close, output)
         with contextlib.suppress(AttributeError, OSError):
             fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, MIB)
-        yield Execution(stack.enter_context(running(invocation, job_end)), output, limits)
+        disk = DiskWatch(limits.disk)
+        process = stack.enter_context(running(invocation, job_end))
+        stack.enter_context(disk.watching(process))
+        yield Execution(process, output, limits, disk)
 
 
 class Execution:
-    def __init__(self, process: psutil.Popen, output: int, limits: Limits) -> None:
-        self.process, self._output, self._limits = process, output, limits
+    def __init__(self, process: psutil.Popen, output: int, limits: Limits, disk: DiskWatch) -> None:
+        self.process, self._output, self._limits, self._disk = process, output, limits, disk
         self._freezer = Freezer(process)
         self._started = self._measured_at = time.monotonic()
         self._meter = limits.cgroup or Watchdog(process, limits.cpu, limits.memory, self._started)
         self._cause: Cause | None = None
         self._stopper: Stopper | None = None
-        self._kill_at = float("inf")
+        self._stopped_at = math.inf
+        self._breach: Cause | None = None
         self._terminated_ns: int | None = None
 
     def watch(
@@ -107,33 +122,45 @@ class Execution:
         if text := lines.close():
             write(text)
         status = self.process.wait() or 0
-        cause = self._cause or ("out_of_memory" if self._meter.ran_out_of_memory() else None)
+        cause = self._cause or self._meters_breach()
         return Exit(status if status >= 0 else 128 - status, cause, time.time(), self._terminated_ns)
 
     def _obey(self, orders: Orders, now: float) -> None:
-        if orders.freeze:
+        self._disk.slowdown = orders.slowdown
+        if orders.stop and orders.grace_seconds == 0:  # frozen or not
+            self._cause = self._cause or orders.stop
+            self._kill()
+        elif orders.freeze:
             self._freezer.freeze(now)
         else:
             self._freezer.thaw(now)
             self._check(orders, self._freezer.waking_time(now))
 
     def _check(self, orders: Orders, now: float) -> None:
-        is_out_of_memory = self._cause == "out_of_memory"
         if now >= self._measured_at + _CHECK_SECONDS * orders.slowdown / 2:
             if isinstance(self._meter, Watchdog):
                 self._meter.check(now, orders.extra_memory)
-            self._measured_at, is_out_of_memory = now, self._meter.ran_out_of_memory()
+            self._measured_at, self._breach = now, self._breach or self._meters_breach()
+        self._breach = self._breach or self._disk.breach
         limit = self._limits.seconds
         if self._cause is None:
-            if is_out_of_memory:
-                self._cause = "out_of_memory"
+            if self._breach:  # it gets no grace, in which it would take more
+                self._cause = self._breach
             elif orders.stop or (limit is not None and now - self._started >= limit):
                 self._cause = orders.stop or "time_limit"
                 self._stopper = Stopper(self.process, signal_root=not self._limits.is_sandboxed)
-                self._kill_at = now + self._limits.grace_seconds
-        if now >= self._kill_at or is_out_of_memory:
-            send_signal(descendants_of(self.process), signal.SIGKILL)
-            self._terminated_ns = None
+                self._stopped_at = now
+        if self._breach or now >= self._stopped_at + min(self._limits.grace_seconds, orders.grace_seconds):
+            self._kill()
         elif self._stopper:
             self._stopper.sweep()
             self._terminated_ns = self._terminated_ns or time.time_ns() + _SIGNAL_DELAY_NS
+
+    def _meters_breach(self) -> Cause | None:
+        if self._meter.ran_out_of_memory():
+            return "out_of_memory"
+        return "process_limit" if self._meter.went_past_processes(self._limits.processes) else None
+
+    def _kill(self) -> None:
+        send_signal(descendants_of(self.process), signal.SIGKILL)
+        self._terminated_ns = None

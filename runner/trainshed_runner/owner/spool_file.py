@@ -1,6 +1,6 @@
 """An append-only file on the node's disk, such as a replica's log."""
 
-import errno
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -8,6 +8,8 @@ from pathlib import Path
 from trainshed_proto.limits import MIB
 
 _UNWRITTEN_BYTES = 64 * MIB
+_STAMP = b"%013d "
+STAMP_BYTES = len(_STAMP % 0)
 
 
 class SpoolFile:
@@ -20,17 +22,19 @@ class SpoolFile:
     def size_on_disk(self) -> int:
         return os.fstat(self.descriptor).st_size
 
+    @property
+    def has_room(self) -> bool:
+        """False once so much waits for the disk that the caller should write no more."""
+        return len(self.unwritten) < _UNWRITTEN_BYTES
+
     def write(self, records: bytes) -> None:
         self.unwritten += records
-        try:
+        with contextlib.suppress(OSError):
             while self.unwritten:
                 del self.unwritten[: os.write(self.descriptor, self.unwritten)]
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or len(self.unwritten) > _UNWRITTEN_BYTES:
-                raise
 
     def stamped(self, text: str) -> bytes:
         """Whole lines as a log's records."""
         self._stamp = max(self._stamp, time.time_ns() // 1_000_000)  # the clock may step back; the log must not
-        stamp = b"%013d " % self._stamp
+        stamp = _STAMP % self._stamp
         return stamp + text.encode()[:-1].replace(b"\n", b"\n" + stamp) + b"\n"

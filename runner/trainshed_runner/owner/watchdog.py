@@ -1,4 +1,4 @@
-"""CPU and memory limits for machines without cgroups: measure several times a second, and act."""
+"""Limits on CPU, memory and processes for machines without cgroups: measure several times a second, and act."""
 
 import contextlib
 import re
@@ -19,15 +19,17 @@ class Watchdog:
         self._checked_at, self._used = now, 0.0
         self._credit = _BURST_SECONDS * cpu
         self._paused: list[psutil.Process] = []
-        self._over_memory = False
+        self._over_memory, self._threads = False, 0
 
     def check(self, now: float, extra_memory: int = 0) -> None:
         processes = descendants_of(self._root)
         used = resident = 0.0
+        self._threads = 0
         for process in [self._root, *processes]:
             with contextlib.suppress(psutil.Error), process.oneshot():
                 used += sum(process.cpu_times()[:4])  # with the children that it has reaped
                 resident += process.memory_info().rss
+                self._threads += process.num_threads()
         limit = self._memory + extra_memory
         if resident > limit and sum(map(own_memory, processes)) > limit:
             self._over_memory = True
@@ -35,6 +37,9 @@ class Watchdog:
 
     def ran_out_of_memory(self) -> bool:
         return self._over_memory
+
+    def went_past_processes(self, limit: int) -> bool:
+        return self._threads > limit
 
     def _throttle(self, processes: list[psutil.Process], used: float, now: float) -> None:
         cpu = self._cpu

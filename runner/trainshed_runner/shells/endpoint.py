@@ -97,7 +97,7 @@ class _Retained:
         if callable(self._inputs):
             self._inputs = self._inputs()
         had = self._replica_folders.launch.allocation
-        allocation = Allocation(cpu=min(had.cpu, _MOST_CPU), memory=min(had.memory, _MOST_MEMORY), disk=had.disk)
+        allocation = Allocation(cpu=min(had.cpu, _MOST_CPU), memory=min(had.memory, _MOST_MEMORY))
         replica_folders = self._replica_folders.reopened(_IDLING, allocation)
         server = ShellServer(replica_folders, self._ended)
 

@@ -181,7 +181,7 @@ class AsyncJobs(Part):
         )
 
     async def stop(self, job_id: str, *, force: bool = False) -> Job:
-        """With `force`, a job that is out of contact does not wait for its node, and loses what is only there."""
+        """`force` kills at once. A job that is out of contact then loses what is only on its node."""
         return await self._transport.fetch(Job, "POST", f"{job_path(job_id)}/stop", params={"force": force})
 
     async def discard(self, job_id: str) -> Job:

@@ -231,7 +231,10 @@ def wait(
 @app.command()
 def stop(
     job_id: JobId,
-    force: Annotated[bool, typer.Option("--force", help="Give up what is only on its node, and do not wait.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Kill it at once. If its node is away or the store full, lose what is unstored."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Stop a job: SIGTERM, its grace period, then kill."""

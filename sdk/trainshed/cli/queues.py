@@ -107,6 +107,9 @@ def get(name: str, as_json: AsJson = False) -> None:
         "NPUs per user": _cap(queue.npus_per_user),
         "Maximum run time": queue.max_runtime,
         "Maximum suspension": queue.max_suspension,
+        "Maximum stop grace": queue.max_stop_grace,
+        "Maximum processes": f"{queue.max_processes:,}",
+        "Maximum log size": queue.max_log_size,
         "Host network": queue.host_network,
         "Open addresses": ", ".join(queue.open_addresses),
         "Priorities": [

@@ -16,6 +16,7 @@ from trainshed_proto.errors import UnavailableError
 from trainshed_proto.jobs import JobState
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_proto.spec import JobSpec
+from trainshed_proto.units import format_duration
 from trainshed_scheduler.state.attempts.shutdowns import outcome_for
 from trainshed_scheduler.state.planned_stops import announce_stop
 from trainshed_scheduler.state.queries import lock_jobs
@@ -42,7 +43,7 @@ async def _ask_to_stop(database: Database) -> float:
         jobs = (await lock_jobs(session, list(await session.scalars(_WITHIN_REACH)))).values()
         for job in jobs:
             if job.state in ACTIVE:
-                message = f"The stack is shutting down. The command has {job.spec['stop_grace']} to exit."
+                message = f"The stack is shutting down. The command has {format_duration(job.stop_grace)} to exit."
                 outcome = outcome_for(JobSpec.model_validate(job.spec), has_started=job.state != JobState.STARTING)
                 transition(session, job, JobState.STOPPING, message, outcome)
     return max((job.stop_grace for job in jobs), default=0)

@@ -1,25 +1,25 @@
 """Runs the steps of a build. They execute what users chose, so they are confined as a job is."""
 
 import contextlib
-import os
 import re
-import select
 import shlex
 import site
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from trainshed_launch.shell import exports
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.limits import MIB
+from trainshed_proto.limits import BUILD_LOG_BYTES
+from trainshed_runner.core.aftermath import explain
 from trainshed_runner.core.node_python import SYSTEM_PATH
 from trainshed_runner.core.pods import build_pod
 from trainshed_runner.core.replica_folders import KEEPER
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.owner.invocation import Invocation, running
-from trainshed_runner.owner.log_lines import LogLines
+from trainshed_runner.owner.execution import Orders, started
+from trainshed_runner.owner.invocation import Invocation
+from trainshed_runner.owner.log_cap import LogCap
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.pods.pod import membership_of
 from trainshed_shared.sandbox import Bind, python_prefixes
@@ -60,24 +60,39 @@ def run_step(
             variables["PYTHONUSERBASE"] = site.getuserbase()
         command = [sys.executable, "-u", "-P", "step.py", *map(str, arguments)]
         with _confined(staging, command, scratch, variables, binds) as invocation:
-            return run_to_end(staging, invocation, quiet=quiet)
+            written = [scratch, *(bind.source for bind in binds if not bind.read_only)]
+            return run_to_end(staging, invocation, quiet=quiet, folders=written)
     finally:
         remove_tree(scratch)
 
 
-def run_to_end(staging: Staging, invocation: Invocation, *, quiet: bool) -> str:
-    output, step_end = os.pipe()
-    printed = ""
-    with contextlib.ExitStack() as stack:
-        stack.callback(os.close, output)
-        process = stack.enter_context(running(invocation, step_end))
-        for text in _lines_of(output, staging.checkpoint):
-            printed = (printed + text)[-_KEPT_CHARACTERS:]
-            if not quiet:
-                staging.write_log(text)
-        status = process.wait()
-    if status:
-        raise StepFailedError(complaint_in(printed) or f"It ended with code {status} and no message.")
+def run_to_end(staging: Staging, invocation: Invocation, *, quiet: bool, folders: Sequence[Path] = ()) -> str:
+    """Within the job's CPU, memory and processes. The `folders` that it writes to must leave the node its reserve."""
+    limits, printed, cap = staging.replica_folders.limits, "", LogCap(BUILD_LOG_BYTES)
+    disk = limits.disk._replace(size=0, folders=[str(folder.absolute()) for folder in folders], user_cache=None)
+
+    def write_log(lines: bytes) -> None:
+        if lines and not quiet:
+            staging.write_log(lines.decode())
+
+    def take(text: str) -> None:
+        nonlocal printed
+        printed = (printed + text)[-_KEPT_CHARACTERS:]
+        write_log(cap.feed(text.encode(), time.monotonic()))
+
+    def orders() -> Orders:
+        staging.checkpoint()
+        return Orders()
+
+    with started(invocation, limits._replace(seconds=3600 * _STEP_HOURS, grace_seconds=0, disk=disk)) as execution:
+        ending = execution.watch((), take, orders)
+    write_log(cap.close())
+    if ending.cause == "time_limit":
+        raise StepFailedError(f"It was still running after {_STEP_HOURS} hours.")
+    if ending.cause:
+        raise StepFailedError(explain(staging.replica_folders, ending.cause, ending.code))
+    if ending.code:
+        raise StepFailedError(complaint_in(printed) or f"It ended with code {ending.code} and no message.")
     return printed
 
 
@@ -113,17 +128,3 @@ def _confined(
         host.sandbox.command(script, binds=binds, files=pod.files) as (argv, descriptors),
     ):
         yield Invocation([*pod.entry, *argv], pass_fds=descriptors, user=host.sandbox.user)
-
-
-def _lines_of(output: int, checkpoint: Callable[[], None]) -> Iterator[str]:
-    lines, poller = LogLines(()), select.poll()
-    poller.register(output, select.POLLIN)
-    deadline = time.monotonic() + 3600 * _STEP_HOURS
-    while (now := time.monotonic()) < deadline:
-        checkpoint()
-        data = b""
-        if poller.poll(100) and not (data := os.read(output, MIB)):
-            yield from filter(None, [lines.close()])
-            return
-        yield from filter(None, [lines.feed(data, now)])
-    raise StepFailedError(f"It was still running after {_STEP_HOURS} hours.")

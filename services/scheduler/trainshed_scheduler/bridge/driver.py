@@ -34,7 +34,7 @@ class Orders:
 
     def note(self, standing: Standing) -> None:
         before, self.standing = self.standing, standing
-        if standing.state != before.state:
+        if (standing.state, standing.stop_grace) != (before.state, before.stop_grace):
             self.changed.set()
         if standing.suspension_order != before.suspension_order:
             self.suspension_changed.set()
@@ -54,7 +54,7 @@ class Driver:
         self._watcher = Watcher(self._attempt, self._links, records)
         self._tasks = asyncio.TaskGroup()
         self._started = False
-        self._stopped: set[str] = set()
+        self._stopped: dict[str, float] = {}  # each with the grace period that it was given
         self._ending_since: float | None = None
 
     async def run(self) -> None:
@@ -102,7 +102,7 @@ class Driver:
     def _repeat_orders(self, link: ReplicaLink) -> None:
         """The runner before may have died before it acted on them."""
         self._started = False
-        self._stopped.discard(link.name)
+        self._stopped.pop(link.name, None)
         if self._orders.standing.suspension_order:
             self._orders.suspension_changed.set()
 
@@ -127,11 +127,12 @@ class Driver:
     def _stop_all(self) -> None:
         by_a_watch = self._orders.standing.reason_code in get_args(Trouble)
         failing = by_a_watch or any(member.failed for member in self._members())
+        grace = self._orders.standing.stop_grace
         for link in self._links:
             # A runner does not know a replica that is only placed.
-            if Phase.PLACED < link.report.phase < Phase.SAVING and link.name not in self._stopped:
-                self._stopped.add(link.name)
-                self._tell(link, partial(RemoteRunner.stop, key=link.key, failing=failing))
+            if Phase.PLACED < link.report.phase < Phase.SAVING and self._stopped.get(link.name) != grace:
+                self._stopped[link.name] = grace
+                self._tell(link, partial(RemoteRunner.stop, key=link.key, failing=failing, grace=grace))
 
     def _tell(self, link: ReplicaLink, call: Callable[[RemoteRunner], Awaitable[object]]) -> None:
         self._tasks.create_task(link.tell(call))

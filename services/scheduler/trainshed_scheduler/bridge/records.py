@@ -1,6 +1,7 @@
 """Reads what attempts must do, and writes down what their replicas report."""
 
 import contextlib
+import math
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import AttemptId, Launch, Peer, Phase, ReplicaId, Report
 from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
-from trainshed_proto.units import format_duration, parse_duration
+from trainshed_proto.units import format_duration, parse_duration, parse_size
 from trainshed_scheduler.planner.request import Gang
 from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.accounts import close_account
@@ -34,6 +35,7 @@ from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.networks import node_addresses
 from trainshed_scheduler.state.preemption import note_suspension
 from trainshed_scheduler.state.queries import lock_job, read_jobs
+from trainshed_scheduler.state.queue_rules import stop_grace
 from trainshed_scheduler.state.schema import WAKE_LEADER, WAKE_RETAINED
 from trainshed_scheduler.state.secrets import file_with_secrets
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, NodeRow, QueueRow, ReplicaRow
@@ -49,6 +51,7 @@ _STANDING = (
     AttemptRow.suspension_order,
     AttemptRow.wants_stacks,
     AttemptRow.abandoned,
+    JobRow.stop_grace,
 )
 
 
@@ -60,6 +63,7 @@ class Standing(NamedTuple):
     suspension_order: int = 0
     wants_stacks: bool = False
     abandoned: dict[str, str] | None = None  # the nodes that it is not to wait for, each with the reason
+    stop_grace: float = math.inf  # a forced stop or a lower ceiling may shorten it
 
 
 class Assignment(NamedTuple):
@@ -135,6 +139,7 @@ class Records:
         limit = attempt.max_runtime
         spec = JobSpec.model_validate(file_with_secrets(job, self._vault))
         spec.max_runtime = format_duration(limit) if limit else None  # the queue's may be the smaller
+        spec.stop_grace = f"{stop_grace(queue, job.stop_grace):.3f}s"
         peers = [Peer.model_validate(replica, from_attributes=True) for replica in attempt.replicas]
         inputs, credentials = JobInputs.model_validate(job.inputs), self._vault.open(job.credentials)
 
@@ -150,6 +155,8 @@ class Records:
                 checkpoint_time=restored.written_at if restored else None,
                 checkpoint_rank=restored.rank if restored else 0,
                 time_limit=limit - job.time_used if limit else None,
+                max_processes=queue.max_processes,
+                max_log_bytes=parse_size(queue.max_log_size),
                 peers=peers,
                 fenced=attempt.replaceable and has_writable_mount(job),
                 network=attempt.network,

@@ -50,8 +50,8 @@ class RemoteRunner:
     async def start(self, key: str, endpoints: list[Endpoint]) -> None:
         await self._call("start", key=key, endpoints=endpoints)
 
-    async def stop(self, key: str, failing: bool) -> None:
-        await self._call("stop", key=key, failing=failing)
+    async def stop(self, key: str, failing: bool, grace: float) -> None:
+        await self._call("stop", key=key, failing=failing, grace=grace)
 
     async def suspend(self, key: str, order: int) -> None:
         await self._call("suspend", key=key, order=order)

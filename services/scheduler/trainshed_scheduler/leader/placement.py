@@ -10,7 +10,7 @@ from trainshed_launch.roles import roles_of
 from trainshed_proto.jobs import JobState
 from trainshed_proto.queues import QueueSettings
 from trainshed_proto.spec import JobSpec
-from trainshed_proto.units import counted
+from trainshed_proto.units import counted, parse_duration
 from trainshed_scheduler.planner.amounts import Placement, amount, total_of
 from trainshed_scheduler.planner.model import Start
 from trainshed_scheduler.state.accounts import open_account
@@ -20,7 +20,7 @@ from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.networks import network_of
 from trainshed_scheduler.state.preemption import why_not_suspendable
-from trainshed_scheduler.state.queue_rules import time_limit
+from trainshed_scheduler.state.queue_rules import stop_grace, time_limit
 from trainshed_scheduler.state.tables import AttemptRow, JobRow, ReplicaRow
 from trainshed_scheduler.state.transitions import transition
 
@@ -40,6 +40,7 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
         for rank, ((role, index), placement) in enumerate(zip(names, start.placements, strict=True))
     ]
     limit = time_limit(queue, job.max_runtime, job.on_time_limit, job.time_used)
+    job.stop_grace = stop_grace(queue, asked := parse_duration(job.spec["stop_grace"]))
     may_suspend = job.preemptible and job.spec["on_preempt"] == "suspend" and not why_not_suspendable(replicas)
     terms = {"cluster": cluster, "max_runtime": limit, "may_suspend": may_suspend}
     places = [(placement.node, placement.allocation) for placement in start.placements]
@@ -50,7 +51,8 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
     open_account(session, job, start.placements)
     emit_attempt(session, job, "placed")
     loan = " It borrows other queues' idle quota." if start.borrowed else ""
-    transition(session, job, JobState.STARTING, _in_words(start.placements) + loan)
+    cut = f" Its queue cuts its `stop_grace` to {queue.max_stop_grace}." if job.stop_grace < asked else ""
+    transition(session, job, JobState.STARTING, _in_words(start.placements) + loan + cut)
 
 
 def _in_words(placements: Sequence[Placement]) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.events_pb2 import DiagnosisEvent, WatchEvent
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import AttemptId, Outcome
+from trainshed_proto.units import format_duration
 from trainshed_proto.watches import Alert, Diagnosis, Stacks
 from trainshed_scheduler.state.events.attempts import job_fields
 from trainshed_scheduler.state.events.nodes import cordon_for_fault
@@ -46,7 +47,8 @@ class Findings:
             if stacks:
                 await _keep_stacks(session, job, stacks)
             if ends_it:
-                ending = f"`retry.when` lists {kind}, so the attempt ends. It has {job.spec['stop_grace']} to exit."
+                grace = format_duration(job.stop_grace)
+                ending = f"`retry.when` lists {kind}, so the attempt ends. It has {grace} to exit."
                 transition(session, job, JobState.STOPPING, ending, Outcome(reason_code=kind, reason=message))
             return True
 

@@ -8,7 +8,7 @@ from trainshed_proto.fields import as_message
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Outcome
 from trainshed_proto.suspension import Suspension, is_to_suspend
-from trainshed_proto.units import format_size
+from trainshed_proto.units import format_duration, format_size
 from trainshed_scheduler.planner.amounts import Placement
 from trainshed_scheduler.state.accounts import close_account, open_account
 from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_LEADER
@@ -92,5 +92,5 @@ def _order(session: AsyncSession, attempt: AttemptRow) -> None:
 
 
 def _evict(session: AsyncSession, job: JobRow, reason: str) -> None:
-    grace = "" if job.state == JobState.SUSPENDED else f" The command has {job.spec['stop_grace']} to exit."
+    grace = "" if job.state == JobState.SUSPENDED else f" The command has {format_duration(job.stop_grace)} to exit."
     transition(session, job, JobState.STOPPING, reason + grace, Outcome(reason_code="preempted", reason=reason))

@@ -39,3 +39,7 @@ def time_limit(queue: QueueSettings, own_limit: float | None, on_time_limit: str
     if on_time_limit == "requeue":
         queues_limit += time_used
     return min(queues_limit, own_limit or queues_limit)
+
+
+def stop_grace(queue: QueueSettings, own_seconds: float) -> float:
+    return min(own_seconds, parse_duration(queue.max_stop_grace))

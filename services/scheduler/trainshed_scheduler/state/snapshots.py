@@ -18,7 +18,7 @@ from trainshed_proto.units import parse_duration
 from trainshed_scheduler.planner.model import Queue, Snapshot, Waiting
 from trainshed_scheduler.state.gangs import read_gang
 from trainshed_scheduler.state.holdings import Columns, holders, load_holdings, longest_hold
-from trainshed_scheduler.state.queue_rules import time_limit
+from trainshed_scheduler.state.queue_rules import stop_grace, time_limit
 from trainshed_scheduler.state.schema import VERSION
 from trainshed_scheduler.state.tables import DisabledUserRow, JobRow, NodeRow, QueueRow, SweepRow
 from trainshed_shared.database import now
@@ -133,7 +133,7 @@ def waiting_from(job: JobRow | _Queued, queue: QueueSettings) -> Waiting:
         job.priority,
         job.later_position or job.position,
         read_gang(job.gang if isinstance(job, _Queued) else json.dumps(job.gang), queue),
-        time_limit=longest_hold(limit, job.time_used, job.stop_grace),
+        time_limit=longest_hold(limit, job.time_used, stop_grace(queue, job.stop_grace)),
         preemptible=job.preemptible,
         reserved=job.reserved or job.claiming,
         sweep=job.sweep,

@@ -5,6 +5,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from trainshed_proto.events_pb2 import JobEvent
 from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Outcome
+from trainshed_proto.units import format_duration
 from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.events.attempts import job_fields
 from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_LEADER
@@ -76,5 +77,14 @@ def request_stop(session: AsyncSession, job: JobRow, user: str) -> None:
     elif job.has_unstored_outputs:  # so that it is not queued again once they are stored
         job.attempts[-1].unstored = {"state": JobState.STOPPING, "reason": reason, "reason_code": "stopped"}
     elif job.state in ACTIVE:
-        message = f"{user} asked for a stop. The command has {job.spec['stop_grace']} to exit."
+        message = f"{user} asked for a stop. The command has {format_duration(job.stop_grace)} to exit."
         transition(session, job, JobState.STOPPING, message, Outcome(reason_code="stopped", reason=reason))
+
+
+def request_kill(session: AsyncSession, job: JobRow, user: str) -> None:
+    """A stop without a grace period. It also ends one that has begun."""
+    if job.stop_grace and job.state in (*ACTIVE, JobState.STOPPING):
+        job.stop_grace = 0
+        add_to_timeline(session, job, f"{user} had the command killed at once.")
+        notify(session, WAKE_BRIDGE)
+    request_stop(session, job, user)

@@ -27,7 +27,7 @@ from trainshed_scheduler.state import deletion
 from trainshed_scheduler.state.contact import abandon, silent_replicas
 from trainshed_scheduler.state.secrets import with_room_for, without_stored_credentials
 from trainshed_scheduler.state.tables import TimelineRow
-from trainshed_scheduler.state.transitions import add_to_timeline, request_stop
+from trainshed_scheduler.state.transitions import add_to_timeline, request_kill, request_stop
 from trainshed_scheduler.state.unstored import discard_unstored
 from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
 from trainshed_shared.web.bodies import WrittenBody, written_body
@@ -80,12 +80,14 @@ async def delete_job(job_id: Name, scheduler: Context, caller: SignedCaller) -> 
 async def stop_job(job_id: Name, scheduler: Context, caller: SignedCaller, force: bool = False) -> Job:
     """Send SIGTERM, and kill after the grace period. A job that has ended is left as it is.
 
+    With `force` it is killed at once, also during its grace period. Its log and outputs are still saved.
+
     One that is out of contact waits for its node. With `force` it does not, and loses what is only on that node.
     That includes outputs which wait there for room in the store.
     """
     async with scheduler.database.transaction() as session:
         job = await job_to_change(session, caller, job_id, "stop")
-        request_stop(session, job, caller.name)
+        (request_kill if force else request_stop)(session, job, caller.name)
         if force:
             discard_unstored(session, job, caller.name)
             nodes = [replica.node for replica in silent_replicas(job)]

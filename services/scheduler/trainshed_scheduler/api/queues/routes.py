@@ -11,9 +11,10 @@ from trainshed_proto.queues import NewQueue, Queue, QueueChange, QueueSettings
 from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.queues.queries import find_queue, must_administer, open_to, show_queue
 from trainshed_scheduler.state.events.queues import emit_queue, emit_queues_changes
-from trainshed_scheduler.state.queue_rules import settings_after
-from trainshed_scheduler.state.schema import WAKE_LEADER
-from trainshed_scheduler.state.tables import ClusterRow, JobRow, QueueRow, audiences
+from trainshed_scheduler.state.queries import lock_jobs
+from trainshed_scheduler.state.queue_rules import settings_after, stop_grace
+from trainshed_scheduler.state.schema import WAKE_BRIDGE, WAKE_LEADER
+from trainshed_scheduler.state.tables import AttemptRow, ClusterRow, JobRow, QueueRow, audiences
 from trainshed_shared.database import notify
 from trainshed_shared.paging import Cursor, Limit, decode_cursor, page_of
 from trainshed_shared.web.bodies import WrittenBody, written_body
@@ -23,7 +24,7 @@ from trainshed_shared.web.service import API, SignedCaller
 router = APIRouter(prefix=f"{API}/queues", tags=["queues"])
 
 # These decide what other queues are left with, so a queue's own administrators cannot change them.
-_SHARING = {"quota", "lends", "clusters"}
+_SHARING = {"quota", "lends", "clusters", "max_stop_grace", "max_processes", "max_log_size"}
 _WALLS = {"host_network", "open_addresses"}
 
 
@@ -70,12 +71,14 @@ async def change_queue(name: Name, caller: SignedCaller, changes: WrittenBody, s
         row = await find_queue(session, caller, name, to_change=True)
         must_administer(caller, row, "change it")
         if changes.keys() & _SHARING:
-            caller.must_be_admin("change a queue's quota, lending or clusters")
+            caller.must_be_admin("change a queue's quota, lending, clusters, or limits on grace, processes and logs")
         if changes.keys() & _WALLS:
             caller.must_be_admin("change what a queue's jobs can reach")
         before, row.settings = row.settings, settings_after(row.document, changes)
         if "clusters" in changes:
             await _check_clusters(session, row.settings)
+        if "max_stop_grace" in changes:
+            await _shorten_grace_of_live_jobs(session, row)
         emit_queues_changes(session, row, before, caller.name)
         notify(session, WAKE_LEADER)
         return await show_queue(session, row)
@@ -94,6 +97,13 @@ async def delete_queue(name: Name, scheduler: Context, caller: SignedCaller) -> 
         emit_queue(session, row, "deleted", caller.name)
         await audiences.keep(session, "queue", name, row.users)
         await session.delete(row)
+
+
+async def _shorten_grace_of_live_jobs(session: AsyncSession, queue: QueueRow) -> None:
+    live = select(AttemptRow.job_id).join(JobRow).where(JobRow.queue == queue.name, AttemptRow.finished_at.is_(None))
+    for job in (await lock_jobs(session, list(await session.scalars(live)))).values():
+        job.stop_grace = stop_grace(queue.settings, job.stop_grace)
+    notify(session, WAKE_BRIDGE)
 
 
 async def _check_clusters(session: AsyncSession, settings: QueueSettings) -> None:
