@@ -125,8 +125,9 @@ def test_a_log_that_finds_the_disk_full_drops_its_middle_and_ends_no_job(start, 
     assert sum(text.endswith(b"lines here: the disk was full.") for text in texts_of(job)) == 1
 
 
-def test_a_job_that_takes_the_reserve_is_killed_and_only_its_scratch_files_go(start, disk):
-    command = "echo kept > $TRAINSHED_OUTPUT_DIR/a; sleep 0.5; cat /dev/zero > $TMPDIR/big || true; sleep 600"
+@pytest.mark.parametrize("then", ["sleep 600", "exit 1"])
+def test_a_job_that_takes_the_reserve_is_told_so_and_only_its_scratch_files_go(start, disk, then):
+    command = f"echo kept > $TRAINSHED_OUTPUT_DIR/a; sleep 0.5; cat /dev/zero > $TMPDIR/big || {then}"
     job = start(command, folder=disk / "replica")
     outcome = job.follow()
     assert (outcome.reason_code, "the last 2 MiB of node local" in outcome.reason) == ("disk_reserve", True)

@@ -24,6 +24,7 @@ from trainshed_shared.processes import descendants_of
 _LOOK_SECONDS, _LONGEST_LOOK_SECONDS = 0.2, 1.5
 # Files that others delete can hide a job's growth, so one with a limit is also counted now and then.
 _RECOUNT_SECONDS, _RECOUNT_REST = 2, 50
+_LAST_COUNT_SECONDS = 2
 _SHARE_OF_RESERVE = 1 / 4  # what a job may take of the reserve, so that the neighbours of the one at fault live
 _LOCK = struct.Struct("hhqqi4x")  # struct flock
 
@@ -47,7 +48,7 @@ class DiskWatch:
     def __init__(self, limit: DiskLimit) -> None:
         self.breach: Breach | None = None
         self.slowdown = 1.0
-        self._limit, self._ended = limit, threading.Event()
+        self._limit, self._has_exited, self._is_done = limit, threading.Event(), False
         total, _, self._free = shutil.disk_usage(limit.home)
         self._reserve, self._device = reserve_of(total), Path(limit.home).stat().st_dev
         self._taken = 0  # all that the disk's free space has been seen to fall by, whoever took it
@@ -59,18 +60,27 @@ class DiskWatch:
 
     @contextlib.contextmanager
     def watching(self, root: psutil.Process) -> Iterator[None]:
-        threading.Thread(target=self._watch, args=[root], daemon=True).start()
+        self._thread = threading.Thread(target=self._watch, args=[root], daemon=True)
+        self._thread.start()
         try:
             yield
         finally:
-            self._ended.set()
+            self._is_done = True
+            self._has_exited.set()
             if self._du:
                 self._du.kill()
 
+    def last_breach(self) -> Breach | None:
+        """For a command that has failed, perhaps because it filled the disk before it was caught."""
+        self._has_exited.set()
+        self._thread.join(_LAST_COUNT_SECONDS)
+        return self.breach
+
     def _watch(self, root: psutil.Process) -> None:
-        due_after, due_at = -1.0, 0.0
+        due_after, due_at, was_last = -1.0, 0.0, False
         with self._cache.joined():
-            while not (self.breach or self._ended.is_set()):
+            while not (self.breach or self._is_done or was_last):
+                was_last = self._has_exited.is_set()
                 with contextlib.suppress(OSError):  # such as a node that is out of memory for a moment
                     self._look()
                     if self._taken > due_after or time.monotonic() > due_at:
@@ -81,7 +91,7 @@ class DiskWatch:
                         due_after = taken + self._harmless_growth(count.used, free)
                         rest = max(_RECOUNT_SECONDS * self.slowdown, _RECOUNT_REST * (time.monotonic() - began))
                         due_at = began + rest if self._limit.size else float("inf")
-                self._ended.wait(min(_LOOK_SECONDS * self.slowdown, _LONGEST_LOOK_SECONDS))
+                self._has_exited.wait(min(_LOOK_SECONDS * self.slowdown, _LONGEST_LOOK_SECONDS))
 
     def _look(self) -> None:
         free = shutil.disk_usage(self._limit.home).free
@@ -112,7 +122,7 @@ class DiskWatch:
         return own + (self._cache.charge(self._size_of([cache]), _written_by(processes)) if cache else 0)
 
     def _size_of(self, folders: Sequence[str]) -> int:
-        if not folders or self._ended.is_set():
+        if not folders or self._is_done:
             return 0
         command = [*self._prefix, "du", "-skc", "--", *folders]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as self._du:

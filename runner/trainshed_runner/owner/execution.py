@@ -122,7 +122,7 @@ class Execution:
         if text := lines.close():
             write(text)
         status = self.process.wait() or 0
-        cause = self._cause or self._meters_breach()
+        cause = self._cause or self._meters_breach() or (self._disk.last_breach() if status else None)
         return Exit(status if status >= 0 else 128 - status, cause, time.time(), self._terminated_ns)
 
     def _obey(self, orders: Orders, now: float) -> None:
