@@ -22,7 +22,7 @@ test-frameworks: downloads .venv/installed-server,dev,trainers
 	$(BIN)/pytest tests/frameworks --timeout=1800 --verbose
 
 test-faults: .venv/installed-server,dev
-	FAULT_JOBS=200 $(BIN)/pytest -s tests/deploy/test_random_faults.py
+	FAULT_JOBS=$(or $(FAULT_JOBS),200) $(BIN)/pytest -s tests/deploy/test_random_faults.py
 
 test-kills: .venv/installed-server,dev
 	KILLS=200 $(BIN)/pytest -s tests/runner/test_random_kills.py

@@ -12,6 +12,7 @@ BENCHMARKS = [
     "tracking",
     "planner",
     "recovery",
+    "goodput",
     "memory",
     "console",
 ]

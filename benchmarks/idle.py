@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.results import Result, median_seconds, seconds
 from benchmarks.stacks import printed_by
-from tests.harness import Stack
+from tests.harness import Stack, eventually
 
 SECONDS = 60
 
@@ -27,5 +27,9 @@ def measure(folder: Path) -> Iterator[Result]:
         memory = sum(each.memory_full_info().pss for each in processes)
         yield Result("The idle stack's memory (PSS)", memory / 1e9, "GB", at_most=1.5)
         yield Result("The idle stack's CPU", 100 * used / SECONDS, "% of a core", at_most=5)
+        with stack.client() as client:
+            job = client.jobs.submit({"command": "seq 1000000; sleep 600"})
+            eventually(lambda: [line.text for line in client.logs.read(job.id, tail=1)] == ["1000000"])
+        yield Result("A replica's owner (PSS)", stack.owner(job).memory_full_info().pss / 1e6, "MB", at_most=10)
     finally:
         stack.down()

@@ -19,13 +19,8 @@ echo 1 > /output/checkpoint; trainshed-save; echo saved; sleep 600
 """
 
 
-def cut_the_power(machine: Machine) -> None:
-    machine.unplug()
-    machine.power_off()
-
-
 # A machine whose processes were killed refuses Ray's health checks at once. The other two are silent.
-FAULTS = {"processes killed": Machine.power_off, "power cut": cut_the_power, "cable pulled": Machine.unplug}
+FAULTS = {"processes killed": Machine.power_off, "power cut": Machine.cut_the_power, "cable pulled": Machine.unplug}
 
 
 def printed(client: Client, job_id: str, word: str) -> list[str]:

@@ -114,11 +114,25 @@ class Machine:
         self._power = _hold([*_inside(self.card.pid, "--net"), *unshare, *command])
         [self._init] = psutil.Process(self._power.pid).children()
 
+    @property
+    def boot(self):
+        """Differs each time that it is powered on."""
+        return self._init
+
     def power_off(self):
         """Every process dies at once."""
         if self._power.poll() is None:
             self._init.kill()
             self._power.communicate()
+
+    def cut_the_power(self):
+        """Unlike a machine whose processes were killed, it then answers nothing."""
+        self.unplug()
+        self.power_off()
+
+    def restore_the_power(self):
+        self.power_on()
+        self.plug_in()
 
     def unplug(self):
         _ip(self._network.switch, f"link set {self.name} down")
@@ -166,13 +180,13 @@ class StackOn(Stack):
 
     def __init__(self, machine):
         super().__init__(machine.disk)
-        self.machine, self.cli, self._relay = machine, machine.cli, None
+        self.machine, self.cli, self._relayed_by = machine, machine.cli, None
 
     def up(self, *arguments):
         super().up(*arguments)
         self.public_url = f"https://{self.machine.address}:{self.config['ports']['gateway']}"
-        if not self._relay:
-            self._relay = self.machine.relay(self.config["ports"]["gateway"])
+        if self._relayed_by != self.machine.boot:
+            self._relay, self._relayed_by = self.machine.relay(self.config["ports"]["gateway"]), self.machine.boot
         self.url = f"http://{self._relay}"
         eventually(self.is_ready)
         return self
