@@ -11,7 +11,7 @@ from unittest import mock
 from fastapi import FastAPI
 
 from trainshed_gateway.documentation import merge_documents
-from trainshed_shared.web.bodies import lift_definitions
+from trainshed_shared.web.service import lift_definitions
 
 DOCUMENT = Path(__file__).parents[1] / "proto/openapi.json"
 

@@ -47,7 +47,7 @@ _PLAIN_BASH = (
     "trap '_trainshed_first=$?; [[ $_trainshed_first = 141 || ${BASH_SOURCE-} ]] || exit $_trainshed_first' ERR; "
 )
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
-_STOPS_READING = re.compile(r"head\b.*|[ef]?grep( .*)? -(\w*[qm]\w*|-quiet|-max-count\S*)( .*)?", re.DOTALL)
+_STOPS_READING = re.compile(r"head\b.*|[ef]?grep( .*)? -((?=\w*[qm])\w++|-quiet|-max-count\S*)( .*)?", re.DOTALL)
 _JUMPS = {"exit", "return", "break", "continue"}
 _CANNOT_FAIL = {":", "true", "trap", "let", "read", *_JUMPS}  # or their status does not mean a failure
 

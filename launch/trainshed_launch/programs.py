@@ -75,7 +75,7 @@ def inner_script(command: Command) -> Sequence[str]:
     """For `bash -c SCRIPT NAME ...`, also behind a launcher, the words from SCRIPT on."""
     in_options = False
     for number, word in enumerate(command.words):
-        if in_options and re.fullmatch(r"-[a-z]*c[a-z]*", word):
+        if in_options and re.fullmatch(r"-[abd-z]*c[a-z]*", word):
             return command.words[number + 1 :]
         in_options = bool(_SHELLS.fullmatch(word)) or (in_options and (word[:1] in "-+" or word == "pipefail"))
     return []

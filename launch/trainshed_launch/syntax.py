@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import shlex
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -18,6 +19,7 @@ _COMPOUND = {"subshell", "compound_statement", "function_definition", "case_stat
 _COMPOUND |= {"while_statement", "for_statement", "c_style_for_statement"}
 _STATEMENTS = _SIMPLE | _JOINED | _COMPOUND | {"redirected_statement", "test_command"}
 _MOST_PIPES = 500  # a pipeline's time grows with the square of its length
+_MOST_CPU_SECONDS = 1  # so does that of mending errors, while the longest sound script needs a fraction of this
 _CLAUSES = {"do_group", "elif_clause", "else_clause", "case_item"}
 # The grammar does not know `time` before a compound command, and takes `\cp` for a word of the line before.
 _MISREAD = re.compile(rb"\btime(?= +(?:[{(]|(?:for|while|if)\b))|(?<=\n)\\(?=\w)")
@@ -93,20 +95,29 @@ def _tree(source: bytes) -> "Node":
         raise UnreadableError
     letters = re.sub(rb"[\x80-\xff]", b"x", source)  # the shell gives them no meaning, and the grammar trips on some
     parser, text = _parser_factory()(), bytearray(_MISREAD.sub(lambda found: b" " * len(found[0]), letters))
+    deadline = time.thread_time() + _MOST_CPU_SECONDS
     for _ in range(20):
-        root = parser.parse(bytes(text)).root_node
+        root = _parsed(parser, bytes(text), deadline)
         if not (changes := list(_here_documents(root)) or list(_swallowed_line_ends(root, text))):
             break
         for start, replacement in changes:
             text[start : start + len(replacement)] = replacement
-    if root.has_error or changes or any(map(_joins_backticks, _descendants(root))):
+    if root.has_error or changes or any(_joins_backticks(node, text) for node in _descendants(root)):
         raise UnreadableError
     return root
 
 
-def _joins_backticks(node: "Node") -> bool:
+def _parsed(parser: "Parser", text: bytes, deadline: float) -> "Node":
+    """The parser is fed in pieces. That lets other threads run meanwhile, and the text can end at the deadline."""
+    tree = parser.parse(lambda start, _: text[start : start + 256] if time.thread_time() < deadline else b"")
+    if time.thread_time() >= deadline:
+        raise UnreadableError
+    return tree.root_node
+
+
+def _joins_backticks(node: "Node", source: bytearray) -> bool:
     """Whether the grammar took two backtick substitutions, and the text between them, for one."""
-    text = node.text or b"" if node.type == "command_substitution" else b""
+    text = source[node.start_byte : node.end_byte] if node.type == "command_substitution" else b""
     return text.lstrip().startswith(b"`") and len(re.findall(rb"(?<!\\)`", text)) > 2
 
 

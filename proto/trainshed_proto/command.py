@@ -4,7 +4,8 @@ import re
 
 PLACEHOLDER = "{hyperparameters}"
 
-_QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|])#[^\n]*""", re.DOTALL)
+_QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|(?<![^\s;&|])#[^\n]*""", re.DOTALL)
+_HERE_DOCUMENT = re.compile(r"""<<-?\s*+['"\\]?(\w+)""")
 # They cannot stay in "$@": a sourced script such as Conda's `activate` would get them, and a function would not.
 SET_ASIDE = '_hyperparameters=("$@"); set --; '
 ARGUMENTS = '"${_hyperparameters[@]}"'
@@ -24,11 +25,11 @@ def with_arguments(command: str, *, spelt: str | None = None) -> str:
     if PLACEHOLDER in command:
         raise ValueError(f"Take {PLACEHOLDER} out of the quotes or the comment: each one is quoted for you.")
     bare = bare.rstrip()
-    into_tee = re.search(r"\|&?\s*tee\b[^;&|\n]*\Z", bare)
+    into_tee = re.search(r"\|&?\s*+tee\b[^;&|\n]*+\Z", bare)
     if (
         into_tee
         or _ends_in_subshell(bare)
-        or re.search(r"(?:\A|[;&|\\]|[;\n]\s*(?:done|fi|esac|\}))\Z", bare)
+        or re.search(r"(?:\A|[;&|\\]|[;\n][^\S\n]*+(?:done|fi|esac|\}))\Z", bare)
         or _ends_in_here_document(command, bare)
     ):
         raise ValueError(f"Hyperparameters cannot follow this command. Write {PLACEHOLDER} where they belong.")
@@ -45,11 +46,10 @@ def with_flags(command: str, flags: list[str]) -> str:
 
 def _ends_in_here_document(command: str, bare: str) -> bool:
     """Whether a here-document runs to the command's last line. One that closes earlier is only set-up."""
-    closed = (
-        re.match(r"""<<-?\s*['"\\]?(\w+).*\n(?:.*\n)*?\t*\1\n\s*\S""", command[found.start() : len(bare)])
-        for found in re.finditer(r"(?<!<)<<(?!<)", bare)
-    )
-    return not all(closed)
+    lines = re.finditer(r"(?m)^\t*+(\w++)\n", command[: len(bare)])
+    last_closed_at = {line[1]: line.start() for line in lines}
+    opened = (_HERE_DOCUMENT.match(command, found.start()) for found in re.finditer(r"(?<!<)<<(?!<)", bare))
+    return not all(each and last_closed_at.get(each[1], 0) > each.end() for each in opened)
 
 
 def _ends_in_subshell(bare: str) -> bool:

@@ -21,7 +21,7 @@ _AMOUNTS = {"cpu": "cpu", "memory": "memory_bytes", "disk": "disk_bytes", "gpu":
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _FORMS = {
     "int": (r"[+-]?[0-9]{1,100}", "a whole number"),
-    "float": (r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?", "a number, like 0.5 or 1e-3"),
+    "float": (r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]+)(e[+-]?[0-9]+)?", "a number, like 0.5 or 1e-3"),
     "bool": ("|".join(_TRUTHS), "true or false"),
     "string": (r"(?s).*", "a text"),
 }

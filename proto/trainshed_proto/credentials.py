@@ -72,5 +72,7 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     """Replace each secret with the mask. Masking twice changes nothing, even if a secret is a star."""
     if not (values := list(filter(None, secrets))):
         return text
-    longest_first = sorted([SECRET_MASK, *values], key=len, reverse=True)
-    return re.sub("|".join(map(re.escape, longest_first)), SECRET_MASK, text)
+    between = [text]
+    for value in sorted([SECRET_MASK, *values], key=len, reverse=True):  # a pattern of them would take quadratic time
+        between = [part for each in between for part in each.split(value)]
+    return SECRET_MASK.join(between)

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from trainshed_proto.errors import BadInputError
+from trainshed_proto.limits import JSON_BODY_BYTES
 from trainshed_proto.spec import keys_where
 from trainshed_proto.text import decode_text
 
@@ -17,7 +18,9 @@ _TEXTS = keys_where(lambda key: key.written_as == "text")
 _MAPS_OF_TEXT = keys_where(lambda key: key.written_as == "map_of_text")
 _REPLACED_WHOLE = keys_where(lambda key: key.replaced_whole)
 _SECRETS = keys_where(lambda key: key.secret)
-_MAX_VALUES = 50_000  # aliases can multiply a small file
+_MOST_VALUES, _MOST_CHARACTERS = 50_000, JSON_BODY_BYTES  # with each alias written out
+_DEEPEST = 32  # PyYAML's time for each value grows with its depth
+_TOO_DEEP = "The file is nested too deeply, or an alias refers to itself."
 _PASTING_MISTAKES = (
     (r"^```", "is a Markdown fence. Remove it."),
     (r"^\s*/[/*]", "is not a comment here. Start comments with `#`."),
@@ -75,7 +78,17 @@ def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
 
 
 def _parse_json(text: str) -> object:
-    return json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_without_repeats)
+    document = json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_without_repeats)
+    values = [document]
+    for value in values:  # grows as it goes
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        _check_count(len(values))
+    return document
+
+
+def _check_count(values: int) -> None:
+    if values > _MOST_VALUES:
+        raise BadInputError(f"The file holds more than {_MOST_VALUES:,} values.")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
@@ -89,7 +102,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
 
 def _parse_yaml(text: str) -> object:
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        root = yaml.compose(text, Loader=_Loader)
         return _Converter(text).convert(root, ()) if root else None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
@@ -99,7 +112,7 @@ def _parse_yaml(text: str) -> object:
     except yaml.YAMLError as error:
         raise BadInputError(f"The file is not YAML or JSON: {str(error).splitlines()[0]}.") from None
     except RecursionError:
-        raise BadInputError("The file is nested too deeply, or an alias refers to itself.") from None
+        raise BadInputError(_TOO_DEEP) from None
 
 
 def _likely_mend(text: str, failed_line: int) -> str:
@@ -125,14 +138,29 @@ _Dumper.add_representer(type(None), _Dumper.represent_none)
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a file as soon as it passes a limit, since reading all of it is what takes long."""
+
+    _values = _depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        self._values += 1
+        self._depth += 1
+        _check_count(self._values)
+        if self._depth > _DEEPEST:
+            raise BadInputError(_TOO_DEEP)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+
 class _Converter:
     def __init__(self, text: str) -> None:
-        self._text, self._values = text, 0
+        self._text, self._values, self._characters = text, 0, 0
 
     def convert(self, node: yaml.Node, path: tuple[str, ...]) -> Any:
         self._values += 1
-        if self._values > _MAX_VALUES:
-            raise BadInputError(f"The file holds more than {_MAX_VALUES:,} values.")
+        _check_count(self._values)
         # YAML takes `!word` for a tag, and would drop it without a sign. It keeps no trace of a lone `!`.
         if node.tag.startswith("!") or self._text.startswith("! ", node.start_mark.index):
             raise BadInputError(f"Line {node.start_mark.line + 1}: put a value that starts with `!` in quotes.")
@@ -141,10 +169,19 @@ class _Converter:
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, (*path, "")) for item in node.value]
         verbatim = len(path) > 1 and path[-2] in _MAPS_OF_TEXT and node.value != ""
-        return None if node.tag.endswith(":null") and not verbatim else node.value
+        return None if node.tag.endswith(":null") and not verbatim else self._counted(node.value)
+
+    def _counted(self, text: str) -> str:
+        self._characters += len(text)
+        if self._characters > _MOST_CHARACTERS:
+            raise BadInputError(
+                f"With its aliases written out, the file holds more than {_MOST_CHARACTERS:,} characters. "
+                "Put long values in a file beside the code."
+            )
+        return text
 
     def _mapping(self, node: yaml.MappingNode, path: tuple[str, ...]) -> Document:
-        inherited: Document = {}
+        sources: list[Document] = []
         pairs = []
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
@@ -153,7 +190,8 @@ class _Converter:
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if not isinstance(source, yaml.MappingNode):
                         raise BadInputError(f"Line {key.start_mark.line + 1}: `<<` takes a mapping.")
-                    inherited = self.convert(source, path) | inherited
+                    sources.append(self.convert(source, path))
             else:
-                pairs.append((key.value, self.convert(value, (*path, key.value))))
+                pairs.append((self._counted(key.value), self.convert(value, (*path, key.value))))
+        inherited = {key: value for source in reversed(sources) for key, value in source.items()}
         return inherited | _without_repeats(pairs)

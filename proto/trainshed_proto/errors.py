@@ -1,11 +1,15 @@
 """Errors, as exceptions in Python and as RFC 9457 problems over HTTP."""
 
 import contextlib
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from http import HTTPStatus
 
 from pydantic import BaseModel, Field
+
+MOST_FIELD_ERRORS = 20
+_LONGEST_GUESSED, _MOST_COMPARED = 100, 20
 
 
 class FieldError(BaseModel):
@@ -118,5 +122,10 @@ def blaming(field: str) -> Iterator[None]:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
-    close = get_close_matches(word.lower(), list(known), n=1)
+    if len(word) > _LONGEST_GUESSED:
+        return ""
+    # The true comparison can take cubic time, so only the likeliest by a linear one get it.
+    word = word.lower()
+    likeliest = heapq.nlargest(_MOST_COMPARED, known, lambda each: SequenceMatcher(None, each, word).quick_ratio())
+    close = get_close_matches(word, likeliest, n=1)
     return f" Did you mean `{close[0]}`?" if close else ""

@@ -1,5 +1,6 @@
 """Field types that several contracts share."""
 
+import itertools
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
-from trainshed_proto.errors import did_you_mean
+from trainshed_proto.errors import MOST_FIELD_ERRORS, did_you_mean
 from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.paths import check_path
 from trainshed_proto.units import parse_duration
@@ -46,8 +47,7 @@ class Strict(BaseModel):
                 loc=(str(key),),
                 input=None,
             )
-            for key in data
-            if key not in cls.model_fields
+            for key in itertools.islice((key for key in data if key not in cls.model_fields), MOST_FIELD_ERRORS)
         ]
         if unknown:
             raise ValidationError.from_exception_data(cls.__name__, unknown)
@@ -115,7 +115,8 @@ def by_shape(*keys: str, advice: str) -> Discriminator:
             value = type(value).model_fields
         if isinstance(value, dict):
             written = [key for key in keys if key in value]
-            misspelt = [key for key in keys if any(did_you_mean(str(word), [key]) for word in value)]
+            words = list(itertools.islice(value, MOST_FIELD_ERRORS))
+            misspelt = (key for key in keys if any(did_you_mean(str(word), [key]) for word in words))
             return next((f"[{key}]" for key in written or misspelt), None)
         return None if isinstance(value, list) else "[text]"
 

@@ -80,6 +80,7 @@ class JobSelection(BaseModel):
     sweep: str | None = None
     tags: list[str] = []
     ran_after: datetime | None = None
+    with_hyperparameters: bool = True
 
 
 class JobBrief(BaseModel):

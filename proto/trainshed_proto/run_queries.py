@@ -15,7 +15,7 @@ Key = Annotated[Text, text_of(at_least=1, at_most=2000)]
 JobIds = Annotated[list[Name], Field(max_length=1000), AfterValidator(lambda ids: list(dict.fromkeys(ids)))]
 
 _SIGNS = {"==": "eq", "!=": "ne", "<=": "le", ">=": "ge", "=": "eq", "<": "lt", ">": "gt", "~": "contains"}
-_COLUMN = r"(?:(?P<of>last|min|max)\((?P<metric>.+)\)|(?P<hyperparameter>[^=!<>~()]+?))"
+_COLUMN = r"(?:(?P<of>last|min|max)\((?P<metric>.+)\)|(?P<hyperparameter>[^=!<>~()]*[^=!<>~()\s]))"
 
 
 class Column(Strict):

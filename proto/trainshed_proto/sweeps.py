@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -30,14 +31,15 @@ class NewSweep(Strict):
             raise ValueError(f"That makes {count:,} jobs, and a sweep has at most {MOST_JOBS}. Give fewer values.")
         return self
 
-    def combinations(self) -> list[dict[str, Any]]:
+    def combinations(self) -> Iterator[dict[str, Any]]:
         """The overrides for each job of the sweep."""
-        pairs = itertools.product(_combinations(self.hyperparameters), _combinations(self.env))
-        return [{"hyperparameters": hyperparameters, "env": env} for hyperparameters, env in pairs]
+        for hyperparameters in _combinations(self.hyperparameters):
+            for env in _combinations(self.env):
+                yield {"hyperparameters": hyperparameters, "env": env}
 
 
-def _combinations(grid: dict[str, list[str]]) -> list[dict[str, str]]:
-    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+def _combinations(grid: dict[str, list[str]]) -> Iterator[dict[str, str]]:
+    return (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
 
 
 class Sweep(BaseModel):

@@ -1,12 +1,13 @@
 """Turns Pydantic's validation errors into ones that name the field and say how to fix it."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from trainshed_proto.errors import BadInputError, FieldError, did_you_mean
+from trainshed_proto.errors import MOST_FIELD_ERRORS, BadInputError, FieldError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -32,8 +33,8 @@ def validate(model: type[Model], data: object) -> Model:
 
 
 def explain(findings: Iterable[Mapping[str, Any]]) -> BadInputError:
-    errors = [FieldError(field=_field(finding["loc"]), message=_message(finding)) for finding in findings]
-    return BadInputError.of(errors[:20])
+    first = itertools.islice(findings, MOST_FIELD_ERRORS)
+    return BadInputError.of([FieldError(field=_field(finding["loc"]), message=_message(finding)) for finding in first])
 
 
 def _field(location: Iterable[str | int]) -> str:

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -76,7 +77,7 @@ class Site:
         """What a name stands for: its own mapping, else its namesake in `here`, else the longest matching pattern's."""
         targets = {each.source: each.target for each in self.mappings if each.kind == kind}
         namesake = name if name in here else next((each for each in here if each.lower() == name.lower()), None)
-        patterns = [source for source in targets if re.fullmatch(re.escape(source).replace(r"\*", ".*"), name)]
+        patterns = [source for source in targets if fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", source))]
         target = targets.get(name) or namesake or targets.get(max(patterns, key=len, default=""))
         if target is None:
             raise UnmappedError(kind, name)

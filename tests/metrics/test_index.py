@@ -1,6 +1,7 @@
 """The index against a plain dictionary, on streams that are written straight to the store."""
 
 import asyncio
+import json
 import random
 from datetime import UTC, datetime
 
@@ -10,6 +11,7 @@ from pydantic import SecretStr
 from trainshed_deploy.stack.home import Home
 from trainshed_metrics.context import Metrics
 from trainshed_metrics.index.indexer import catch_up
+from trainshed_metrics.runs.curve_replies import as_json
 from trainshed_metrics.runs.curves import Wanted, read_curves
 from trainshed_metrics.runs.table import runs_of
 from trainshed_proto.launch import ReplicaId
@@ -44,8 +46,9 @@ class Streams:
 
     async def check(self, expected):
         await asyncio.gather(*(catch_up(self.metrics, [self.job]) for _ in range(2)))
-        [curve] = await read_curves(self.metrics, [self.job], Wanted([], "step", 0))
-        assert list(zip(curve.x.tolist(), curve.values.tolist(), strict=True)) == sorted(expected.items())
+        curves = await read_curves(self.metrics, [self.job], Wanted([], "step", 0), "ada")
+        [curve] = json.loads(b"".join(as_json(curves, "step")))["items"]
+        assert list(zip(curve["x"], curve["values"], strict=True)) == sorted(expected.items())
         [run] = await runs_of(self.metrics, [self.job])
         summary = [run["metrics"]["loss"][key] for key in ("last", "min", "max", "points")]
         assert summary == [expected[max(expected)], min(expected.values()), max(expected.values()), len(expected)]

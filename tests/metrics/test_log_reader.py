@@ -117,3 +117,14 @@ def test_only_the_first_line_of_a_later_attempt_is_marked(backward, limit):
     logs = [MemoryLog([(1, "a")]), MemoryLog([(3, "c")], 2), MemoryLog([(2, "b"), (4, "d")], 2, index=1)]
     assert asyncio.run(marked(logs)) == {"b": "--- Attempt 2 ---"}
     assert asyncio.run(marked(logs[1:])) == {}
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_many_logs_share_one_buffer_and_lose_no_long_line(backward):
+    lines = [(time, "训" * 16_000 if time % 300 == 0 else "x" * 100) for time in range(1, 1000)]
+    logs = [MemoryLog(lines, index=index) for index in range(64)]
+    with mock.patch.object(MemoryLog, "read", autospec=True, side_effect=MemoryLog.read) as read:
+        page(logs, limit=1, backward=backward)
+    assert sum(end - start for (_, start, end), _ in read.call_args_list) <= 2**20
+    expected = [text for _, text in lines for _ in logs]
+    assert all_pages(logs, 10_000, backward=backward) == (expected[::-1] if backward else expected)

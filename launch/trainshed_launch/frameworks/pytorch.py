@@ -14,7 +14,7 @@ from trainshed_proto.spec import JobSpec
 _LAUNCHER = re.compile(r"(?<![\w.=-])(torchrun|torch\.distributed\.(?:run|launch)|accelerate[ -]launch)(?![\w./-])")
 _PROCESSES_OPTION = re.compile(r"--nproc[-_]per[-_]node[= ]+([1-9][0-9]{0,3})\b")
 # Among torchrun's own options, which come before the script.
-_STANDALONE = re.compile(r"(?:torchrun|torch\.distributed\.run)\s+(?:(?!\S*\.py\s)[^\s;&|]+\s+)*?--standalone(?!\S)")
+_OWN_OPTIONS = re.compile(r"(?:torchrun|torch\.distributed\.run)((?:\s++(?!\S*\.py\s)[^\s;&|]++)++)")
 
 
 def _arrange(launch: Launch, launch_spec: LaunchSpec, root: PurePosixPath) -> LaunchSpec:
@@ -67,7 +67,8 @@ def _check(spec: JobSpec) -> None:
             "processes_per_replica",
             f"`{found[1]}` starts the processes itself. Remove this key, or run the script with plain `python`.",
         )
-    if replicas_in(spec, "worker") > 1 and _STANDALONE.search(spec.command_of("worker")):
+    options = " ".join(_OWN_OPTIONS.findall(spec.command_of("worker"))).split()
+    if replicas_in(spec, "worker") > 1 and "--standalone" in options:
         raise BadInputError.at(
             "command", "With `--standalone` each replica would train by itself. Remove it, and any `--nnodes`."
         )

@@ -32,7 +32,7 @@ _NOISE = re.compile(
     r"tensorboard|tb|(tb_|lightning_)?logs?|runs|summar(y|ies)|version_\d+|.*(\d{8}|\d\d[-:]\d\d[-:]\d\d).*"
 )
 # Hugging Face's Trainer logs to OUTPUT_DIR/runs/Jan02_17-00-00_HOST, and that folder is often named after the job.
-_OUTPUT_DIR = re.compile(r"/.*(?=/runs/[^/]+\d\d_\d\d-\d\d-\d\d_)")
+_OUTPUT_DIR = re.compile(r"\A([^/]*)/.*(?=/runs/[^/]+\d\d_\d\d-\d\d-\d\d_)")
 
 
 @dataclass(eq=False)
@@ -157,7 +157,7 @@ class EventFiles:
 
 
 def _label(folder: str) -> str:
-    volume, *parts = _OUTPUT_DIR.sub("", folder).split("/")
+    volume, *parts = _OUTPUT_DIR.sub(r"\1", folder).split("/")
     if volume == "code" and parts and parts[0] in _HYDRA_FOLDERS:
         del parts[0]
     return "/".join(part for part in parts if not _NOISE.fullmatch(part))[-500:]

@@ -15,7 +15,7 @@ from trainshed_proto.errors import BadInputError, TrainshedError
 from trainshed_proto.runs import spelt
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SIGNED_NUMBER = re.compile(r"[+-](\d++\.?\d*+|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_csv(destination: PathLike | TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +54,11 @@ class IgnoreRules:
             lines = map(_exact, decode_text(file.read_bytes()).split("\n"))
         except BadInputError as error:
             raise BadInputError(f"{file}: {error.detail}") from None
-        return IgnoreRules((*self.layers, (base, GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))))
+        return IgnoreRules((*self.layers, (base, _spec_of(filter(_is_pattern, lines)))))
+
+
+def _spec_of(lines: Iterable[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(lines, backend="simple")  # else what is installed would choose the syntax
 
 
 def _exact(line: str) -> str:
@@ -72,7 +77,7 @@ def _exact(line: str) -> str:
 
 def _is_pattern(line: str) -> bool:
     try:
-        GitIgnoreSpec.from_lines([line])
+        _spec_of([line])
     except ValueError:
         return False  # git passes over these too
     return True

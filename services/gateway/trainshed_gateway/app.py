@@ -110,7 +110,7 @@ def create_app() -> FastAPI:
             prometheus.router,
         ],
     )
-    app.state.gateway = gateway
+    app.state.gateway, app.state.stall_timeout = gateway, settings.stall_timeout
     app.add_api_route(f"{API}/{{rest:path}}", proxy.forward, methods=METHODS, include_in_schema=False)
     documentation.serve_assets(app)
     serve_console(app)

@@ -48,7 +48,7 @@ def _check_length(scope: Scope, length: int) -> None:
         raise TooLargeError(f"This request's body may be at most {format_size(policy.body_limit)}.{mend}")
 
 
-async def readings_of(body: bytes) -> list[Document]:
+async def readings_of(body: bytes, user: str) -> list[Document]:
     """Parse the body both ways that a route might: as JSON, and as a file that a user wrote.
 
     Each parser takes some bodies that the other refuses. If both fail, the service refuses the body or ignores it.
@@ -57,5 +57,5 @@ async def readings_of(body: bytes) -> list[Document]:
     with contextlib.suppress(ValueError, RecursionError):
         readings.append(json.loads(body))
     with contextlib.suppress(BadInputError):
-        readings.append(await read_document(body))
+        readings.append(await read_document(body, user))
     return [reading for reading in readings if reading and isinstance(reading, dict)]

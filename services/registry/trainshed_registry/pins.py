@@ -38,6 +38,7 @@ from trainshed_shared.artifacts.credentials import SEARCH_BYTES, packed_credenti
 from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.database import Database, notify
 from trainshed_shared.identity import Caller
+from trainshed_shared.web.long_work import run_for
 from trainshed_shared.web.service import InternalCaller
 
 router = APIRouter(prefix="/internal", include_in_schema=False)
@@ -118,7 +119,7 @@ class _Pinner:
             pinned.inputs.pretrained = [await self._weights(session, source) for source in spec.pretrained]
         await self._withhold_credentials_from_weights()
         with blaming("pretrained"):
-            await asyncio.to_thread(select_parts, self._registry.store, pinned.inputs.pretrained)
+            await run_for(self._caller.name, select_parts, self._registry.store, pinned.inputs.pretrained)
         access = await storage_access(self._registry, self._caller, spec)
         pinned.inputs, pinned.credentials = access.added_to(pinned.inputs), access.credentials
         if spec.environment:

@@ -21,11 +21,12 @@ def fetch(store: BlobStore, items: Iterable[Chunk | Other]) -> Iterator[bytes | 
     batch: list[Chunk | Other] = []
     size = 0
     for item in items:
-        batch.append(item)
-        size += item.location.size if isinstance(item, Chunk) else 0
-        if size >= CHUNK_BYTES or len(batch) >= BATCH_ITEMS:
+        own = item.location.size if isinstance(item, Chunk) else 0
+        if size + own > CHUNK_BYTES or len(batch) >= BATCH_ITEMS:
             yield from _fetch_batch(store, batch)
             batch, size = [], 0
+        batch.append(item)
+        size += own
     yield from _fetch_batch(store, batch)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 
@@ -11,13 +12,16 @@ from msgspec.structs import replace
 from trainshed_proto.errors import BadInputError, did_you_mean
 from trainshed_proto.files import ArtifactPart
 from trainshed_proto.globs import glob_matcher
-from trainshed_proto.limits import LINK_HOPS
+from trainshed_proto.limits import LINK_HOPS, PATH_BYTES, UPLOAD_BYTES, UPLOAD_FILES
 from trainshed_proto.paths import is_within, link_destination, path_order
+from trainshed_proto.units import format_size
 from trainshed_shared.artifacts.manifest import Entry, read_manifest
 from trainshed_shared.store import BlobStore
 
 _WEIGHTS = re.compile(r"\.(pth?|tar|ckpt|safetensors|keras|h5|npz|pkl)\Z|model.*\.bin\Z")
 _TRAINING_STATE = re.compile("optim|sched|rng|scaler")
+_ADDED_BY_LINKS = 100_000  # or as many as the artifact has, if that is more
+_MOST_MATCHES = 5_000_000  # each glob is tried on each file
 
 
 def select_parts(store: BlobStore, parts: Sequence[ArtifactPart], globs: Sequence[str] = ()) -> list[Entry]:
@@ -32,15 +36,24 @@ def select_parts(store: BlobStore, parts: Sequence[ArtifactPart], globs: Sequenc
             for entry in read_manifest(store, part.artifact.manifest)
             if entry.path not in part.withheld
         }
-        found = list(_resolved(entries, _through_links(entries, part.path), posixpath.basename(part.path), LINK_HOPS))
+        found = _Tree(entries).resolved(_through_links(entries, part.path), posixpath.basename(part.path))
         if not found:
             raise BadInputError(f"There is no file or folder {part.path!r}.{_hint(part.path, list(entries))}")
+        if len(globs) * len(found) > _MOST_MATCHES:
+            raise BadInputError(
+                f"Among {len(found):,} files, give at most {_MOST_MATCHES // len(found)} paths or globs."
+            )
         chosen += _named(found, entries, part.path, globs)
+        if len(chosen) > UPLOAD_FILES:
+            raise BadInputError(f"Weights have at most {UPLOAD_FILES:,} files. Give a `path`, to take only a part.")
     chosen.sort(key=lambda entry: path_order(entry.path))
     for entry, following in itertools.pairwise(chosen):
         if is_within(following.path, entry.path):
             raise BadInputError(f"Two sources both have {entry.path!r}. Give each a `path`, to take only a part.")
-    return _matching(chosen, globs)
+    chosen = _matching(chosen, globs)
+    if (size := sum(entry.size for entry in chosen)) > UPLOAD_BYTES:
+        raise BadInputError(f"These files hold {format_size(size)}, and weights at most {format_size(UPLOAD_BYTES)}.")
+    return chosen
 
 
 def _named(found: list[Entry], entries: dict[str, Entry], path: str, globs: Sequence[str]) -> list[Entry]:
@@ -102,18 +115,55 @@ def _through_links(entries: dict[str, Entry], path: str) -> str:
     return path
 
 
-def _resolved(entries: dict[str, Entry], source: str, name: str, hops: int) -> Iterator[Entry]:
-    within = (
-        [entries[source]] if source in entries else [each for each in entries.values() if is_within(each.path, source)]
-    )
-    for entry in within:
-        path = posixpath.join(name, entry.path[len(source) :].lstrip("/")).rstrip("/")
-        if entry.type != "link":
-            yield replace(entry, path=path)
-        elif (
-            hops and (target := link_destination(entry.path, entry.target or "")) and not is_within(entry.path, target)
-        ):
-            yield from _resolved(entries, target, path, hops - 1)
+class _Tree:
+    """An artifact's entries, with each link replaced by what it names."""
+
+    def __init__(self, entries: dict[str, Entry]) -> None:
+        self._entries, self._paths = entries, list(entries)  # in `path_order`, as manifests are
+        self._most_added = max(_ADDED_BY_LINKS, len(entries))
+        self._visits: dict[tuple[str, int], int] = {}
+
+    def resolved(self, source: str, name: str) -> list[Entry]:
+        """What lies at `source`, moved to `name`. It is counted first, since a few links can make millions."""
+        self._count(source, LINK_HOPS, len(self._within(source)) + self._most_added)
+        return list(self._resolved(source, name, LINK_HOPS))
+
+    def _count(self, source: str, hops: int, most: int) -> int:
+        if (source, hops) not in self._visits:
+            count = 0
+            for entry in self._within(source):
+                count += 1 + (self._count(target, hops - 1, most) if hops and (target := _target_of(entry)) else 0)
+                if count > most:
+                    raise BadInputError(
+                        f"Its links, such as those at {entry.path!r}, add more than {self._most_added:,} files. "
+                        "Give a `path`, to take only a part."
+                    )
+            self._visits[source, hops] = count
+        return self._visits[source, hops]
+
+    def _resolved(self, source: str, name: str, hops: int) -> Iterator[Entry]:
+        for entry in self._within(source):
+            path = posixpath.join(name, entry.path[len(source) :].lstrip("/")).rstrip("/")
+            if len(path.encode()) > PATH_BYTES:
+                raise BadInputError(f"Links make the path {path[:60]!r}... longer than {PATH_BYTES:,} bytes.")
+            if entry.type != "link":
+                yield replace(entry, path=path)
+            elif hops and (target := _target_of(entry)):
+                yield from self._resolved(target, path, hops - 1)
+
+    def _within(self, source: str) -> list[Entry]:
+        if source in self._entries:
+            return [self._entries[source]]
+        if not source:
+            return list(self._entries.values())
+        start, end = (bisect_left(self._paths, path_order(source) + mark, key=path_order) for mark in "\0\1")
+        return [self._entries[path] for path in self._paths[start:end]]
+
+
+def _target_of(entry: Entry) -> str | None:
+    """Where a link leads, unless that is outside the artifact or above the link."""
+    target = link_destination(entry.path, entry.target or "") if entry.type == "link" else None
+    return target if target and not is_within(entry.path, target) else None
 
 
 def _hint(wanted: str, paths: list[str]) -> str:

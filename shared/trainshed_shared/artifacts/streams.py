@@ -44,13 +44,15 @@ def read_range(store: BlobStore, parts: Iterable[Part], start: int, end: int) ->
                 yield part
             position += size_of(part)
 
-    # Tiny blocks are joined, since each costs a hop between threads.
-    pending: list[bytes] = []
-    size = 0
+    # Tiny blocks are joined, since each costs a hop between threads. A large one is not, which would copy it.
+    pending = bytearray()
     for data in fetch(store, overlapping()):
-        pending.append(data[cuts.popleft()])
-        size += len(pending[-1])
-        if size >= MIB:
-            yield b"".join(pending)
-            pending, size = [], 0
-    yield b"".join(pending)
+        block = data[cuts.popleft()]
+        if len(block) < MIB:
+            pending += block
+        if pending and max(len(pending), len(block)) >= MIB:
+            yield bytes(pending)
+            pending.clear()
+        if len(block) >= MIB:
+            yield block
+    yield bytes(pending)

@@ -100,7 +100,7 @@ class Connection:
         if not challenge.lower().startswith("bearer"):
             self._authorization = basic
             return
-        fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        fields = dict(re.findall(r'\b(\w+)="([^"]*)"', challenge))
         realm = httpx.URL(fields.get("realm", ""))
         if realm.scheme != "https" and not (self._local and is_loopback(realm.host)):
             raise BadInputError(f"The registry {self._image.registry} asks for a login without TLS. Turn TLS on there.")

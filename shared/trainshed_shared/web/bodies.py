@@ -6,22 +6,23 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from pydantic import BaseModel
-from starlette.concurrency import run_in_threadpool
 
 from trainshed_proto.documents import Document, parse_document
 from trainshed_proto.limits import KIB
+from trainshed_shared.web.long_work import run_for
+from trainshed_shared.web.service import SignedCaller
 
 _REFERENCE = "#/components/schemas/{model}"
 
 
-async def _document(request: Request) -> Document:
-    return await read_document(await request.body())
+async def _document(request: Request, caller: SignedCaller) -> Document:
+    return await read_document(await request.body(), caller.name)
 
 
-async def read_document(body: bytes) -> Document:
+async def read_document(body: bytes, user: str) -> Document:
     if _is_short_json(body):
         return parse_document(body)
-    return await run_in_threadpool(parse_document, body) if body.strip() else {}
+    return await run_for(user, parse_document, body) if body.strip() else {}
 
 
 def _is_short_json(body: bytes) -> bool:
@@ -43,10 +44,3 @@ def written_body(model: type[BaseModel] | None) -> dict[str, Any]:
         definitions[model.__name__] = own
     content = {media: {"schema": schema} for media in ("application/json", "application/yaml")}
     return {"requestBody": {"required": model is not None, "content": content}, "x-schemas": definitions}
-
-
-def lift_definitions(document: dict[str, Any]) -> dict[str, Any]:
-    for item in document["paths"].values():
-        for operation in item.values():
-            document["components"]["schemas"] |= operation.pop("x-schemas", {})
-    return document

@@ -1,4 +1,8 @@
-"""Serves applications with uvicorn."""
+"""Serves applications with uvicorn.
+
+One that faces clients sets `state.stall_timeout`. The others must not: behind a relay's buffers, a slow reader looks
+like one that has stopped.
+"""
 
 import asyncio
 import contextlib
@@ -6,10 +10,10 @@ import socket
 from collections.abc import AsyncIterator, Callable, Generator
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
 
 from trainshed_proto.errors import ConflictError
 from trainshed_shared.loops import wait_for
@@ -18,18 +22,18 @@ from trainshed_shared.settings import ListenerSettings
 _LAST_BYTES_SECONDS = 1
 
 
-def serve(app: ASGIApp, settings: ListenerSettings, port: int, *, also_plain_at: str | None = None) -> None:
+def serve(app: Starlette, settings: ListenerSettings, port: int, *, also_plain_at: str | None = None) -> None:
     """Serve until SIGTERM or SIGINT. `also_plain_at` is a second address, where the same port has no TLS."""
     server = _Server(_configure(app, settings))
     if also_plain_at:
         plain = _configure(app, settings.model_copy(update={"tls_cert": None, "tls_key": None}), lifespan="off")
         server = _Host(server.config, partial(_Guest, plain, also_plain_at, port))
-    with _bind(settings.listen_host, port) as listener:
+    with _bind(server.config, settings.listen_host, port) as listener:
         server.run([listener])
 
 
 @contextlib.asynccontextmanager
-async def listening(app: ASGIApp, settings: ListenerSettings, host: str, port: int) -> AsyncIterator[None]:
+async def listening(app: Starlette, settings: ListenerSettings, host: str, port: int) -> AsyncIterator[None]:
     """Serves another application, on a port of its own, in a process that `serve` runs."""
     guest = _Guest(_configure(app, settings, lifespan="off", ws="none"), host, port)
     try:
@@ -38,10 +42,13 @@ async def listening(app: ASGIApp, settings: ListenerSettings, host: str, port: i
         await guest.stop()
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def _bind(config: uvicorn.Config, host: str, port: int) -> socket.socket:
     """Bind a socket without listening, so that it refuses connections until its server has started."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    if seconds := getattr(cast(Starlette, config.app).state, "stall_timeout", None):
+        # Each connection inherits it. The kernel ends one that is not read, where `close` would wait to flush.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * seconds))
     try:
         listener.bind((host, port))
     except OSError as error:
@@ -85,7 +92,7 @@ class _Server(uvicorn.Server):
 class _Guest(_Server):
     def __init__(self, config: uvicorn.Config, host: str, port: int) -> None:
         super().__init__(config)
-        listener = _bind(host, port)
+        listener = _bind(config, host, port)
         listener.listen()
         self._serving = asyncio.create_task(self.serve([listener]))
 
@@ -112,7 +119,7 @@ class _Host(_Server):
         await guest.stop()
 
 
-def _configure(app: ASGIApp, settings: ListenerSettings, **options: Any) -> uvicorn.Config:
+def _configure(app: Starlette, settings: ListenerSettings, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         ssl_certfile=settings.tls_cert,

@@ -14,7 +14,7 @@ import remote_shell  # type: ignore[import-not-found]  # in a job it lies beside
 
 _LAUNCHER = re.compile(
     r"(?<![\w.=-])(mpirun|mpiexec|orterun|prterun|horovodrun)(?![\w/-]|\.py)"
-    r"|(^|[\n;&|(])\s*(\w+=\S*\s+|exec\s+)*deepspeed\s"  # only as a command: the word is a common argument too
+    r"|(^|[\n;&|(])[^\S\n]*(\w+=\S*\s+|exec\s+)*deepspeed\s"  # only as a command: the word is a common argument too
 )
 _RANK_VARIABLE = re.compile(rb"(?:^|\0)(OMPI_COMM_WORLD_RANK|PMI_RANK|HOROVOD_RANK)=")
 _SHELLS = ("bash", "sh", "dash", "zsh")
@@ -26,7 +26,7 @@ def launches_ranks(command: str) -> bool:
     for word in re.findall(r"[\w./-]+", command):
         with contextlib.suppress(OSError):
             if Path(word).is_file() and (word.endswith(".sh") or _has_shell_shebang(Path(word))):
-                texts.append(re.sub(r"(?m)^\s*#.*", "", Path(word).read_text(errors="replace")))
+                texts.append(re.sub(r"(?m)^[ \t]*#.*", "", Path(word).read_text(errors="replace")))
     return any(map(_LAUNCHER.search, texts))
 
 

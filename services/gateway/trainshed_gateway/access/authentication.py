@@ -34,7 +34,7 @@ async def authenticate(request: HTTPConnection, gateway: Context) -> Credential:
             await open_entry(session, request, credential.caller.name, credential.id)
     if effect.writes and credential.caller.read_only:
         raise ForbiddenError("This key is read-only. Use another to change things.", code="read_only")
-    request.state.credential = credential
+    request.state.credential, request.state.user = credential, credential.caller.name
     return credential
 
 

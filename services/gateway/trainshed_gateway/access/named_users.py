@@ -17,7 +17,7 @@ _NAME = TypeAdapter(Name)
 
 
 async def check_named_users(request: Request, fields: Sequence[str], database: Database) -> None:
-    readings = await readings_of(await request.body()) if fields else []
+    readings = await readings_of(await request.body(), request.state.user) if fields else []
     for field in fields:
         if names := [name for reading in readings for name in names_at(reading, field)]:
             async with database.transaction() as session:

@@ -93,7 +93,7 @@ class _Exchange:
 
     async def complete(self, status: int, answer: bytes = b"") -> None:
         if entry := self._state.pop("audit_entry", None):
-            readings = await readings_of(self._request) if status < 400 else []
+            readings = await readings_of(self._request, self._state.get("user", "")) if status < 400 else []
             details = details_of(readings[0] if readings else {}, status, answer[:_ANSWER_BYTES])
             try:
                 async with self._database.transaction() as session:

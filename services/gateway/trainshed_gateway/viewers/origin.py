@@ -19,7 +19,7 @@ _COOKIE = "trainshed_viewer"
 
 def create_origin(gateway: Gateway) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
-    app.state.gateway = gateway
+    app.state.gateway, app.state.stall_timeout = gateway, gateway.settings.stall_timeout
     app.add_api_route(f"{PAGES}/{{viewer_id}}/{{rest:path}}", _page, methods=METHODS)
     app.add_api_route(f"{PAGES}/{{viewer_id}}", _page, methods=METHODS)
     for kind in (TrainshedError, HTTPException):

@@ -27,7 +27,7 @@ class Upkeep:
 
     async def index_recent_jobs(self) -> None:
         began = now()
-        recent = JobSelection(ran_after=self._swept_at - timedelta(minutes=1))
+        recent = JobSelection(ran_after=self._swept_at - timedelta(minutes=1), with_hyperparameters=False)
         for job in [job for job in await self._metrics.briefs(_OURSELVES, recent) if job.replicas]:
             try:
                 await catch_up(self._metrics, [job])
@@ -46,7 +46,8 @@ class Upkeep:
             indexed = list(await session.scalars(select(JobRow.id)))
         for start in range(0, len(indexed), _ASKED_AT_ONCE):
             asked = indexed[start : start + _ASKED_AT_ONCE]
-            existing = {job.id for job in await self._metrics.briefs(_OURSELVES, JobSelection(jobs=asked))}
+            selection = JobSelection(jobs=asked, with_hyperparameters=False)
+            existing = {job.id for job in await self._metrics.briefs(_OURSELVES, selection)}
             await forget(self._metrics, [job_id for job_id in asked if job_id not in existing])
 
 

@@ -12,12 +12,13 @@ from trainshed_metrics.context import Metrics
 from trainshed_metrics.logs.reader import Log, LogReader
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.jobs import Job
+from trainshed_proto.limits import KIB
 from trainshed_proto.logs import LogLine, growth_subject
 from trainshed_shared.identity import Caller
 from trainshed_shared.loops import wait_for
 
 _LINES = TypeAdapter(list[LogLine])
-_BATCH = 2000
+_BATCH, _BATCH_BYTES = 2000, 128 * KIB  # it stays in memory while the follower does not read
 _KEEP_ALIVE_SECONDS = 15
 _SILENCE_SECONDS = 5  # NATS may be down
 _RECHECK_SECONDS = 10  # even if the log never pauses: the job may have been hidden from the caller
@@ -49,7 +50,7 @@ async def follow(
             while True:
                 reader = LogReader(await open_logs(job), cursor, secrets=secrets)
                 while await reader.has_more():
-                    lines = [record.to_line() for record in await reader.read(_BATCH, search)]
+                    lines = [record.to_line() for record in await reader.read(_BATCH, search, _BATCH_BYTES)]
                     cursor, spoke_at = reader.cursor, time.monotonic()
                     yield format_sse_event(event="lines", id=cursor, data_str=_LINES.dump_json(lines).decode())
                 if job.state.finished:  # it had ended before this reading began, so nothing is missing

@@ -13,6 +13,7 @@ from trainshed_proto.logs import STAMP_BYTES, LogLine
 from trainshed_shared.paging import decode_cursor, encode_cursor
 
 _WINDOW_BYTES = 512 * KIB  # more than the longest record
+_BUFFERED_BYTES, _LEAST_WINDOW_BYTES = 1024 * KIB, 16 * KIB  # the logs of one reader share the first
 _CURSOR_PART = r"[0-9]{1,9}\.[\w-]+=[0-9]{1,18}"
 _STAMP = re.compile(rb"[0-9]{13} ")
 
@@ -54,8 +55,9 @@ class LogReader:
     ) -> None:
         self._backward, self._secrets = backward, secrets
         self._offsets = _parse_cursor(cursor) if cursor else {}
+        window = min(_WINDOW_BYTES, max(_LEAST_WINDOW_BYTES, _BUFFERED_BYTES // max(1, len(logs))))
         self._tracks = [
-            _Track(log, self._offsets.get(_label(log), log.size if backward and not cursor else 0), backward)
+            _Track(log, self._offsets.get(_label(log), log.size if backward and not cursor else 0), backward, window)
             for log in logs
         ]
 
@@ -107,8 +109,8 @@ class LogReader:
 
 
 class _Track:
-    def __init__(self, log: Log, offset: int, backward: bool) -> None:
-        self.log, self.offset, self._backward = log, offset, backward
+    def __init__(self, log: Log, offset: int, backward: bool, window: int) -> None:
+        self.log, self.offset, self._backward, self._window = log, offset, backward, window
         self.records: deque[bytes] = deque()
         self._exhausted = False
 
@@ -123,18 +125,24 @@ class _Track:
     async def refill(self) -> None:
         if self._exhausted:
             return
+        await self._read(self._window)
+        left = self.offset if self._backward else self.log.size - self.offset
+        if not self.records and self._window < min(left, _WINDOW_BYTES):
+            await self._read(_WINDOW_BYTES)
+        self._exhausted = not self.records
+
+    async def _read(self, window: int) -> None:
         if self._backward:
             end = min(self.offset, self.log.size)
-            start = max(0, end - _WINDOW_BYTES)
+            start = max(0, end - window)
             data = await self.log.read(start, end)
             *records, torn = data.split(b"\n")
             if records or (torn and not start):
                 self.offset = start + len(data) - len(torn)
             self.records.extend(reversed(records[1:] if start else records))
         else:
-            data = await self.log.read(self.offset, min(self.offset + _WINDOW_BYTES, self.log.size))
+            data = await self.log.read(self.offset, min(self.offset + window, self.log.size))
             self.records.extend(data.split(b"\n")[:-1])
-        self._exhausted = not self.records
 
 
 def _label(log: Log) -> str:

@@ -1,31 +1,33 @@
-"""Reads curves from the index, and writes the reply."""
+"""Reads curves from the index."""
 
 import asyncio
+import contextlib
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from fastapi import Response
-from pydantic_core import to_json
 from sqlalchemy import select
 
 from trainshed_metrics.context import Metrics
 from trainshed_metrics.index.indexer import catch_up
-from trainshed_metrics.index.series import COLUMNS, DOUBLE, EPOCH, STEP, TIME, VALUE, View, from_chunks
+from trainshed_metrics.index.series import CHUNK_POINTS, COLUMNS, DOUBLE, EPOCH, STEP, TIME, VALUE, View, from_chunks
+from trainshed_metrics.runs.curve_replies import BLOCK_POINTS, Curves
 from trainshed_metrics.runs.jobs import run_id
-from trainshed_metrics.runs.reduction import Array, by_epoch, reduced
+from trainshed_metrics.runs.reduction import by_epoch, in_order, reduced
 from trainshed_metrics.tables import ChunkRow, RunRow, is_among
 from trainshed_proto.errors import TooLargeError
 from trainshed_proto.points import JobBrief
-from trainshed_proto.runs import PACKED_CURVES, Axis
+from trainshed_proto.runs import Axis
+from trainshed_shared.web.long_work import one_at_a_time
 
 _MOST_POINTS = 10_000_000
+_BATCH_POINTS = 500_000  # read from the index at once
 _AXES = {"step": STEP, "epoch": EPOCH, "time": TIME}
 
-_Chunk = list[Array]  # its x and its values
+_Columns = tuple[bytearray, bytearray]  # the doubles of x, and of the values
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,7 @@ class Wanted:
     resources: bool = False
 
 
-@dataclass(frozen=True)
-class Read:
-    heading: dict[str, Any]  # a `Curve` without its points
-    x: Array
-    values: Array
-
-
-async def read_curves(metrics: Metrics, jobs: Sequence[JobBrief], wanted: Wanted) -> list[Read]:
+async def read_curves(metrics: Metrics, jobs: Sequence[JobBrief], wanted: Wanted, user: str) -> Curves:
     await catch_up(metrics, jobs)
     places = {job.id: place for place, job in enumerate(jobs)}
     kind = RunRow.number == 0 if wanted.resources else RunRow.number > 0
@@ -61,59 +56,77 @@ async def read_curves(metrics: Metrics, jobs: Sequence[JobBrief], wanted: Wanted
             f"These curves have {total:,} points, and a reply holds {_MOST_POINTS:,}. "
             "Ask for fewer jobs or metrics, or set `points`."
         )
-    curves = []
-    for run in runs:  # one at a time, so that only one is in memory unreduced
-        chunks: dict[str, list[_Chunk]] = defaultdict(list)
-        for row in filter(keys.get, run):
-            for key, own in (await _chunks(metrics, row, keys[row], wanted.axis)).items():
-                chunks[key] += own
-        if chunks:
-            curves += await asyncio.to_thread(_shaped, jobs[places[run[0].job_id]], run, chunks, wanted)
+    curves = Curves()
+    for run in runs:
+        own = {key: sizes[run[0], key] for row in run for key in keys[row]}
+        for batch in _batches(own):
+            is_long = sum(own[key] for key in batch) > BLOCK_POINTS
+            async with one_at_a_time(user) if is_long else contextlib.nullcontext():
+                columns: dict[str, _Columns] = {key: (bytearray(), bytearray()) for key in batch}
+                for row in run:
+                    await _extend(metrics, row, {key: columns[key] for key in keys[row] if key in columns}, wanted.axis)
+                await asyncio.to_thread(_add_shaped, curves, jobs[places[run[0].job_id]], run, columns, wanted)
     return curves
 
 
-def reply(curves: Sequence[Read], axis: Axis, accept: str) -> Response:
-    if PACKED_CURVES in accept:
-        heading = to_json({"axis": axis, "items": [curve.heading | {"length": len(curve.x)} for curve in curves]})
-        columns = (np.asarray(column, DOUBLE).data for curve in curves for column in (curve.x, curve.values))
-        return Response(b"".join([heading, b"\n", *columns]), media_type=PACKED_CURVES)
-    kind = np.int64 if axis == "step" else np.float64
-    items = [curve.heading | {"x": curve.x.astype(kind).tolist(), "values": curve.values.tolist()} for curve in curves]
-    return Response(to_json({"axis": axis, "items": items}, inf_nan_mode="strings"), media_type="application/json")
+def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
+    """The keys in groups that are read together. A long series is alone, since a group is in memory unreduced."""
+    batch, total = list[str](), 0
+    for key, size in sizes.items():
+        if batch and total + size > _BATCH_POINTS:
+            yield batch
+            batch, total = [], 0
+        batch.append(key)
+        total += size
+    if batch:
+        yield batch
 
 
 def _is_wanted(key: str, summary: dict[str, Any], wanted: Wanted) -> bool:
     return not wanted.names or key in wanted.names or summary["name"] in wanted.names
 
 
-async def _chunks(metrics: Metrics, row: RunRow, keys: list[str], axis: Axis) -> dict[str, list[_Chunk]]:
-    views = {row.series[key]["number"]: View.in_state(row.series[key]) for key in keys}
-    is_plain = all(view == View() for view in views.values())  # as nearly all are, and two columns then do
-    columns = [getattr(ChunkRow, COLUMNS[each]) for each in ((_AXES[axis], VALUE) if is_plain else range(len(COLUMNS)))]
-    query = select(ChunkRow.series, *columns).order_by(ChunkRow.series, ChunkRow.first_step)
-    chunks: dict[int, list[_Chunk]] = defaultdict(list)
+async def _extend(metrics: Metrics, row: RunRow, columns: dict[str, _Columns], axis: Axis) -> None:
+    """Append the row's points to their keys' columns."""
+    if not columns:
+        return
+    series = {row.series[key]["number"]: (View.in_state(row.series[key]), own) for key, own in columns.items()}
+    is_plain = all(view == View() for view, _ in series.values())  # as nearly all are, and two columns then do
+    stored = [getattr(ChunkRow, COLUMNS[each]) for each in ((_AXES[axis], VALUE) if is_plain else range(len(COLUMNS)))]
+    query = select(ChunkRow.series, *stored).order_by(ChunkRow.series, ChunkRow.first_step)
+    query = query.where(ChunkRow.run_id == row.id, is_among(ChunkRow.series, list(series)))
+
+    def append(chunks: Iterable[Sequence[Any]]) -> None:
+        for number, *data in chunks:
+            view, own = series[number]
+            shown = (
+                data if is_plain else [each.tobytes() for each in view.of(from_chunks([data]))[[_AXES[axis], VALUE]]]
+            )
+            for column, more in zip(own, shown, strict=True):
+                column.extend(more)
+
     async with metrics.database.transaction() as session:
-        for number, *data in await session.execute(
-            query.where(ChunkRow.run_id == row.id, is_among(ChunkRow.series, list(views)))
-        ):
-            if is_plain:
-                chunks[number].append([np.frombuffer(column, DOUBLE) for column in data])
-            else:
-                chunks[number].append(list(views[number].of(from_chunks([data]))[[_AXES[axis], VALUE]]))
-    return {key: chunks[number] for key, number in zip(keys, views, strict=True) if chunks[number]}
+        if sum(row.metrics[key]["points"] for key in columns) <= _BATCH_POINTS:  # a cursor costs more round trips
+            append(await session.execute(query))
+        else:
+            async for chunks in (await session.stream(query)).partitions(_BATCH_POINTS // CHUNK_POINTS):
+                append(chunks)
 
 
-def _shaped(job: JobBrief, rows: Sequence[RunRow], chunks: dict[str, list[_Chunk]], wanted: Wanted) -> list[Read]:
-    curves, run = [], rows[0]
+def _add_shaped(
+    curves: Curves, job: JobBrief, rows: Sequence[RunRow], columns: dict[str, _Columns], wanted: Wanted
+) -> None:
+    """It empties `columns`, so that they are freed before the user's next request reads."""
+    run = rows[0]
     summaries = {key: summary for row in rows for key, summary in row.metrics.items()}
     started_at = min((row.started_at for row in rows if row.started_at and row.metrics), default=0)
-    for key, parts in chunks.items():
-        x, values = (np.concatenate(column) for column in zip(*parts, strict=True))
+    for key in list(columns):
+        x, values = (np.frombuffer(column, DOUBLE) for column in columns.pop(key))
         if wanted.axis == "epoch":
             x, values = by_epoch(x, values)
         elif wanted.axis == "time":
-            order = np.argsort(x, kind="stable")
-            x, values = np.round(x[order] - started_at, 6), values[order]
+            x, values = in_order(x, values)
+            x = np.round(x - started_at, 6)
         heading = {
             "run": run_id(job, run.role, run.index, run.number or 0),
             "job_id": job.id,
@@ -125,5 +138,4 @@ def _shaped(job: JobBrief, rows: Sequence[RunRow], chunks: dict[str, list[_Chunk
             "points": len(x),
         }
         if len(x):
-            curves.append(Read(heading, *reduced(x, values, wanted.points or len(x))))
-    return curves
+            curves.add(heading, *reduced(x, values, wanted.points or len(x)))

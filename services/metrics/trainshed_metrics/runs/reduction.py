@@ -25,13 +25,24 @@ def reduced(x: Array, values: Array, size: int) -> tuple[Array, Array]:
     return x[kept], values[kept]
 
 
+def in_order(x: Array, values: Array) -> tuple[Array, Array]:
+    if (x[1:] >= x[:-1]).all():  # as it nearly always is, and a sort copies everything
+        return x, values
+    order = np.argsort(x, kind="stable")
+    return x[order], values[order]
+
+
 def by_epoch(epochs: Array, values: Array) -> tuple[Array, Array]:
     """The points that have an epoch. Those that share one are spread evenly over its length."""
-    given = np.flatnonzero(np.isfinite(epochs))
-    order = given[np.argsort(epochs[given], kind="stable")]
-    epochs, values = epochs[order], values[order]
-    distinct, firsts, counts = np.unique(epochs, return_index=True, return_counts=True)
+    if not (is_given := np.isfinite(epochs)).all():
+        epochs, values = epochs[is_given], values[is_given]
+    epochs, values = in_order(epochs, values)
+    firsts = np.flatnonzero(np.append(len(epochs) > 0, epochs[1:] != epochs[:-1]))
+    counts = np.diff(firsts, append=len(epochs))
     with np.errstate(over="ignore"):
-        widths = np.minimum(1, np.diff(distinct, append=np.inf))
-    places = np.arange(len(epochs)) - np.repeat(firsts, counts)
-    return epochs + places * np.repeat(widths / counts, counts), values
+        widths = np.minimum(1, np.diff(epochs[firsts], append=np.inf))
+    x = np.arange(len(epochs), dtype=np.float64)  # changed in place, since a curve may have millions of points
+    x -= np.repeat(firsts, counts)
+    x *= np.repeat(widths / counts, counts)
+    x += epochs
+    return x, values

@@ -10,7 +10,8 @@ from pydantic_core import to_json
 
 from trainshed_metrics.context import Context
 from trainshed_metrics.index.upkeep import rebuild
-from trainshed_metrics.runs.curves import Wanted, read_curves, reply
+from trainshed_metrics.runs.curve_replies import reply
+from trainshed_metrics.runs.curves import Wanted, read_curves
 from trainshed_metrics.runs.imports import submit_import
 from trainshed_metrics.runs.jobs import named_jobs
 from trainshed_metrics.runs.reduction import FEWEST_POINTS
@@ -23,6 +24,7 @@ from trainshed_proto.points import JobSelection
 from trainshed_proto.run_queries import RunQuery
 from trainshed_proto.runs import Axis, CurveSet, Reindexed, Reindexing, RunImport, RunPage
 from trainshed_shared.paging import decode_number, encode_cursor
+from trainshed_shared.web.long_work import run_for
 from trainshed_shared.web.policies import Effect, policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
@@ -55,7 +57,8 @@ async def query_runs(query: RunQuery, metrics: Context, caller: SignedCaller) ->
     if named:
         matching = {job.id for job in jobs}
         jobs = [job for job in named if job.id in matching]
-    return _page(selected(await runs_of(metrics, jobs), query.where, query.order), start, query.limit)
+    rows = await runs_of(metrics, jobs)
+    return await run_for(caller.name, lambda: _page(selected(rows, query.where, query.order), start, query.limit))
 
 
 @router.get("/runs/curves", response_model=CurveSet)
@@ -69,7 +72,8 @@ async def get_curves(
     accept: Accept = "",
 ) -> Response:
     """A curve that is reduced keeps its ends, its spikes and its NaNs."""
-    curves = await read_curves(metrics, await named_jobs(metrics, caller, job), Wanted(metric, axis, points))
+    wanted = Wanted(metric, axis, points)
+    curves = await read_curves(metrics, await named_jobs(metrics, caller, job), wanted, caller.name)
     return await asyncio.to_thread(reply, curves, axis, accept)
 
 
@@ -79,7 +83,7 @@ async def get_job_resources(
 ) -> Response:
     """For each replica: `cpu` in cores, `memory` and `gpu_memory` in bytes, and `gpu_load` in percent. NPUs alike."""
     wanted = Wanted(metric, "time", points, resources=True)
-    curves = await read_curves(metrics, await named_jobs(metrics, caller, [job_id]), wanted)
+    curves = await read_curves(metrics, await named_jobs(metrics, caller, [job_id]), wanted, caller.name)
     return await asyncio.to_thread(reply, curves, "time", accept)
 
 
@@ -114,7 +118,8 @@ async def reindex_runs(request: Reindexing, metrics: Context, caller: SignedCall
     """Rebuild the index of some jobs, or of all, from what is stored with them."""
     if not request.jobs:
         caller.must_be_admin("rebuild the whole index")
-    jobs = await (named_jobs(metrics, caller, request.jobs) if request.jobs else metrics.briefs(caller, JobSelection()))
+    every = JobSelection(with_hyperparameters=False)
+    jobs = await (named_jobs(metrics, caller, request.jobs) if request.jobs else metrics.briefs(caller, every))
     for job in jobs:
         caller.must_own(job.owner, f"reindex job {job.id}")
     await rebuild(metrics, jobs)

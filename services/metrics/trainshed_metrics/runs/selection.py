@@ -11,7 +11,7 @@ from trainshed_proto.run_queries import Column, Condition, Order
 Row = dict[str, Any]
 _Value = int | float | str
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)(e[+-]?\d++)?|[+-]?inf(inity)?", re.ASCII | re.IGNORECASE)
 _WORDS = {"true": "true", "false": "false", "none": "null", "null": "null", "nan": "NaN"}
 
 

@@ -5,13 +5,15 @@ from datetime import timedelta
 from typing import Any
 
 from fastapi import APIRouter, Response
-from pydantic_core import to_json
-from sqlalchemy import Select, func, or_, select
+from pydantic_core import from_json, to_json
+from sqlalchemy import Select, Text, cast, func, literal, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_launch.layouts.typed_values import LAYOUTS_WITH_TYPES, unquoted
-from trainshed_proto.errors import NotFoundError
+from trainshed_proto.errors import NotFoundError, TooLargeError
+from trainshed_proto.limits import MIB
 from trainshed_proto.points import JobBriefs, JobSelection
+from trainshed_proto.units import format_size
 from trainshed_scheduler.api.context import Context
 from trainshed_scheduler.api.jobs.queries import visible_jobs
 from trainshed_scheduler.api.sweeps.variables import variable_labels
@@ -24,11 +26,11 @@ router = APIRouter(include_in_schema=False)
 
 _COLUMNS = (
     *(JobRow.id, JobRow.name, JobRow.kind, JobRow.state, JobRow.owner, JobRow.project, JobRow.created_at),
-    JobRow.spec["hyperparameters"].label("hyperparameters"),
     JobRow.spec["layout"].as_string().label("layout"),
     JobRow.metrics,
 )
 _LOST_NODE_PATIENCE = timedelta(days=1)
+_READ_AT_ONCE, _MOST_BYTES = 100, 64 * MIB
 
 
 @router.post("/internal/job-briefs", response_model=JobBriefs)
@@ -38,17 +40,30 @@ async def get_job_briefs(wanted: JobSelection, scheduler: Context, caller: Inter
     async with scheduler.database.transaction() as session:
         if wanted.project and not await session.get(ProjectRow, wanted.project):
             raise NotFoundError(f"There is no project `{wanted.project}`. `trainshed project list` shows them.")
-        rows = (await session.execute(jobs.with_only_columns(*_COLUMNS).order_by(JobRow.position.desc()))).all()
+        briefs = await _briefs_of(session, jobs, wanted.with_hyperparameters)
         replicas, labels = await _replicas_of(session, jobs), await variable_labels(session, jobs)
-    names = [column.key for column in _COLUMNS]
-    briefs: list[dict[str, Any]] = [
-        dict(zip(names, row, strict=True), metrics=row[-1] or {}, replicas=replicas[row[0]]) for row in rows
-    ]
     for brief in briefs:
+        brief |= {"metrics": brief["metrics"] or {}, "replicas": replicas[brief["id"]]}
         if brief.pop("layout") in LAYOUTS_WITH_TYPES:
             brief["hyperparameters"] = unquoted(brief["hyperparameters"])
         brief["hyperparameters"] |= labels.get(brief["id"], {})
     return Response(to_json({"items": briefs}), media_type="application/json")
+
+
+async def _briefs_of(session: AsyncSession, jobs: Select[JobRow], with_hyperparameters: bool) -> list[dict[str, Any]]:
+    """They are read a few at a time, so that too much is refused before it is in memory."""
+    written = cast(JobRow.spec["hyperparameters"], Text) if with_hyperparameters else literal("{}")
+    query = jobs.with_only_columns(*_COLUMNS, written).order_by(JobRow.position.desc())
+    names, briefs, size = [column.key for column in _COLUMNS], [], 0
+    async for rows in (await session.stream(query)).partitions(_READ_AT_ONCE):
+        size += sum(len(row[-1]) for row in rows)
+        if size > _MOST_BYTES:
+            raise TooLargeError(
+                f"The hyperparameters of these jobs hold more than {format_size(_MOST_BYTES)}. "
+                "Choose fewer jobs, such as those of one project, sweep or tag."
+            )
+        briefs += [dict(zip(names, row, strict=False), hyperparameters=from_json(row[-1])) for row in rows]
+    return briefs
 
 
 def _selected(caller: Caller, wanted: JobSelection) -> Select[JobRow]:

@@ -4,23 +4,26 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import Select, Text, cast, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import NotFoundError
 from trainshed_proto.fields import Line, Moment, Name, Tag, matching
 from trainshed_proto.jobs import JobState
+from trainshed_proto.limits import MIB
 from trainshed_proto.spec import JobKind
 from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.api.queues.queries import open_to
-from trainshed_scheduler.state.queries import NAMED_MEMBERS, lock_job
+from trainshed_scheduler.state.queries import NAMED_MEMBERS, id_among, lock_job
 from trainshed_scheduler.state.tables import JobRow, QueueRow
 from trainshed_shared.database import plan_for_the_values
 from trainshed_shared.identity import Caller
-from trainshed_shared.paging import Cursor, Limit, decode_number
+from trainshed_shared.paging import Cursor, Limit, decode_number, encode_cursor
 
 _NumberedVersion = Annotated[Line, matching(r".+@[0-9]+", "Give the version's number too, like `mlp@2`.")]
 _SEARCHED_ONE_BY_ONE = 2000
+PAGE_BYTES = 8 * MIB  # a page of jobs or sweeps ends with the one that passes it
+_MEASURED_AT_ONCE = 100
 
 
 class JobFilter(BaseModel):
@@ -75,20 +78,43 @@ async def job_to_change(session: AsyncSession, caller: Caller, job_id: str, acti
     return job
 
 
-async def matching_jobs(session: AsyncSession, caller: Caller, wanted: JobFilter) -> Sequence[JobRow]:
-    """One page of the matching jobs, plus one more row that tells whether a next page exists."""
+async def jobs_that_fit(session: AsyncSession, job_ids: Sequence[str]) -> tuple[list[JobRow], Sequence[str]]:
+    """The first of these jobs, as many as fill a page, and the ids of the rest. Only those are loaded."""
+    size = func.octet_length(cast(JobRow.spec, Text)) + func.octet_length(cast(JobRow.inputs, Text))
+    count, total, sizes = 0, 0, dict[str, int]()
+    while count < len(job_ids) and total < PAGE_BYTES:
+        if count % _MEASURED_AT_ONCE == 0:
+            query = select(JobRow.id, size).where(id_among(job_ids[count : count + _MEASURED_AT_ONCE]))
+            sizes = dict((await session.execute(query)).all())
+        count, total = count + 1, total + sizes.get(job_ids[count], 0)
+    rows = await session.scalars(select(JobRow).where(id_among(job_ids[:count])))
+    found = {row.id: row for row in rows.unique()}
+    return [found[job_id] for job_id in job_ids[:count] if job_id in found], job_ids[count:]
+
+
+async def matching_jobs(session: AsyncSession, caller: Caller, wanted: JobFilter) -> tuple[list[JobRow], str | None]:
+    """One page of the matching jobs, and the cursor of the next."""
+    positions = await _positions(session, caller, wanted)
+    job_ids = list(positions)[: wanted.limit]
+    rows, rest = await jobs_that_fit(session, job_ids)
+    passed = len(job_ids) - len(rest)
+    return rows, encode_cursor(positions[job_ids[passed - 1]]) if passed < len(positions) else None
+
+
+async def _positions(session: AsyncSession, caller: Caller, wanted: JobFilter) -> dict[str, int]:
+    """By id, the positions of the matching jobs. One beyond the limit tells whether a next page exists."""
     await plan_for_the_values(session)
-    query = _matching(caller, wanted)
+    query = _matching(caller, wanted).with_only_columns(JobRow.id, JobRow.position)
     if trigrams := trigrams_of(wanted.search):
         # A common word fills the page from the newest jobs, where its index would first fetch every match.
         newest = (
             decode_number(wanted.cursor) if wanted.cursor else await session.scalar(select(func.max(JobRow.position)))
         )
         recent = query.where(JobRow.position > (newest or 0) - _SEARCHED_ONE_BY_ONE)
-        if len(rows := (await session.scalars(recent)).unique().all()) > wanted.limit:
-            return rows
+        if len(rows := (await session.execute(recent)).all()) > wanted.limit:
+            return {row.id: row.position for row in rows}
         query = query.where(JobRow.trigrams.contains(trigrams))
-    return (await session.scalars(query)).unique().all()
+    return {row.id: row.position for row in await session.execute(query)}
 
 
 def _matching(caller: Caller, wanted: JobFilter) -> Select[JobRow]:

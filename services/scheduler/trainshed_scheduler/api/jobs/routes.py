@@ -56,10 +56,10 @@ async def dry_run_job(caller: SignedCaller, document: WrittenBody, scheduler: Co
 
 @router.get("")
 async def list_jobs(wanted: Annotated[JobFilter, Query()], scheduler: Context, caller: SignedCaller) -> Page[Job]:
-    """Newest first."""
+    """Newest first. A page of large jobs is shorter than `limit`."""
     async with scheduler.database.transaction() as session:
-        rows = await matching_jobs(session, caller, wanted)
-    return page_of(rows, wanted.limit, partial(show_job, vault=scheduler.vault), lambda job: job.position)
+        rows, next_cursor = await matching_jobs(session, caller, wanted)
+    return Page(items=[show_job(row, scheduler.vault) for row in rows], next_cursor=next_cursor)
 
 
 @router.get("/{job_id}")

@@ -1,7 +1,7 @@
 """Accepting jobs: look up, resolve, admit, pin, store."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -9,16 +9,17 @@ from sqlalchemy.exc import IntegrityError
 
 from trainshed_launch.flavors import Flavors
 from trainshed_launch.resolution import QueueTerms, resolve
-from trainshed_proto.errors import ConflictError, TrainshedError, UnavailableError
+from trainshed_proto.errors import BadInputError, ConflictError, TrainshedError, UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.inputs import Credential, JobInputs
 from trainshed_proto.jobs import JobState, new_job_id
 from trainshed_proto.launch import NodeCapacity
+from trainshed_proto.limits import JSON_BODY_BYTES, MIB
 from trainshed_proto.models import ModelVersion
 from trainshed_proto.pins import Pinned, PinRequest
 from trainshed_proto.sources import JobWeights, ModelWeights, split_reference
 from trainshed_proto.spec import JobSpec, keys_where
-from trainshed_proto.units import parse_duration
+from trainshed_proto.units import format_size, parse_duration
 from trainshed_proto.visibility import Visibility
 from trainshed_scheduler.api.context import Scheduler
 from trainshed_scheduler.api.flavors.queries import load_flavors
@@ -35,6 +36,9 @@ from trainshed_scheduler.state.transitions import add_to_timeline, announce
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
 from trainshed_shared.vault import Vault
+from trainshed_shared.web.long_work import run_for
+
+_SWEEP_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True)
@@ -85,12 +89,9 @@ async def submit(scheduler: Scheduler, submission: Submission) -> JobRow:
 
 async def prepare(scheduler: Scheduler, submission: Submission) -> Prepared:
     """Every step but storing, so a dry run ends here. The first job stands for all where they cannot differ."""
-    secured = [secure_variables(spec) for spec in submission.specs]
-    written, secrecy_notices = secured[0]
-    is_derived = submission.derived_from is not None
-
+    written, secrecy_notices = secure_variables(submission.specs[0])
     facts = await _look_up(scheduler, submission, written)
-    specs = [resolve(spec, facts.model, facts.queue, facts.flavors, is_derived=is_derived) for spec, _ in secured]
+    specs = await run_for(submission.caller.name, _resolved, submission, facts)
     admit(specs[0], facts.queue.settings, facts.nodes)
     job_ids = [new_job_id() for _ in specs]
     pinned = await pins.pin(scheduler.registry, submission.caller, job_ids, _pin_request(submission, specs[0], facts))
@@ -119,6 +120,29 @@ async def _look_up(scheduler: Scheduler, submission: Submission, written: JobSpe
     found = await pins.find_model(scheduler.registry, caller, written, original)
     model, is_current = (found.version, found.is_current) if found else (None, False)
     return _Facts(queue, flavors, nodes, outputs, jobs_read, model, is_current)
+
+
+def _resolved(submission: Submission, facts: _Facts) -> list[JobSpec]:
+    is_derived = submission.derived_from is not None
+    secured = (secure_variables(spec)[0] for spec in submission.specs)
+    specs = (resolve(spec, facts.model, facts.queue, facts.flavors, is_derived=is_derived) for spec in secured)
+    return within_size(specs, beside_each=len(facts.model.model_dump_json()) if facts.model else 0)
+
+
+def within_size(specs: Iterable[JobSpec], beside_each: int = 0) -> list[JobSpec]:
+    """Refuse jobs that have grown too large, without making the rest. `beside_each` is stored with every one."""
+    accepted, total = [], 0
+    for spec in specs:
+        size = len(spec.model_dump_json(exclude_defaults=True).encode())
+        total += size + beside_each
+        if size > JSON_BODY_BYTES:
+            problem = f"Written out, the job file has {format_size(size)}, but may have {format_size(JSON_BODY_BYTES)}."
+            raise BadInputError(f"{problem} Put long values in a file beside the code.")
+        if total > _SWEEP_BYTES:
+            problem = f"The job files of a sweep have at most {format_size(_SWEEP_BYTES)} together."
+            raise BadInputError(f"{problem} Put long values in a file beside the code, or make several sweeps.")
+        accepted.append(spec)
+    return accepted
 
 
 def _pin_request(submission: Submission, spec: JobSpec, facts: _Facts) -> PinRequest:
@@ -219,6 +243,6 @@ def _new_row(job_id: str, owner: Caller, sealed_secrets: str | None) -> JobRow:
 
 
 def _invent_name(spec: JobSpec, job_id: str) -> str:
-    script = re.search(r"([\w-]{1,100})\.(?:py|sh)\b", spec.command)
+    script = re.search(r"([\w-]{1,100}+)\.(?:py|sh)\b", spec.command)
     stem = split_reference(spec.model)[0] if spec.model else script[1] if script else "job"
     return f"{stem}{'-evaluation' if spec.kind == 'evaluation' else ''}-{job_id.rpartition('-')[2]}"

@@ -4,7 +4,8 @@ import asyncio
 from urllib.parse import quote
 
 from fastapi import APIRouter
-from sqlalchemy import exists, or_, select
+from sqlalchemy import exists, func, or_, select
+from sqlalchemy.orm import defer
 
 from trainshed_proto.fields import Name
 from trainshed_proto.models import Lineage, LineageJob
@@ -36,9 +37,11 @@ async def get_model_lineage(name: Name, version: Name, scheduler: Context, calle
         earlier = visible_jobs(caller).where(JobRow.id.in_(source["job"] for source in sources if "job" in source))
         nameable = {None, *await session.scalars(earlier.with_only_columns(JobRow.id))}
         is_deleted = not await session.scalar(select(exists().where(JobRow.id == known.job_id)))
-        jobs = (await session.scalars(query.limit(_MOST_JOBS))).unique().all()
+        with_sources = query.options(defer(JobRow.spec)).add_columns(func.json_array_length(JobRow.spec["pretrained"]))
+        rows = (await session.execute(with_sources.limit(_MOST_JOBS))).unique().all()
+    jobs = [job for job, _ in rows]
     # An evaluation of the version alone needs no look at its files.
-    own = {job.id for job in jobs if job.evaluates == lineage.reference and len(job.spec["pretrained"]) == 1}
+    own = {job.id for job, source_count in rows if job.evaluates == lineage.reference and source_count == 1}
     in_doubt = [job for job in jobs if job.id not in own and (job.id == known.job_id or job.evaluates in subjects)]
     if in_doubt and known.weights_manifest:
         own |= await asyncio.to_thread(measuring, scheduler.store, known.weights_manifest, in_doubt)

@@ -1,6 +1,5 @@
 """`/jobs/{job_id}/publish`. The request is recorded, and the publisher then sees it through."""
 
-import asyncio
 import secrets
 
 from fastapi import APIRouter
@@ -26,6 +25,7 @@ from trainshed_scheduler.state.transitions import add_to_timeline
 from trainshed_shared.artifacts.selection import select_parts
 from trainshed_shared.database import notify, now
 from trainshed_shared.identity import Caller
+from trainshed_shared.web.long_work import run_for
 from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
@@ -41,7 +41,7 @@ async def publish_job(
     async with scheduler.database.transaction() as session:
         request = await _request_for(session, caller, await job_to_change(session, caller, job_id, "publish"), new)
     with blaming("files"):
-        await asyncio.to_thread(select_parts, scheduler.store, request.weights, new.files)
+        await run_for(caller.name, select_parts, scheduler.store, request.weights, new.files)
     async with scheduler.database.transaction() as session:
         job = await job_to_change(session, caller, job_id, "publish")
         for earlier in job.publications if idempotency_key else ():

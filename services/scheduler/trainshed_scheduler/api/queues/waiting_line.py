@@ -11,7 +11,7 @@ from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import Job, JobState
 from trainshed_proto.queues import Explanation, NewPriority, PlaceInLine
 from trainshed_scheduler.api.context import Context, Scheduler
-from trainshed_scheduler.api.jobs.queries import find_job, visible_jobs
+from trainshed_scheduler.api.jobs.queries import find_job, jobs_that_fit, visible_jobs
 from trainshed_scheduler.api.jobs.views import show_job
 from trainshed_scheduler.api.queues.queries import find_queue, must_administer
 from trainshed_scheduler.planner.explanation import explain
@@ -44,13 +44,17 @@ async def list_waiting_line(
         await find_queue(session, caller, name)
         waiting = in_order((await load_situation(session)).snapshot)
         line = [job for job in waiting if job.queue == name][passed : passed + limit + 1]
-        rows = await session.scalars(visible_jobs(caller).where(JobRow.id.in_([job.job_id for job in line])))
-        visible = {row.id: show_job(row, scheduler.vault) for row in rows.unique()}
+        job_ids = [job.job_id for job in line[:limit]]
+        seen = set(
+            await session.scalars(visible_jobs(caller).with_only_columns(JobRow.id).where(JobRow.id.in_(job_ids)))
+        )
+        rows, rest = await jobs_that_fit(session, [job_id for job_id in job_ids if job_id in seen])
+        visible = {row.id: show_job(row, scheduler.vault) for row in rows}
     places = [
         PlaceInLine(position=position, priority=job.priority, reserved=job.reserved, job=visible.get(job.job_id))
         for position, job in enumerate(line, passed + 1)
     ]
-    return page_of(places, limit, lambda place: place, lambda place: place.position)
+    return page_of(places, job_ids.index(rest[0]) if rest else limit, lambda place: place, lambda place: place.position)
 
 
 @router.get("/jobs/{job_id}/why")

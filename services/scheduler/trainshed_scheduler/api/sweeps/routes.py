@@ -5,7 +5,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.credentials import credentials_in_env
-from trainshed_proto.documents import merge
+from trainshed_proto.documents import Document, merge
 from trainshed_proto.errors import BadInputError, NotFoundError
 from trainshed_proto.fields import Name, Page
 from trainshed_proto.jobs import new_job_id
@@ -14,8 +14,8 @@ from trainshed_proto.sweeps import NewSweep, Sweep
 from trainshed_proto.validation import validate
 from trainshed_proto.visibility import JOB_USER_FIELDS
 from trainshed_scheduler.api.context import Context, Scheduler
-from trainshed_scheduler.api.jobs.queries import visible_jobs
-from trainshed_scheduler.api.jobs.submission import Submission, submit
+from trainshed_scheduler.api.jobs.queries import PAGE_BYTES, visible_jobs
+from trainshed_scheduler.api.jobs.submission import Submission, submit, within_size
 from trainshed_scheduler.api.jobs.views import show_job
 from trainshed_scheduler.api.sweeps.variables import VARIABLE, swept_variables
 from trainshed_scheduler.state.queries import lock_jobs
@@ -23,8 +23,9 @@ from trainshed_scheduler.state.tables import JobRow, SweepRow
 from trainshed_scheduler.state.transitions import request_stop
 from trainshed_shared.database import now
 from trainshed_shared.identity import Caller
-from trainshed_shared.paging import Cursor, Limit, decode_number, page_of
+from trainshed_shared.paging import Cursor, Limit, decode_number, encode_cursor
 from trainshed_shared.web.bodies import WrittenBody, written_body
+from trainshed_shared.web.long_work import run_for
 from trainshed_shared.web.policies import policy
 from trainshed_shared.web.service import API, IdempotencyKey, SignedCaller
 
@@ -37,9 +38,7 @@ async def submit_sweep(
     caller: SignedCaller, document: WrittenBody, scheduler: Context, idempotency_key: IdempotencyKey = None
 ) -> Sweep:
     """Queue one job for each combination of the values: all of them, or none if one is refused."""
-    new = validate(NewSweep, document)
-    _check_variables(new)
-    specs = [validate(JobSpec, merge(new.job.as_written(), each)) for each in new.combinations()]
+    new, specs = await run_for(caller.name, _expanded, document)
     row = SweepRow(
         id=f"s{new_job_id()[1:]}",
         owner=caller.name,
@@ -56,14 +55,19 @@ async def submit_sweep(
 async def list_sweeps(
     scheduler: Context, caller: SignedCaller, cursor: Cursor = None, limit: Limit = 20
 ) -> Page[Sweep]:
-    """Newest first."""
-    query = select(SweepRow).where(visible_jobs(caller).where(JobRow.sweep == SweepRow.id).exists())
+    """Newest first. A page of large sweeps is shorter than `limit`."""
+    query = select(SweepRow.id, SweepRow.position).where(
+        visible_jobs(caller).where(JobRow.sweep == SweepRow.id).exists()
+    )
     if cursor:
         query = query.where(SweepRow.position < decode_number(cursor))
     async with scheduler.database.transaction() as session:
-        rows = (await session.scalars(query.order_by(SweepRow.position.desc()).limit(limit + 1))).all()
-        shown = {row.id: await _show(session, scheduler, caller, row.id) for row in rows[:limit]}
-    return page_of(rows, limit, lambda row: shown[row.id], lambda row: row.position)
+        rows = (await session.execute(query.order_by(SweepRow.position.desc()).limit(limit + 1))).all()
+        shown, size = list[Sweep](), 0
+        while len(shown) < len(rows[:limit]) and size < PAGE_BYTES:
+            shown.append(await _show(session, scheduler, caller, rows[len(shown)].id))
+            size += len(shown[-1].model_dump_json())
+    return Page(items=shown, next_cursor=encode_cursor(rows[len(shown) - 1].position) if rows[len(shown) :] else None)
 
 
 @router.get("/{sweep_id}")
@@ -83,9 +87,16 @@ async def stop_sweep(sweep_id: Name, scheduler: Context, caller: SignedCaller) -
         return await _show(session, scheduler, caller, sweep_id)
 
 
+def _expanded(document: Document) -> tuple[NewSweep, list[JobSpec]]:
+    new = validate(NewSweep, document)
+    _check_variables(new)
+    job = new.job.as_written()
+    return new, within_size(validate(JobSpec, merge(job, each)) for each in new.combinations())
+
+
 def _check_variables(new: NewSweep) -> None:
     for name, values in new.env.items():
-        job_files = (merge(new.job.as_written(), {"env": {name: value}}) for value in values)
+        job_files = ({"env": {name: value}, "plain_env": new.job.plain_env} for value in values)
         if name in new.job.secret_env or any(name in credentials_in_env(each) for each in job_files):
             mend = "If it is no secret, keep it out of `secret_env` and list it under `plain_env`."
             raise BadInputError.at(f"env.{name}", f"A secret cannot be swept, since a sweep shows its values. {mend}")
