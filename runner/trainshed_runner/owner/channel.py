@@ -41,19 +41,22 @@ class Channel:
     def _talk(self, runner: socket.socket) -> None:
         sent: dict[str, Any] = {}
         unread, poller = b"", select.poll()
-        for descriptor in (runner.fileno(), self._news):
-            poller.register(descriptor, select.POLLIN)
+        poller.register(self._news, select.POLLIN)
         while True:
             status = self._status.copy()
-            if changes := {key: value for key, value in status.items() if key not in sent or sent[key] != value}:
-                runner.sendall(json.dumps(changes).encode() + b"\n")
-                sent = status
+            changes = {key: value for key, value in status.items() if key not in sent or sent[key] != value}
+            # The changes wait for room in the socket, so that orders still arrive from a runner that is not reading.
+            poller.register(runner, select.POLLIN | (select.POLLOUT if changes else 0))
             ready = dict(poller.poll())
+            events = ready.get(runner.fileno(), 0)
             if self._news in ready:
                 os.read(self._news, 65536)
-            if runner.fileno() in ready:
+            if events & ~select.POLLOUT:
                 if not (data := runner.recv(65536)):
                     return
                 *lines, unread = (unread + data).split(b"\n")
                 for line in lines:
                     self._on_orders(json.loads(line))
+            if events & select.POLLOUT:
+                runner.sendall(json.dumps(changes).encode() + b"\n")
+                sent = status
