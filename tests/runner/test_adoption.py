@@ -9,6 +9,7 @@ import pytest
 import trainshed
 from tests.harness import eventually, processes_with
 from tests.reservations import reservations_of
+from trainshed_runner.journal import JOURNAL_FILE, ReplicaState
 from trainshed_shared.processes import descendants_of, is_alive, send_signal
 
 pytestmark = pytest.mark.needs("one_node")
@@ -35,12 +36,14 @@ TRAINING = """
 
 
 @contextlib.contextmanager
-def no_runner(stack):
+def no_runner(stack, meanwhile=lambda: None):
     """Ray starts another at once, but that adopts nothing while the bridge stands still."""
     bridges = [bridge := stack.process("bridge"), *descendants_of(bridge)]
     send_signal(bridges, signal.SIGSTOP)
     try:
-        (runner := stack.runner()).kill()
+        (runner := stack.runner()).suspend()
+        meanwhile()
+        runner.kill()
         eventually(lambda: not is_alive(runner))
         yield
     finally:
@@ -91,6 +94,22 @@ def test_a_running_job_keeps_its_process_log_curve_checkpoints_and_secrets(stack
     assert (curve.x, curve.values) == (steps, steps)
     assert client.shells.run(job.id, ["ls", "/output"]).stdout.split() == [b"model.pt", b"optimizer.pt"]
     client.jobs.release(job.id)
+
+
+def test_a_job_is_adopted_though_a_full_disk_had_kept_its_journal_behind(stack, jobs, client, store, release, tmp_path):
+    job = jobs.submit_script(TRAINING, env={"TOKEN": "x"}, resumable=True)
+    first = eventually(lambda: checkpoints(client, job))[0]
+    behind = (journal := folder_of(stack, job) / JOURNAL_FILE).read_bytes()
+    manifest = ReplicaState.model_validate_json(behind).report.saves[-1].artifact.manifest
+    eventually(lambda: checkpoints(client, job)[0] > first + 8 and not list(store.listing(manifest)))
+    with no_runner(stack, meanwhile=lambda: journal.write_bytes(behind)):
+        newest = checkpoints(client, job)[0]
+    await_adoption(client, job)
+    eventually(lambda: checkpoints(client, job)[0] > newest + 1)
+    files = client.jobs.download(job.id, tmp_path / "newest", checkpoint=checkpoints(client, job)[0])
+    assert (len(files), len({file.read_bytes() for file in files})) == (2, 1)
+    release(job)
+    assert ((ended := jobs.wait(job)).state, len(ended.attempts)) == ("succeeded", 1)
 
 
 def test_jobs_end_by_themselves_and_by_their_limits_with_no_runner(stack, jobs, client, release):

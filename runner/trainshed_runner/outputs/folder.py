@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from trainshed_launch.launch_spec import RUN_VOLUME
 from trainshed_launch.save_requests import SAVE_REQUESTS
-from trainshed_proto.errors import StoreFullError, UnavailableError
+from trainshed_proto.errors import NotFoundError, StoreFullError, UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome
 from trainshed_runner.core.replica_folders import ReplicaFolders
@@ -46,7 +46,10 @@ class Outputs:
     def prepare(self) -> Snapshots:
         state = self._journal.state
         artifact = state.report.saves[-1].artifact or state.checkpoint
-        stored = self._with_retries(lambda: list(read_manifest(self._store, artifact.manifest))) if artifact else []
+        stored = []
+        if artifact:
+            with contextlib.suppress(NotFoundError):  # a journal that a full disk kept behind names a deleted save
+                stored = self._with_retries(lambda: list(read_manifest(self._store, artifact.manifest)))
         self._snapshots = Snapshots(self._folder, self._journal, self._objects, stored)
         return self._snapshots
 

@@ -34,7 +34,9 @@ class Ledger:
         return [save for save in saves if save.number in latest + ordered]
 
     def add(self, save: Save, objects: set[str]) -> None:
-        self._entries.append(_Entry(save.model_copy(update={"number": self.last.number + 1}), objects))
+        # The scheduler may know of later saves than the journal that this ledger was read from.
+        number = max([self.last.number, *self._acknowledged[1]]) + 1
+        self._entries.append(_Entry(save.model_copy(update={"number": number}), objects))
 
     def note_change(self, facts: Save) -> None:
         """Of when the replica moved on from that generation."""
