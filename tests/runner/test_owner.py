@@ -22,7 +22,7 @@ from trainshed_runner.journal import Journal, ReplicaState
 from trainshed_runner.log_spool import LogSpool
 from trainshed_runner.owner.cgroups import Cgroup
 from trainshed_runner.owner.files import LOG, owner_of, read_exit
-from trainshed_shared.processes import boot_clock, descendants_of
+from trainshed_shared.processes import boot_clock, descendants_of, is_alive
 
 REPLICA = ReplicaId(job_id="t", attempt=1)
 
@@ -67,7 +67,11 @@ def texts_of(job):
 
 
 def sleeper(job):
-    return eventually(lambda: [each for each in descendants_of(owner_of(job.folder)) if each.name() == "sleep"])[0]
+    def find():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return [each for each in descendants_of(owner_of(job.folder)) if each.name() == "sleep"]
+
+    return eventually(find)[0]
 
 
 def test_it_is_no_child_of_its_runner(start):
@@ -95,6 +99,23 @@ def test_a_lapsed_lease_freezes_the_job_and_even_a_stop_waits_for_the_next(start
     assert eventually(lambda: outcomes)[0].reason_code == "stopped"
     assert job.journal.state.report.lapsed_seconds >= 1.5
     assert "frozen for" in job.journal.state.report.notices[0]
+
+
+def test_a_shutdown_ends_a_job_without_a_lease_and_does_not_thaw_it(start):
+    job = start("trap 'echo woke' TERM; sleep 600", lease_until=math.inf)
+    process = sleeper(job)
+    job.order(lease_until=boot_clock())
+    eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+    owner_of(job.folder).terminate()
+    assert eventually(lambda: read_exit(job.folder))["exit"]["cause"] == "node_lost"
+    assert job.log.last_lines() == []
+
+
+@pytest.mark.parametrize("lease_until", [math.inf, 1e12])
+def test_a_job_ends_when_its_nodes_folder_is_moved(start, tmp_path, lease_until):
+    process = sleeper(start("sleep 600", folder=tmp_path / "node/replica", lease_until=lease_until))
+    (tmp_path / "node").rename(tmp_path / "moved")
+    eventually(lambda: not is_alive(process))
 
 
 def test_its_inputs_stay_in_the_cache_for_as_long_as_it_runs(start, tmp_path):

@@ -81,18 +81,27 @@ class Owner:
     def _current_orders(self) -> Orders:
         orders, lease_until = self._orders, self._orders.get("lease_until", math.inf)
         is_suspended = orders.get("suspended", False) and not self._is_shutting_down
-        has_lapsed = boot_clock() >= lease_until
+        has_lapsed, slowdown = boot_clock() >= lease_until, self._slowdown()
         self._count_lapse(has_lapsed and not is_suspended)
         files.show_life(self._exit_file)
         self._write("")
         return Orders(
             stop="stopped" if orders.get("stop") else "node_lost" if self._is_shutting_down else None,
             freeze=is_suspended or has_lapsed,
-            grace_seconds=orders.get("grace_seconds", math.inf),
+            # Without a lease it may not be thawed for its grace period, and a shutdown cannot wait for one.
+            grace_seconds=0 if has_lapsed and self._is_shutting_down else orders.get("grace_seconds", math.inf),
             extra_memory=orders.get("extra_memory", 0),
             # A lease must be seen to lapse in time, however crowded the node.
-            slowdown=slowdown_among(len(os.listdir(self._folder.parent))) if lease_until == math.inf else 1,  # noqa: PTH208
+            slowdown=slowdown if lease_until == math.inf else 1,
         )
+
+    def _slowdown(self) -> float:
+        try:
+            return slowdown_among(len(os.listdir(self._folder.parent)))  # noqa: PTH208
+        except FileNotFoundError:  # the node's folder was moved or deleted, so the job ends: nobody could adopt it
+            raise
+        except OSError:
+            return 1
 
     def _count_lapse(self, has_lapsed: bool) -> None:
         if has_lapsed != (self._lapsed_at is not None):
