@@ -109,5 +109,6 @@ def _collect(replica_folders: ReplicaFolders) -> None:
         names = [volume] if len(replica_folders.launch.peers) == 1 else []
         names.append(f"{volume}-{replica.name}-{replica.attempt}")
         free = next((name for name in names if not os.path.lexists(output / name)), None)
-        if free and any(replica_folders.volume(volume).iterdir()):
-            shutil.move(replica_folders.volume(volume), output / free)
+        folder = replica_folders.volume(volume)
+        if free and folder.exists() and any(folder.iterdir()):  # an earlier runner may have moved it
+            shutil.move(folder, output / free)
