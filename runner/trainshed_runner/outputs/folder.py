@@ -4,6 +4,7 @@ import contextlib
 import signal
 import time
 from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -96,7 +97,7 @@ class Outputs:
         if self._autosave:
             self._autosave.join()
         snapshots = self._snapshots or self.prepare()
-        output = snapshots.finish(_ending(outcome, unwatched=not self._autosave))
+        output = snapshots.finish(_ending(outcome, self._journal.state.report.ended_at))
         if output:
             # One pack and one manifest are all needed. What an earlier runner wrote is not known.
             may_have_litter = len(self._objects.written) > 2 or self._is_adopted
@@ -158,9 +159,10 @@ class Outputs:
             self._objects.delete_all_but(self._snapshots.objects_in_use(), self._store.delete)
 
 
-def _ending(outcome: Outcome, *, unwatched: bool) -> Ending:
+def _ending(outcome: Outcome, ended_at: datetime | None) -> Ending:
+    at = ended_at.timestamp() if ended_at else 0
     if outcome.reason_code is None:
         return Ending(succeeded=True)
     if outcome.terminated_ns and outcome.exit_code in (0, 128 + signal.SIGTERM):
-        return Ending(killed=outcome.exit_code != 0, handled_since=outcome.terminated_ns / 1e9)
-    return Ending(killed=outcome.reason_code != "exit_code", unwatched=unwatched)
+        return Ending(killed=outcome.exit_code != 0, handled_since=outcome.terminated_ns / 1e9, at=at)
+    return Ending(killed=outcome.reason_code != "exit_code", at=at)
