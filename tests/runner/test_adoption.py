@@ -9,6 +9,7 @@ import pytest
 import trainshed
 from tests.harness import eventually, processes_with
 from tests.reservations import reservations_of
+from trainshed_proto.units import format_duration
 from trainshed_runner.journal import JOURNAL_FILE, ReplicaState
 from trainshed_shared.processes import descendants_of, is_alive, send_signal
 
@@ -112,6 +113,20 @@ def test_a_job_is_adopted_though_a_full_disk_had_kept_its_journal_behind(stack, 
     assert ((ended := jobs.wait(job)).state, len(ended.attempts)) == ("succeeded", 1)
 
 
+def test_a_job_that_is_killed_with_no_runner_resumes_from_what_it_saved_meanwhile(stack, jobs, release):
+    save = "head -c 9000 /dev/urandom > /output/model.bin; md5sum < /output/model.bin"
+    first = f"{WAIT}; {save}; sleep 6; echo late; sleep 600"
+    command = f"if [ -e /output/model.bin ]; then md5sum < /output/model.bin; else {first}; fi"
+    job = jobs.submit(command, resumable=True)
+    jobs.await_line(job, "ready")
+    with no_runner(stack):
+        release(job)
+        eventually(lambda: b"late" in (folder_of(stack, job) / "log").read_bytes())
+        stack.owner(job).kill()
+    ended = jobs.wait(job)
+    assert jobs.log(ended, attempt=2)[-1] == jobs.log(ended, attempt=1)[1]
+
+
 def test_jobs_end_by_themselves_and_by_their_limits_with_no_runner(stack, jobs, client, release):
     grow = "python -c \"import time; held = b'x' * 2**29; time.sleep(600)\""
     ends = {"done": "echo 1 > /output/result", "failed": "python -c 'import absent'", "large": grow}
@@ -138,6 +153,8 @@ def test_jobs_end_by_themselves_and_by_their_limits_with_no_runner(stack, jobs, 
     assert "`absent` is missing" in ended["failed"].reason
     assert "Line 2 failed" in ended["failed"].reason
     assert "the platform is out of reach" in jobs.log(ended["asks"])[-1]
+    ran = format_duration(ended["done"].goodput.running)  # without the wait for a runner
+    assert ["Ran", ran] in map(str.split, stack.cli("job", "get", ended["done"].id).stdout.splitlines())
     assert "bye" in jobs.log(ended["shut down"])
 
 

@@ -1,7 +1,6 @@
 """`trainshed job`: submitting, finding and ending jobs."""
 
 import itertools
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -291,9 +290,7 @@ def _where_time_went(job: "Job") -> str:
 
 
 def _running_time(job: "Job") -> str | None:
-    spans = [(each.finished_at or datetime.now(UTC)) - each.started_at for each in job.attempts if each.started_at]
-    seconds = sum(span.total_seconds() for span in spans) - job.goodput.suspended
-    return format_duration(max(0, seconds)) if spans else None
+    return format_duration(job.goodput.running + job.goodput.redone) if job.started_at else None
 
 
 def _holding(replica: "Replica") -> str:
