@@ -192,7 +192,9 @@ class ReplicaFolders:
             folder.mkdir(exist_ok=True)
             if self.host.sandbox:
                 self.host.sandbox.hand_over(folder)
-        self._make_inner_folders([each for each in self._mounts if not (each.read_only or each.volume in self._shared)])
+        if self.host.sandbox:  # without one, the mount points are links of our own
+            writable = [each for each in self._mounts if not (each.read_only or each.volume in self._shared)]
+            self._make_inner_folders(writable)
         again, spec = copy.copy(self), self.launch.spec.model_copy(update={"stop_grace": "0s"})
         again.launch = self.launch.model_copy(update={"allocation": allocation, "time_limit": None, "spec": spec})
         again._pod_for = retained_pod
