@@ -135,6 +135,13 @@ class TestBesideASecondStack:
             assert saved(client, job, tmp_path) == {"numbers.txt": "1 2 3"}
             assert [node.sandbox for node in client.nodes.list()] == [False]
 
+    def test_a_retained_replica_can_be_entered_without_the_sandbox(self, second):
+        with second.client() as client:
+            job = start(client, 'echo started; echo kept > "$TRAINSHED_OUTPUT_DIR/note"', retain="1h")
+            client.jobs.wait(job.id, timeout=60)
+            assert client.shells.run(job.id, ["sh", "-c", 'cat "$TRAINSHED_OUTPUT_DIR/note"']).stdout == b"kept\n"
+            client.jobs.release(job.id)
+
     def test_a_stop_without_the_sandbox_kills_what_ignores_it(self, second, word):
         with second.client() as client:
             job = start(client, f"{daemon(word)}; trap '' TERM; echo started; sleep 600", stop_grace="1s")
@@ -302,6 +309,19 @@ def test_down_ends_with_their_grace_the_jobs_that_were_left(stack, stop, word, t
     with stack.up().client() as client:
         assert client.jobs.wait(job.id, timeout=90).reason_code == "node_lost"
         assert saved(client, job, tmp_path) == {"saved": "in its grace period\n"}
+
+
+@pytest.mark.slow
+def test_no_job_is_placed_on_a_node_that_has_not_come_back(idle):
+    try:
+        with idle.up("--node", "name=a,cpu=1,memory=1Gi", "--node", "name=b,cpu=2,memory=1Gi").client() as client:
+            job = start(client, "echo started; sleep 600", resumable=True, resources={"cpu": 2, "memory": "256Mi"})
+        idle.cli("down")
+        with idle.up("--node", "name=c,cpu=2,memory=1Gi").client() as client:
+            [attempt] = eventually(lambda: client.jobs.get(job.id).attempts[1:])
+        assert [replica.node for replica in attempt.replicas] == ["c"]
+    finally:
+        idle.down()
 
 
 def test_down_spares_a_process_that_took_over_a_pid(idle):

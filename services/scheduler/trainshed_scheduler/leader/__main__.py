@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 
 import uvloop
-from sqlalchemy import update
+from sqlalchemy import func, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -16,12 +16,13 @@ from trainshed_proto.jobs import JobState
 from trainshed_scheduler.leader.placement import place
 from trainshed_scheduler.planner.model import Decision, Preempt, Resume, Start
 from trainshed_scheduler.planner.plan import plan
+from trainshed_scheduler.state.events.nodes import set_unready
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.preemption import end_long_suspension, let_go_on, preempt
 from trainshed_scheduler.state.queries import id_among, lock_job, lock_jobs
 from trainshed_scheduler.state.schema import MIGRATIONS, SCHEMA, WAKE_LEADER, hold_off_planning
 from trainshed_scheduler.state.snapshots import Situation, load_situation
-from trainshed_scheduler.state.tables import JobRow, LastPassRow
+from trainshed_scheduler.state.tables import JobRow, LastPassRow, NodeRow
 from trainshed_shared import memory
 from trainshed_shared.database import Database, now
 from trainshed_shared.loops import background, wait_for, with_retries
@@ -94,10 +95,18 @@ async def _note_pass(session: AsyncSession, began: datetime) -> None:
     await session.execute(insert(LastPassRow).values(values).on_conflict_do_update(index_elements=["id"], set_=values))
 
 
+async def _close_unheard_nodes(database: Database) -> None:
+    """A node that was ready before a stop may not come back, and a job that is placed there would wait for it."""
+    async with database.transaction() as session:
+        is_unheard = NodeRow.seen_at < func.pg_postmaster_start_time()
+        await set_unready(session, is_unheard, "It has not reported since the stack started.")
+
+
 async def main() -> None:
     start_telemetry("leader")
     database = Database(DatabaseSettings().database_url, SCHEMA)
     await database.migrate(MIGRATIONS)
+    await with_retries(partial(_close_unheard_nodes, database))
     wake = database.signal(WAKE_LEADER)
     async with background(database.listen()):
         while True:
