@@ -6,6 +6,7 @@ import os
 import struct
 import subprocess
 import sys
+import time
 from unittest.mock import Mock
 
 import psutil
@@ -241,8 +242,10 @@ def test_each_device_gets_curves_of_what_its_driver_tells():
             return [Reading(load=80, memory_used=5), Reading(load=None, memory_used=7)]
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE):
-        sample = stored(
-            ResourceSampler(psutil.Process(), TwoCards(), Allocation(cpu=1, memory=1, npus=[4, 5])).sample()
-        )
+        sampler = ResourceSampler(psutil.Process(), TwoCards(), Allocation(cpu=1, memory=1, npus=[4, 5]))
+        busy_until = time.process_time() + 0.05
+        while time.process_time() < busy_until:
+            pass
+        sample = stored(sampler.sample())
     assert sample.pop(("cpu",))[0] > 0 < sample.pop(("memory",))[0]
     assert sample == {("npu_load", "0"): [80], ("npu_memory", "0"): [5], ("npu_memory", "1"): [7]}
