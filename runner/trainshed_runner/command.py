@@ -87,7 +87,8 @@ class Command:
         with contextlib.ExitStack() as stack:
             for companion in companions:
                 if self._root:
-                    stack.enter_context(companion(self._root))
+                    with self._journal.sparing_the_job("watch all that it does"):
+                        stack.enter_context(companion(self._root))
             if self._link:
                 self._link.follow(self._note_news)
         while self._root and is_alive(self._root):  # the sandbox of a killed owner takes a moment to die

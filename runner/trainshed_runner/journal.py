@@ -1,9 +1,10 @@
 """A replica's last report, kept on disk so that the runner's successor can go on with it. It holds no secret."""
 
+import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -64,3 +65,12 @@ class Journal:
         with self._lock:
             if message not in self.state.report.notices:
                 self.advance(notices=[*self.state.report.notices, message])
+
+    @contextlib.contextmanager
+    def sparing_the_job(self, action: str) -> Iterator[None]:
+        """An error in the block goes to the timeline, and the command runs on."""
+        try:
+            yield
+        except Exception as error:
+            log.exception("Could not follow %s.", self.state.id.key)
+            self.notice(f"The job runs on, but its node cannot {action}: {error}")

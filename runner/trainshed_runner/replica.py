@@ -25,7 +25,7 @@ from trainshed_runner.command import Command
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.execution import Companion
 from trainshed_runner.core.host import Host
-from trainshed_runner.core.owners import REPLICAS_FOLDER
+from trainshed_runner.core.owners import REPLICAS_FOLDER, kill_owner
 from trainshed_runner.core.pods import listens_for_tunnel, private_endpoint
 from trainshed_runner.core.ports import HeldPorts, hold_ports, interface_of
 from trainshed_runner.core.replica_folders import ReplicaFolders
@@ -105,10 +105,15 @@ class Replica:
         """The replicas that an earlier runner left on disk."""
         replicas = []
         for folder in (node.folder / REPLICAS_FOLDER).glob("*"):
-            if not (folder / JOURNAL_FILE).exists():
+            try:
+                replica = cls(ReplicaState.model_validate_json((folder / JOURNAL_FILE).read_bytes()), node)
+            except FileNotFoundError:
                 remove_tree(folder)
                 continue
-            replica = cls(ReplicaState.model_validate_json((folder / JOURNAL_FILE).read_bytes()), node)
+            except ValueError:  # the bridge will take it for lost, so it must not run on. Its files stay
+                log.exception("The record of %s is damaged.", folder)
+                kill_owner(folder)
+                continue
             if not (outcome := replica.report.outcome):
                 replica.wants_launch = True
             elif replica.report.phase < Phase.DONE:
@@ -225,8 +230,9 @@ class Replica:
             self._journal.advance(saves_answered=self.report.saves_asked)
         with contextlib.ExitStack() as stack:
             if self._command.is_running:
-                self.outputs.prepare()
-                stack.enter_context(self.outputs.watched(replica_folders, self._is_frozen))
+                with self._journal.sparing_the_job("save its outputs while it runs"):
+                    self.outputs.prepare()
+                    stack.enter_context(self.outputs.watched(replica_folders, self._is_frozen))
             return self._follow(replica_folders, lambda: self._stage(replica_folders, lend, lambda: None).held)
 
     def _follow(self, replica_folders: ReplicaFolders, inputs: HeldInputs) -> Outcome:

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import os
 import signal
 
 import pytest
@@ -181,7 +182,7 @@ def test_the_watches_go_on_after_an_adoption(stack, jobs, client, release):
 
 def test_a_job_that_was_being_staged_starts_once(stack, jobs):
     jobs.run("true")
-    [users_cache] = stack.home.glob("nodes/a/cache/user-*.use")
+    users_cache = max(stack.home.glob("nodes/a/cache/user-*.size"), key=os.path.getmtime).with_suffix(".use")
     with users_cache.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # staging waits for this
         job = jobs.submit_script("print(1)")
@@ -190,6 +191,25 @@ def test_a_job_that_was_being_staged_starts_once(stack, jobs):
             pass
     ended = jobs.wait(job)
     assert (jobs.printed(ended), len(ended.attempts)) == (["1"], 1)
+
+
+def test_damage_to_one_replicas_record_or_last_save_ends_no_other_job(stack, jobs, client, release, store):
+    damaged = jobs.submit(WAIT, resources=SMALL)
+    unsaved = jobs.submit(f"echo 1 > /output/last.pt; trainshed-save; {WAIT}", resources=SMALL)
+    for job in (damaged, unsaved):
+        jobs.await_line(job, "ready")
+    manifests = {key: store.get(key) for key in store.sizes(f"jobs/{unsaved.id}/1/worker-0/output/manifests")}
+    for key in manifests:
+        store.put(key, b"damaged\ndamaged\n")
+    (folder_of(stack, damaged) / "state.json").write_text("{")
+    stack.runner().kill()
+    assert (jobs.wait(damaged).reason_code, stack.owner(damaged)) == ("node_lost", None)
+    await_adoption(client, unsaved)
+    eventually(lambda: any("cannot save its outputs" in each.message for each in client.jobs.timeline(unsaved.id)))
+    for key, content in manifests.items():
+        store.put(key, content)
+    release(unsaved)
+    assert jobs.wait(unsaved).state == "succeeded"
 
 
 def test_the_sandbox_dies_with_its_owner(stack, jobs, name):
