@@ -3,6 +3,7 @@
 BENCHMARKS = [
     "submitting",
     "overhead",
+    "network",
     "large_file",
     "small_files",
     "comparing",

@@ -25,6 +25,7 @@ SILENT = "exec sleep 3600"
 
 def measure(folder: Path) -> Iterator[Result]:
     with running_stack(folder, "--node", f"name=a,cpu={RUNNING},memory=1000Gi") as stack, stack.client() as client:
+        client.queues.update("default", {"host_network": "permitted"})
         followed = _submit(client, TALKING, FOLLOWERS)
         running = [*followed, *_submit(client, SILENT, RUNNING - FOLLOWERS)]
         eventually(lambda: not any(client.jobs.list(states=["queued", "starting"])), 600)
@@ -42,11 +43,8 @@ def measure(folder: Path) -> Iterator[Result]:
 
 def _submit(client: Client, command: str, count: int) -> list[str]:
     seeds = {"seed": list(range(SWEEP))}
-    return [
-        job.id
-        for _ in range(count // SWEEP)
-        for job in client.sweeps.submit({"command": f": {{hyperparameters}}; {command}"}, seeds).jobs
-    ]
+    file = {"command": f": {{hyperparameters}}; {command}", "network": "host"}  # private ones would take 14 GB more
+    return [job.id for _ in range(count // SWEEP) for job in client.sweeps.submit(file, seeds).jobs]
 
 
 async def _use_the_api(

@@ -103,6 +103,7 @@ services:
     <<: *service
     command: [serve, viz]
     security_opt: *sandboxing
+    devices: [/dev/net/tun]
     environment:
       <<: [*web, *store]
       TRAINSHED_VIZ_REPLICAS: '["https://viz:8475"]'
@@ -131,6 +132,7 @@ services:
     <<: *part
     command: [serve, node]
     security_opt: *sandboxing
+    devices: [/dev/net/tun]
     shm_size: 256m
     environment:
       <<: *ray

@@ -57,6 +57,7 @@ def test_a_node_that_stops_keeps_one_job_running_and_then_gives_it_its_grace(pai
     )
     jobs.await_line(job, "2")
     assert "Left running on this machine: 1 job" in machine.cli("node", "stop", "--keep-jobs").stderr
+    assert "pasta" in {process.name() for process in machine.processes()}
     machine.cli("node", "start", "--detach")
     seen = len(jobs.log(job))
     jobs.await_line(job, str(seen + 5))

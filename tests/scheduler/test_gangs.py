@@ -33,9 +33,9 @@ MEET = """
 """
 
 
-def test_replicas_find_each_other_by_name_on_ports_of_their_own(jobs):
-    roles = {"server": 1, "client": 2}
-    both = [jobs.submit_script(MEET, framework="custom", roles=roles, resources={"cpu": 0.5}) for _ in range(2)]
+def test_replicas_find_each_other_by_name_on_ports_of_their_own(jobs, new_queue):
+    keys = {"roles": {"server": 1, "client": 2}, "network": "host", "queue": new_queue(host_network="permitted")}
+    both = [jobs.submit_script(MEET, framework="custom", resources={"cpu": 0.5}, **keys) for _ in range(2)]
     lines = [jobs.printed(jobs.wait(job))[0].rpartition(" ") for job in both]
     assert [names for names, _, _ in lines] == ["['client-0', 'client-1']"] * 2
     assert lines[0][2] != lines[1][2]

@@ -37,7 +37,7 @@ def forbidding(idle, tmp_path):
     bwrap.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n")
     bwrap.chmod(0o755)
     (bwrap.parents[1] / ".complete").touch()
-    for program in (catalogue.POSTGRES, catalogue.NATS, catalogue.MINIO):
+    for program in (catalogue.POSTGRES, catalogue.NATS, catalogue.MINIO, catalogue.PASTA):
         (cache / program.folder).symlink_to(catalogue.cache_folder() / program.folder)
     idle.env |= {"TRAINSHED_CACHE": str(cache), "PATH": f"{bwrap.parent}:{idle.env['PATH']}"}
     return idle

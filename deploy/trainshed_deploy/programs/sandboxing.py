@@ -37,7 +37,7 @@ def require_sandbox(hidden: Sequence[Path], command: str | None = None) -> Sandb
 
 
 def wants_private_networks() -> bool:
-    return os.environ.get(PRIVATE_NETWORKS, "false").lower() not in ("false", "0", "no", "off")
+    return os.environ.get(PRIVATE_NETWORKS, "true").lower() not in ("false", "0", "no", "off")
 
 
 def with_private_networks(sandbox: Sandbox) -> Sandbox:

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from trainshed_shared.pods.walls import MTU, Walls, closing
+from trainshed_shared.pods.walls import Walls, closing
 from trainshed_shared.process_marks import ProcessMark
 from trainshed_shared.processes import children_of, default_signals
 from trainshed_shared.sandbox import Sandbox, SandboxUnavailableError
@@ -115,11 +115,8 @@ class Pod:
     def _inner_script(self) -> str:
         script = ""
         if self.walls:
-            routes = self.walls.routes()
-            for address in self.tunnel.peers if self.tunnel else ():
-                routes += [f"tuntap add mode tun {(device := _device(address))}", f"link set {device} mtu {MTU} up"]
-                routes += [f"route add {address} dev {device} src {self.walls.address}"]
-                routes += [f"rule add to {address} pref 0 table main"]  # even if its network is opened
+            devices = {address: _device(address) for address in (self.tunnel.peers if self.tunnel else ())}
+            routes = [*self.walls.routes(), *self.walls.routes_to_peers(devices)]
             script += f"printf '%s\\n' {shlex.join(routes)} | ip -batch -\n"
         if self.walls and self.memory:  # the last line uncovers the node's /proc again, which bubblewrap needs
             script += _OWN_INTERFACES.format(shlex.quote(str(self.memory.mount_point)))

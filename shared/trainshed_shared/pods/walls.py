@@ -18,9 +18,9 @@ from trainshed_shared.network import is_loopback, split_address
 
 INTERFACE = "eth0"
 RESOLVER_FILE = "/etc/resolv.conf"
-MTU = 65520
-# Link-local addresses are closed anyway, so these hide nothing that a job could want.
-_SUBNET = IPv4Network("169.254.64.0/18")
+_MTU = 65520
+# Reserved addresses, which hide nothing that a job could want. UCX would ignore link-local ones.
+_SUBNET = IPv4Network("250.64.0.0/18")
 _ROUTER, _ROUTER_MAC = str(_SUBNET[1]), "9a:55:9a:55:9a:55"
 # The last two are the metadata services of Alibaba Cloud and Volcengine.
 _ALWAYS_CLOSED = (
@@ -32,7 +32,7 @@ _ALWAYS_CLOSED = (
     "100.100.100.200",
     "100.96.0.96",
 )
-_OPEN_TABLE = 100
+_OPEN_TABLE, _FIRST_PEER_TABLE = 100, 1000
 _LOOKUP_SECONDS = 300
 _NAME_SERVER = re.compile(r"^nameserver\s+(\S+).*\n?", re.MULTILINE)
 
@@ -63,7 +63,7 @@ def proxies_and_mirrors(variables: Mapping[str, str]) -> list[str]:
 
 def closing(addresses: Iterable[str]) -> list[str]:
     """The commands of `ip -batch` that close these."""
-    return [f"route replace prohibit {address}" for address in addresses if ":" not in address]
+    return [f"route replace prohibit {network}" for address in addresses for network, _ in _resolved(address)]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Walls:
         commands = [
             # A socket that is bound to an interface ignores `prohibit`, and asks for its peer by ARP.
             f"ntable change name arp_cache dev {INTERFACE} mcast_probes 0 ucast_probes 0",
-            f"link set {INTERFACE} mtu {MTU} multicast off up",
+            f"link set {INTERFACE} mtu {_MTU} multicast off up",
             f"address add {self.address}/{_SUBNET.prefixlen} dev {INTERFACE}",
             f"neighbour replace {_ROUTER} lladdr {_ROUTER_MAC} dev {INTERFACE} nud permanent",
             f"route add default via {_ROUTER}",
@@ -103,6 +103,17 @@ class Walls:
                     f"rule add to {network} {f'dport {port}' * bool(port)} pref {number} table {_OPEN_TABLE}"
                 )
         return commands
+
+    def routes_to_peers(self, devices: Mapping[str, str]) -> Iterator[str]:
+        """`devices` are the tunnel's, by the addresses that they lead to.
+
+        Each has a table with a default route, since UCX gives a peer up if its closest route leaves by another device.
+        """
+        for table, (address, device) in enumerate(devices.items(), start=_FIRST_PEER_TABLE):
+            yield f"tuntap add mode tun {device}"
+            yield f"link set {device} mtu {_MTU} up"
+            yield f"route add default dev {device} src {self.address} table {table}"
+            yield f"rule add to {address} pref 0 table {table}"
 
     def files(self) -> dict[str, str]:
         """For its sandboxes. A resolver on the node's loopback is reached through the router."""
