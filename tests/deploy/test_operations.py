@@ -209,6 +209,10 @@ def test_external_servers_are_backed_up_and_restored_from_settings(stack, jobs, 
 
     def data_in(folder):
         rows = {file.name: sorted(gzip.decompress(file.read_bytes()).split(b"\n")) for file in folder.glob("tables/*")}
+        # A restored node is not ready until it has reported.
+        rows["scheduler.nodes.gz"] = [
+            [each for each in row.split(b"\t") if each not in b"tf"] for row in rows["scheduler.nodes.gz"]
+        ]
         return rows, sorted((folder / "objects.jsonl").read_text().split()), BackupFolder(folder).contents().schemas
 
     assert data_in(second) == data_in(first)
