@@ -1,9 +1,13 @@
 """Machines that do not permit the sandbox."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from trainshed_deploy.programs import sandboxing
 from trainshed_deploy.programs.catalogue import BUBBLEWRAP
 from trainshed_deploy.programs.sandboxing import how_to_permit
+from trainshed_proto.errors import TrainshedError
 
 
 def test_up_prints_the_fix_and_offers_to_go_without(forbidding):
@@ -59,3 +63,11 @@ def test_the_apparmor_profile_names_the_real_file(tmp_path, monkeypatch):
     (tmp_path / "kernel").mkdir()
     (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
     assert f'"{real}"' in how_to_permit(tmp_path)
+
+
+def test_only_a_stack_on_loopback_starts_where_jobs_can_have_no_network_of_their_own(monkeypatch, capsys):
+    monkeypatch.setattr(sandboxing, "_try_a_pod", Mock(side_effect=PermissionError("/dev/net/tun")))
+    with pytest.raises(TrainshedError, match="TRAINSHED_PRIVATE_NETWORKS=false"):
+        sandboxing.require_sandbox([])
+    assert sandboxing.require_sandbox([], is_local=True).pasta is None
+    assert "can reach each other's ports" in capsys.readouterr().err

@@ -20,8 +20,22 @@ PRIVATE_NETWORKS = "TRAINSHED_PRIVATE_NETWORKS"
 NO_SANDBOX_WARNING = "Jobs run without a sandbox: each can read your files and the stack's credentials."
 
 
-def require_sandbox(hidden: Sequence[Path], command: str | None = None) -> Sandbox:
-    """`command` is the one that offers --no-sandbox."""
+class NoPrivateNetworkError(TrainshedError):
+    def __init__(self, complaint: str) -> None:
+        self.cause = (
+            f"This machine cannot give jobs a network of their own ({complaint}).\n"
+            "That takes user namespaces, the programs of iproute2 and util-linux, and the use of /dev/net/tun "
+            "(in a container: --device /dev/net/tun)."
+        )
+        advice = f"To let every job here use the machine's network, and reach the others, set {PRIVATE_NETWORKS}=false."
+        super().__init__(f"{self.cause}\n{advice}")
+
+
+def require_sandbox(hidden: Sequence[Path], command: str | None = None, *, is_local: bool = False) -> Sandbox:
+    """`command` is the one that offers --no-sandbox.
+
+    A stack that `is_local`, as one person's in a container, also starts where jobs can have no network of their own.
+    """
     BUBBLEWRAP.obtain(say)
     try:
         sandbox = find_sandbox(hidden=hidden)
@@ -33,7 +47,13 @@ def require_sandbox(hidden: Sequence[Path], command: str | None = None) -> Sandb
     if not wants_private_networks():
         return sandbox
     PASTA.obtain(say)
-    return with_private_networks(sandbox)
+    try:
+        return with_private_networks(sandbox)
+    except NoPrivateNetworkError as error:
+        if not is_local:
+            raise
+        say(f"{error.cause}\nSo jobs use this machine's network, and can reach each other's ports.")
+        return sandbox
 
 
 def wants_private_networks() -> bool:
@@ -49,12 +69,7 @@ def with_private_networks(sandbox: Sandbox) -> Sandbox:
             return candidate
         except (SandboxUnavailableError, OSError) as error:
             complaint = str(error)
-    raise TrainshedError(
-        f"This machine cannot give jobs a network of their own ({complaint}).\n"
-        "That takes user namespaces, the programs of iproute2 and util-linux, and the use of /dev/net/tun "
-        "(in a container: --device /dev/net/tun).\n"
-        f"To let every job here use the machine's network, and reach the others, set {PRIVATE_NETWORKS}=false."
-    )
+    raise NoPrivateNetworkError(complaint)
 
 
 def _try_a_pod(sandbox: Sandbox) -> None:
