@@ -68,7 +68,7 @@ def measure(folder: Path) -> Iterator[Result]:
 
 def _round_trip(stack: Stack, data: Path) -> dict[str, int]:
     """A client counts whole."""
-    children = {name: stack.process(name) for name in json.loads(stack.roll.read_text())["children"]}
+    children = {name: stack.process(name) for name in json.loads(stack.process_list.read_text())["children"]}
     growth = Growth({each.pid: name for name, child in children.items() for each in [child, *child.children(True)]})
     job_file = data.with_suffix(".yaml")
     job_file.write_text(f"command: cp -r /data/train /output/\ndatasets: {{train: {data.name}}}")

@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.results import Result, seconds
 from benchmarks.stacks import printed_by, running_stack, script_job
 from trainshed import Client
-from trainshed_deploy.programs.sandboxing import require_sandbox
+from trainshed_deploy.programs.sandbox_trial import require_sandbox
 from trainshed_proto.limits import GIB, MIB
 from trainshed_shared.pods.pod import Pod, membership_of
 from trainshed_shared.pods.walls import Walls, own_addresses

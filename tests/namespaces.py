@@ -157,10 +157,10 @@ class Machine:
 
     def relay(self, port):
         """An address on the tests' own loopback that leads to this port on the machine's."""
-        with socket.create_server(("127.0.0.1", 0)) as door:
-            command = self.command(sys.executable, "-c", _RELAY, door.fileno(), port)
-            self._relays.append(subprocess.Popen(command, pass_fds=[door.fileno()]))
-            return f"127.0.0.1:{door.getsockname()[1]}"
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            command = self.command(sys.executable, "-c", _RELAY, listener.fileno(), port)
+            self._relays.append(subprocess.Popen(command, pass_fds=[listener.fileno()]))
+            return f"127.0.0.1:{listener.getsockname()[1]}"
 
     def processes(self):
         """Those that were left running in the background."""

@@ -10,14 +10,14 @@ import typer
 from trainshed.cli import nodes
 from trainshed.cli.common import AsJson, Settings, group
 from trainshed.cli.output import print_json, say
-from trainshed_deploy import operating
+from trainshed_deploy import backup_commands
 from trainshed_deploy.machines import commands as machines
 from trainshed_deploy.serving import commands as serving
 
 app = group()
 nodes.app.add_typer(machines.app)
 app.add_typer(serving.app)
-app.add_typer(operating.app)
+app.add_typer(backup_commands.app)
 
 
 @app.command()

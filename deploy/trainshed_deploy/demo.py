@@ -14,11 +14,11 @@ from trainshed.cli.charts import print_charts
 from trainshed.cli.job_progress import print_lines
 from trainshed.cli.output import say
 from trainshed.cli.run_tables import print_runs
-from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
+from trainshed_deploy.programs.sandbox_trial import NO_SANDBOX_WARNING
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions, parse_cache_size, parse_nodes
-from trainshed_deploy.stack.roll import Stop
+from trainshed_deploy.stack.process_list import Stop
 from trainshed_deploy.up import choose, download_programs, sandbox_for
 from trainshed_proto.errors import ConflictError
 from trainshed_shared.network import LOOPBACK

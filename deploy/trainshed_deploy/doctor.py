@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from trainshed._login import stack_home
 from trainshed_deploy.programs import catalogue
-from trainshed_deploy.programs.sandboxing import (
+from trainshed_deploy.programs.sandbox_trial import (
     find_sandbox,
     how_to_permit,
     wants_private_networks,
@@ -149,11 +149,13 @@ def _infiniband(adapters: list[str]) -> Finding:
 
 
 def _stack(home: Home) -> Finding:
-    roll = running_stack(home)
-    if roll is None:
+    process_list = running_stack(home)
+    if process_list is None:
         return Finding(check="stack", status="note", detail="Not running. Start it with `trainshed up`.")
     url = home.load().login.url
-    faults = [f"{name} is down; see {home.log(name)}." for name, mark in roll.children.items() if not mark.find()]
+    faults = [
+        f"{name} is down; see {home.log(name)}." for name, mark in process_list.children.items() if not mark.find()
+    ]
     try:
         answer = httpx.get(f"{url}/readyz", trust_env=False)
         faults += [] if answer.is_success else [answer.json()["detail"]]

@@ -10,7 +10,7 @@ from trainshed._login import stack_home
 from trainshed.cli.output import say
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.roll import Stop
+from trainshed_deploy.stack.process_list import Stop
 from trainshed_deploy.systemd import Unit
 from trainshed_proto.errors import BadInputError, ConflictError
 from trainshed_proto.units import counted

@@ -13,7 +13,7 @@ from trainshed_proto.files import archive_kind
 from trainshed_proto.sources import PathSource
 from trainshed_proto.spec import JobSpec
 from trainshed_runner.core.replica_folders import ReplicaFolders
-from trainshed_runner.core.zipping import zip_folder
+from trainshed_runner.core.zip_archive import zip_folder
 from trainshed_shared.archives import unpack
 
 

@@ -17,7 +17,7 @@ from trainshed_deploy.local_inputs import local_archives, stage_local_files
 from trainshed_deploy.local_tracking import keep_repo
 from trainshed_deploy.local_workdir import keep_workdirs
 from trainshed_deploy.programs.catalogue import cache_folder
-from trainshed_deploy.programs.sandboxing import find_sandbox
+from trainshed_deploy.programs.sandbox_trial import find_sandbox
 from trainshed_deploy.stack.options import this_machine
 from trainshed_launch.resolution import resolve
 from trainshed_launch.roles import roles_of

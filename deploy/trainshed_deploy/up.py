@@ -7,7 +7,7 @@ from trainshed._login import find_login, saved_login_file, stack_home
 from trainshed.cli.output import print_json, say
 from trainshed_deploy.down import say_what_runs_on
 from trainshed_deploy.programs import catalogue
-from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING, require_sandbox
+from trainshed_deploy.programs.sandbox_trial import NO_SANDBOX_WARNING, require_sandbox
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.access import ACCESS_VARIABLES, check_access_settings, console_link
 from trainshed_deploy.stack.adoption import require_adoptable

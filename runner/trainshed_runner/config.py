@@ -54,7 +54,7 @@ def load_node_config(access: PlatformAccess, offered: NodeCapacity) -> NodeConfi
     if file := os.environ.get(NODE_CONFIG_VARIABLE):
         return NodeConfig.model_validate_json(Path(file).read_bytes())
     # A node of plain `ray start`. What equips any other machine equips this one too, in a process of its own.
-    command = [sys.executable, "-P", "-m", "trainshed_deploy.machines.equip", offered.model_dump_json()]
+    command = [sys.executable, "-P", "-m", "trainshed_deploy.machines.plain_ray_node", offered.model_dump_json()]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         raise TrainshedError(result.stderr.strip().rpartition("\n")[2])

@@ -7,7 +7,7 @@ from typing import Any
 
 from trainshed_proto.files import Artifact, archive_kind
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.zipping import zip_folder
+from trainshed_runner.core.zip_archive import zip_folder
 from trainshed_shared.artifacts.credentials import extract_without_credentials
 from trainshed_shared.artifacts.extraction import content_key
 from trainshed_shared.artifacts.manifest import read_manifest

@@ -10,7 +10,7 @@ from trainshed_proto.errors import blaming
 from trainshed_proto.files import Artifact
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.staging import Staging
-from trainshed_runner.core.zipping import zip_folder
+from trainshed_runner.core.zip_archive import zip_folder
 from trainshed_runner.foreign_archives import cached_without_credentials
 from trainshed_runner.outputs.watched import within_workdir
 from trainshed_runner.outputs.workdir import move_into, note_baseline

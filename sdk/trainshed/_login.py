@@ -50,7 +50,7 @@ def find_trust(url: str, ca: str | Path | None = None) -> Trust | None:
     if not url.startswith("https:"):
         return None
     if ca := ca or os.environ.get("TRAINSHED_TLS_CA"):
-        from trainshed._trusting import obtain_trust  # it imports httpx
+        from trainshed._trust import obtain_trust  # it imports httpx
 
         return obtain_trust(url, ca)
     saved = _read(saved_login_file())

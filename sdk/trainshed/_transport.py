@@ -17,7 +17,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from trainshed._login import Login
 from trainshed._transfer.store import Store
-from trainshed._trusting import refuse_if_untrusted
+from trainshed._trust import refuse_if_untrusted
 from trainshed_proto.errors import BadInputError, Problem, TrainshedError, UnauthorizedError, UnavailableError
 from trainshed_proto.fields import Page
 from trainshed_proto.trust import client_context

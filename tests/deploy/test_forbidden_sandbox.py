@@ -4,9 +4,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from trainshed_deploy.programs import sandboxing
+from trainshed_deploy.programs import sandbox_trial
 from trainshed_deploy.programs.catalogue import BUBBLEWRAP
-from trainshed_deploy.programs.sandboxing import how_to_permit
+from trainshed_deploy.programs.sandbox_trial import how_to_permit
 from trainshed_proto.errors import TrainshedError
 
 
@@ -66,8 +66,8 @@ def test_the_apparmor_profile_names_the_real_file(tmp_path, monkeypatch):
 
 
 def test_only_a_stack_on_loopback_starts_where_jobs_can_have_no_network_of_their_own(monkeypatch, capsys):
-    monkeypatch.setattr(sandboxing, "_try_a_pod", Mock(side_effect=PermissionError("/dev/net/tun")))
+    monkeypatch.setattr(sandbox_trial, "_try_a_pod", Mock(side_effect=PermissionError("/dev/net/tun")))
     with pytest.raises(TrainshedError, match="TRAINSHED_PRIVATE_NETWORKS=false"):
-        sandboxing.require_sandbox([])
-    assert sandboxing.require_sandbox([], is_local=True).pasta is None
+        sandbox_trial.require_sandbox([])
+    assert sandbox_trial.require_sandbox([], is_local=True).pasta is None
     assert "can reach each other's ports" in capsys.readouterr().err

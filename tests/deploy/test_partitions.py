@@ -34,7 +34,7 @@ ANNOUNCE_STOP = """
 import os, pathlib
 from trainshed_deploy.machines.membership import Membership
 from trainshed_deploy.stack.home import Home
-Membership.load(Home(pathlib.Path(os.environ["TRAINSHED_HOME"], "node"))).door().announce_stop({})
+Membership.load(Home(pathlib.Path(os.environ["TRAINSHED_HOME"], "node"))).client().announce_stop({})
 """
 
 

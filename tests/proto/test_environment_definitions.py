@@ -6,7 +6,7 @@ from trainshed_proto.errors import BadInputError
 from trainshed_proto.images import ImageReference
 from trainshed_proto.validation import validate
 from trainshed_registry.environments.presets import presets
-from trainshed_runner.core.environments.building import complaint_in
+from trainshed_runner.core.environments.build_steps import complaint_in
 
 DIGEST = "sha256:" + "ab" * 32
 

@@ -9,7 +9,7 @@ import pytest
 from tests.fake_hardware import install_ascend, install_infiniband, install_nvidia, table_of_910s, write
 from tests.image_registry import programs
 from trainshed_deploy.programs.catalogue import BUBBLEWRAP
-from trainshed_deploy.programs.sandboxing import find_sandbox
+from trainshed_deploy.programs.sandbox_trial import find_sandbox
 from trainshed_proto.launch import Allocation, Launch, ReplicaId
 from trainshed_proto.limits import GIB
 from trainshed_proto.spec import JobSpec

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from trainshed_proto.launch import Outcome, Report, Save
 from trainshed_runner.outputs.ledger import Ledger
-from trainshed_scheduler.bridge.merging import merge
+from trainshed_scheduler.bridge.merge import merge
 from trainshed_scheduler.state.attempts.cuts import Evidence, complete_cuts
+from trainshed_scheduler.state.attempts.endings import waking_seconds
 from trainshed_scheduler.state.attempts.verdict import CULPRIT_SECONDS, Member, patience, verdict
-from trainshed_scheduler.state.endings import waking_seconds
 from trainshed_scheduler.state.tables import AttemptRow
 from trainshed_shared.artifacts.manifest import Entry, ManifestBuilder
 

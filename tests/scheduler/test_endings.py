@@ -3,7 +3,7 @@
 import pytest
 
 from trainshed_proto.spec import JobSpec
-from trainshed_scheduler.state.endings import is_retried_after_lost_node
+from trainshed_scheduler.state.attempts.endings import is_retried_after_lost_node
 from trainshed_scheduler.state.tables import JobRow
 
 

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from trainshed_proto.limits import MIB
 from trainshed_shared.identity import Caller, Signer
 from trainshed_shared.settings import ListenerSettings
-from trainshed_shared.web.listening import listening
+from trainshed_shared.web.listener import listening
 from trainshed_shared.web.service import SignedCaller, create_service
 from trainshed_shared.web.stream_limits import DOWNLOADS, FOLLOWERS
 

@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-from trainshed_deploy.programs.sandboxing import find_sandbox, with_private_networks
+from trainshed_deploy.programs.sandbox_trial import find_sandbox, with_private_networks
 from trainshed_shared.pods.pod import Pod, close_addresses
 from trainshed_shared.pods.walls import Walls, proxies_and_mirrors
 from trainshed_shared.sandbox import Bind, python_prefixes

@@ -16,7 +16,7 @@ from trainshed_deploy.stack.home import Home, StackConfig
 from trainshed_deploy.stack.ports import choose_ports
 from trainshed_deploy.stack.postgres import postgres
 from trainshed_deploy.stack.servers import minio
-from trainshed_deploy.stack.spawning import failure_of, start
+from trainshed_deploy.stack.spawn import failure_of, start
 from trainshed_proto.errors import BadInputError, ConflictError, NotFoundError
 from trainshed_shared.folders import remove_tree, write_private
 from trainshed_shared.network import LOOPBACK

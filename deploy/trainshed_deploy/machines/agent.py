@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from trainshed_deploy.machines.checks import enter, reach_servers
 from trainshed_deploy.machines.membership import Membership
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.roll import Stop
+from trainshed_deploy.stack.process_list import Stop
 from trainshed_proto.errors import TrainshedError
-from trainshed_proto.joining import MEMBERSHIP_LABEL, Standing
+from trainshed_proto.join import MEMBERSHIP_LABEL, Standing
 from trainshed_proto.resources import DEFAULT_CLUSTER
 from trainshed_shared.telemetry import start_telemetry
 
@@ -42,7 +42,7 @@ def _await_cluster(home: Home, membership: Membership) -> tuple[Standing, "Head"
     complaint = None
     while True:
         try:
-            standing = membership.door().standing()
+            standing = membership.client().standing()
             address = reach_servers(membership.url, standing.directions)
             return standing, enter(home, standing.directions), address
         except TrainshedError as error:

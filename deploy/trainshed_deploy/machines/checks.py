@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import ConflictError, UnavailableError
-from trainshed_proto.joining import Directions
+from trainshed_proto.join import Directions
 from trainshed_runner.ray_cluster.settings import keep_token
 from trainshed_runner.ray_cluster.tls import certify
 from trainshed_shared.network import is_loopback, own_address_towards, split_address, why_unreachable

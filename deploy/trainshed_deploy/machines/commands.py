@@ -48,9 +48,9 @@ def join(
     """Add this machine to a stack. The token is taken from TRAINSHED_JOIN_TOKEN, a pipe or a prompt."""
     home = _home(data)
     from trainshed._login import normal_url
-    from trainshed_deploy.machines import joining
+    from trainshed_deploy.machines import lifecycle
     from trainshed_deploy.machines.membership import Membership
-    from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
+    from trainshed_deploy.programs.sandbox_trial import NO_SANDBOX_WARNING
     from trainshed_deploy.stack.choices import recall_variables
     from trainshed_deploy.stack.options import parse_cache_size, parse_labels, parse_name, parse_own_address
     from trainshed_proto.nodes import node_name_from
@@ -65,11 +65,11 @@ def join(
         cache_bytes=parse_cache_size(cache_size),
         variables=recall_variables({}, ()),
     )
-    joining.require_unused(home)
+    lifecycle.require_unused(home)
     if no_sandbox:
         say(NO_SANDBOX_WARNING)
     token = os.environ.pop("TRAINSHED_JOIN_TOKEN", "").strip() or read_secret("Token")
-    joined = joining.join(home, membership, token, ca)
+    joined = lifecycle.join(home, membership, token, ca)
     if as_json:
         print_json(joined)
 
@@ -85,18 +85,18 @@ def start(
 ) -> None:
     """Start this machine's node again, as after a reboot. It needs no token."""
     home = _home(data)
-    from trainshed_deploy.machines import joining
+    from trainshed_deploy.machines import lifecycle
 
-    joining.start(home, detach=detach, forget=forget or [], systemd=systemd)
+    lifecycle.start(home, detach=detach, forget=forget or [], systemd=systemd)
 
 
 @app.command()
 def stop(data: Data = None, keep_jobs: KeepJobs = False, now: Now = False, yes: Yes = False) -> None:
     """Stop this machine's node. Its jobs first get their grace period, and are saved. It stays a member."""
     home = _home(data)
-    from trainshed_deploy.machines import joining
+    from trainshed_deploy.machines import lifecycle
 
-    joining.stop(home, keep_jobs=keep_jobs, now=now, yes=yes)
+    lifecycle.stop(home, keep_jobs=keep_jobs, now=now, yes=yes)
 
 
 @app.command()
@@ -106,9 +106,9 @@ def leave(
 ) -> None:
     """Take this machine out of its stack for good."""
     home = _home(data)
-    from trainshed_deploy.machines import joining
+    from trainshed_deploy.machines import lifecycle
 
-    joining.leave(home, force=force)
+    lifecycle.leave(home, force=force)
 
 
 def _home(data: Path | None) -> "Home":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from trainshed_deploy.machines.door import Door
+from trainshed_deploy.machines.join_client import JoinClient
 from trainshed_deploy.stack.choices import recall_variables
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import parse_node
@@ -65,8 +65,8 @@ class Membership(Offer):
             self.variables = variables
             self.save(home)
 
-    def door(self, token: str | None = None) -> Door:
-        return Door(self.url, token or self.key, Trust(self.authorities) if self.authorities else None)
+    def client(self, token: str | None = None) -> JoinClient:
+        return JoinClient(self.url, token or self.key, Trust(self.authorities) if self.authorities else None)
 
     def save(self, home: Home) -> None:
         write_private(_file(home), self.model_dump_json(indent=2))

@@ -6,12 +6,12 @@ from pathlib import Path
 from trainshed._login import saved_login_file
 from trainshed_deploy.machines.membership import Membership, Offer
 from trainshed_deploy.programs.catalogue import cache_folder
-from trainshed_deploy.programs.sandboxing import require_sandbox
+from trainshed_deploy.programs.sandbox_trial import require_sandbox
 from trainshed_deploy.stack.adoption import unfinished_in
 from trainshed_deploy.stack.child import Child, WindDown
 from trainshed_deploy.stack.home import Home
+from trainshed_deploy.stack.process_list import ProcessList
 from trainshed_deploy.stack.replicas import jobs_of
-from trainshed_deploy.stack.roll import Roll
 from trainshed_deploy.stack.supervisor import Supervisor
 from trainshed_proto.errors import TrainshedError
 from trainshed_runner.config import NODE_CONFIG_VARIABLE, NodeConfig
@@ -41,12 +41,19 @@ def serve(home: Home) -> None:
     membership = Membership.load(home)
     with home.exclusively():
         write_private(file := home.run / "node-config.json", configure(home, membership).model_dump_json())
-        roll = Roll.begin(home)
-        command = [sys.executable, "-P", "-m", "trainshed_deploy.machines.agent", str(home.path), str(roll.temp_dir)]
+        process_list = ProcessList.begin(home)
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "trainshed_deploy.machines.agent",
+            str(home.path),
+            str(process_list.temp_dir),
+        ]
         agent = Child("node", command, ray_variables(home.ray) | {NODE_CONFIG_VARIABLE: str(file)})
         shutdown = Child("shutdown", [sys.executable, "-P", "-m", "trainshed_deploy.machines.shutdown", str(home.path)])
         wind_down = WindDown(lambda: len(jobs_of(unfinished_in(home.jobs))), shutdown)
-        Supervisor(home, [agent], roll).run(lambda: None, wind_down)
+        Supervisor(home, [agent], process_list).run(lambda: None, wind_down)
 
 
 if __name__ == "__main__":

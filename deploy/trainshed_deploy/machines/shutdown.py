@@ -11,7 +11,7 @@ from trainshed_deploy.machines.membership import Membership
 from trainshed_deploy.stack.adoption import unfinished_in
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError
-from trainshed_proto.joining import RESTART_SECONDS
+from trainshed_proto.join import RESTART_SECONDS
 from trainshed_runner.core.owners import REPLICAS_FOLDER
 
 _SAVING_SECONDS = 600
@@ -19,13 +19,13 @@ _RECORDING_SECONDS = 5
 
 
 def end_jobs(home: Home) -> None:
-    door, replicas = Membership.load(home).door(), home.replicas()
-    door.announce_stop(0)  # or their retries could come here
+    client, replicas = Membership.load(home).client(), home.replicas()
+    client.announce_stop(0)  # or their retries could come here
     stopped = set(replicas.owners())
     replicas.stop()
     deadline = time.monotonic() + _SAVING_SECONDS
     while stopped & set(unfinished_in(home.jobs)) and time.monotonic() < deadline:
-        door.standing()  # raises if the stack has gone away
+        client.standing()  # raises if the stack has gone away
         time.sleep(0.5)
     # The bridge deletes a replica's folder once it has recorded the end, unless the replica's peers still run.
     deadline = time.monotonic() + _RECORDING_SECONDS
@@ -36,7 +36,7 @@ def end_jobs(home: Home) -> None:
 if __name__ == "__main__":
     try:
         if "--keep-jobs" in sys.argv[2:]:
-            Membership.load(Home(Path(sys.argv[1]))).door().announce_stop(RESTART_SECONDS)
+            Membership.load(Home(Path(sys.argv[1]))).client().announce_stop(RESTART_SECONDS)
         else:
             end_jobs(Home(Path(sys.argv[1])))
     except TrainshedError as error:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from trainshed.cli.common import group
-from trainshed_deploy.loading import without_collecting
+from trainshed_deploy.quick_imports import without_collecting
 from trainshed_deploy.serving.parts import PartName
 
 app = group()
@@ -22,13 +22,13 @@ def serve(
 
     require_server()
     with without_collecting():
-        from trainshed_deploy.serving import running
+        from trainshed_deploy.serving import launcher
 
     if as_json and not check:
         raise typer.BadParameter("It goes with --check.", param_hint="--json")
     if check:
-        raise typer.Exit(not running.check(name, as_json))
-    running.serve(name)
+        raise typer.Exit(not launcher.check(name, as_json))
+    launcher.serve(name)
 
 
 @app.command()

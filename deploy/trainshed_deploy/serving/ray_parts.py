@@ -9,12 +9,12 @@ from functools import partial
 from trainshed.cli.output import say
 from trainshed_deploy.machines.membership import Offer
 from trainshed_deploy.machines.serve import configure
-from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
+from trainshed_deploy.programs.sandbox_trial import NO_SANDBOX_WARNING
 from trainshed_deploy.serving.ray_settings import MemberSettings, NodeSettings
 from trainshed_deploy.stack.child import Child
 from trainshed_deploy.stack.home import Home
+from trainshed_deploy.stack.process_list import ProcessList
 from trainshed_deploy.stack.replicas import Replicas
-from trainshed_deploy.stack.roll import Roll
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.units import counted
 from trainshed_runner.config import NODE_CONFIG_VARIABLE
@@ -46,8 +46,8 @@ def serve(home: Home, settings: MemberSettings) -> None:
 
 
 def _run_ray(home: Home, settings: MemberSettings, variables: dict[str, str]) -> int:
-    roll = Roll.begin(home)
-    arguments = [settings.ray_address, settings.node_address or "", str(roll.temp_dir)]
+    process_list = ProcessList.begin(home)
+    arguments = [settings.ray_address, settings.node_address or "", str(process_list.temp_dir)]
     child = Child("ray", [sys.executable, "-P", "-m", "trainshed_deploy.serving.ray_member", *arguments], variables)
     try:
         process = subprocess.Popen(
@@ -58,11 +58,11 @@ def _run_ray(home: Home, settings: MemberSettings, variables: dict[str, str]) ->
             start_new_session=True,
             preexec_fn=partial(signal_when_parent_dies, signal.SIGKILL),
         )
-        roll.children = {child.name: ProcessMark.of(process.pid)}
-        roll.write(home)
+        process_list.children = {child.name: ProcessMark.of(process.pid)}
+        process_list.write(home)
         return process.wait()
     finally:
-        roll.clear_away(home)
+        process_list.clear_away(home)
 
 
 def _end_jobs(replicas: Replicas) -> None:

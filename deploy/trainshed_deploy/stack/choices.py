@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 
 from trainshed.cli.output import say
-from trainshed_deploy.programs.sandboxing import PRIVATE_NETWORKS
+from trainshed_deploy.programs.sandbox_trial import PRIVATE_NETWORKS
 from trainshed_proto.errors import BadInputError
 from trainshed_runner.core.devices import ascend, nvidia
 from trainshed_runner.core.host import network_variables

@@ -13,7 +13,7 @@ import psutil
 
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
-from trainshed_deploy.stack.roll import Roll, Stop
+from trainshed_deploy.stack.process_list import ProcessList, Stop
 from trainshed_deploy.systemd import Unit, require_jobs_spared
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.units import counted
@@ -22,9 +22,9 @@ from trainshed_shared.processes import is_alive, send_signal, signal_when_parent
 _SHUTDOWN_SECONDS = 120
 
 
-def running_stack(home: Home) -> Roll | None:
-    roll = Roll.read(home)
-    return roll if roll and roll.supervisor.find() else None
+def running_stack(home: Home) -> ProcessList | None:
+    process_list = ProcessList.read(home)
+    return process_list if process_list and process_list.supervisor.find() else None
 
 
 def start_detached(home: Home, options: StackOptions, say: Callable[[str], None], *, outlive_us: bool = True) -> None:
@@ -48,10 +48,10 @@ def detach(home: Home, arguments: list[str], log: Path, say: Callable[[str], Non
     try:
         with log.open() as progress:
             while True:
-                roll, exited = running_stack(home), supervisor.poll() is not None
+                process_list, exited = running_stack(home), supervisor.poll() is not None
                 for line in progress.readlines():
                     say(line.rstrip("\n"))
-                if exited or (roll and roll.ready):
+                if exited or (process_list and process_list.ready):
                     return not exited
                 time.sleep(0.05)
     except KeyboardInterrupt:
@@ -73,9 +73,9 @@ def start_unit(home: Home, unit: Unit) -> bool:
 
 def wait_until_ready(home: Home) -> bool:
     """False if no stack runs, or if one that was starting has given up."""
-    while (roll := running_stack(home)) and not roll.ready:
+    while (process_list := running_stack(home)) and not process_list.ready:
         time.sleep(0.1)
-    return roll is not None
+    return process_list is not None
 
 
 def stop(home: Home, how: Stop, say: Callable[[str], None] = lambda _: None, unit: Unit | None = None) -> bool:
@@ -84,7 +84,7 @@ def stop(home: Home, how: Stop, say: Callable[[str], None] = lambda _: None, uni
         if how == Stop.KEEP_JOBS:
             require_jobs_spared(supervisor.pid)
         # A second SIGINT would not wait for the jobs.
-        if not (how == Stop.END_JOBS and (roll := Roll.read(home)) and roll.ending_jobs):
+        if not (how == Stop.END_JOBS and (process_list := ProcessList.read(home)) and process_list.ending_jobs):
             send_signal([supervisor], how)
         _await_exit(supervisor, home, say if how == Stop.END_JOBS else None)
     if unit:
@@ -100,12 +100,12 @@ def stop(home: Home, how: Stop, say: Callable[[str], None] = lambda _: None, uni
 
 
 def supervisor_of(home: Home) -> psutil.Process | None:
-    roll = Roll.read(home)
-    return roll.supervisor.find() if roll else None
+    process_list = ProcessList.read(home)
+    return process_list.supervisor.find() if process_list else None
 
 
 def clear_remains(home: Home) -> None:
-    if remains := Roll.read(home):
+    if remains := ProcessList.read(home):
         with home.exclusively():
             remains.clear_away(home)
 
@@ -114,9 +114,9 @@ def _await_exit(supervisor: psutil.Process, home: Home, say: Callable[[str], Non
     """Without `say`, jobs get no time."""
     deadline, has_said = time.monotonic() + _SHUTDOWN_SECONDS, False
     while is_alive(supervisor):
-        if say and (roll := Roll.read(home)) and roll.ending_jobs:
+        if say and (process_list := ProcessList.read(home)) and process_list.ending_jobs:
             if not has_said:
-                say(f"Waiting for {counted(roll.ending_jobs, 'job')} to stop and save. --now does not wait.")
+                say(f"Waiting for {counted(process_list.ending_jobs, 'job')} to stop and save. --now does not wait.")
             deadline, has_said = time.monotonic() + _SHUTDOWN_SECONDS, True
         if time.monotonic() > deadline:
             send_signal([supervisor], signal.SIGKILL)

@@ -9,8 +9,8 @@ from trainshed_deploy.stack import servers
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
 from trainshed_deploy.stack.postgres import postgres
+from trainshed_deploy.stack.process_list import ProcessList
 from trainshed_deploy.stack.ray_cluster import RayCluster
-from trainshed_deploy.stack.roll import Roll
 from trainshed_deploy.stack.services import services
 from trainshed_deploy.stack.supervisor import Supervisor, report
 from trainshed_deploy.stack.viewers import viz_settings
@@ -24,9 +24,9 @@ from trainshed_shared.network import LOOPBACK
 
 def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> None:
     with home.exclusively():
-        roll = Roll.begin(home)
+        process_list = ProcessList.begin(home)
         config = home.configure(options.port, options.listen, options.tls)
-        ray = RayCluster(home, config, roll.temp_dir)
+        ray = RayCluster(home, config, process_list.temp_dir)
         ray.begin_afresh()
         write_private(home.path / "prometheus.token", config.passwords["prometheus"])
         nodes = [
@@ -50,7 +50,7 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
             *map(ray.worker, nodes),
             *services(config, ray, {node.capacity.name: node.folder for node in nodes}, viz),
         ]
-        Supervisor(home, children, roll).run(on_ready, wind_down(config))
+        Supervisor(home, children, process_list).run(on_ready, wind_down(config))
 
 
 if __name__ == "__main__":

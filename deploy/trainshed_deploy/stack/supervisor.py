@@ -13,8 +13,8 @@ import psutil
 
 from trainshed_deploy.stack.child import Child, WindDown
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.roll import Roll, Stop, end_family
-from trainshed_deploy.stack.spawning import failure_of, start
+from trainshed_deploy.stack.process_list import ProcessList, Stop, end_family
+from trainshed_deploy.stack.spawn import failure_of, start
 from trainshed_proto.units import counted, format_size
 from trainshed_shared.process_marks import ProcessMark
 from trainshed_shared.processes import adopt_orphans, children_of, send_signal
@@ -44,8 +44,8 @@ def report(message: str) -> None:
 
 
 class Supervisor:
-    def __init__(self, home: Home, children: Sequence[Child], roll: Roll) -> None:
-        self._home, self._roll = home, roll
+    def __init__(self, home: Home, children: Sequence[Child], process_list: ProcessList) -> None:
+        self._home, self._process_list = home, process_list
         self._all = {child.name: _Running(child) for child in children}
         self._reserve, self._replicas = home.reserve, home.replicas()
         self._how_to_stop: Stop | None = None
@@ -62,14 +62,14 @@ class Supervisor:
             while not self._how_to_stop:
                 self._tend_all(list(self._all.values()))
                 waiting = [running for running in self._all.values() if not running.ready]
-                if not self._roll.ready and not waiting:
-                    self._roll.ready = True
-                    self._write_roll()
+                if not self._process_list.ready and not waiting:
+                    self._process_list.ready = True
+                    self._write_process_list()
                     on_ready()
-                elif not self._roll.ready and time.monotonic() > deadline:
+                elif not self._process_list.ready and time.monotonic() > deadline:
                     raise failure_of(self._home, waiting[0].child.name, f"was not ready after {_START_SECONDS}s")
                 time.sleep(0.1 if waiting else 0.5)
-            if self._roll.ready and self._how_to_stop != Stop.KILL_JOBS:
+            if self._process_list.ready and self._how_to_stop != Stop.KILL_JOBS:
                 self._wind_down(wind_down)
         finally:
             self._stop_all()
@@ -77,14 +77,14 @@ class Supervisor:
     def _ask_to_stop(self, number: int, _frame: object) -> None:
         """Once it is keeping jobs, only KILL_JOBS changes its mind."""
         asked = Stop.KEEP_JOBS if number == signal.SIGHUP else Stop(number)
-        if asked == Stop.END_JOBS == self._how_to_stop and self._roll.ending_jobs:
+        if asked == Stop.END_JOBS == self._how_to_stop and self._process_list.ending_jobs:
             self._how_to_stop = Stop.KILL_JOBS
         elif asked == Stop.KILL_JOBS or self._how_to_stop in (None, Stop.END_JOBS):
             self._how_to_stop = asked
 
     def _wind_down(self, plan: WindDown) -> None:
-        self._roll.ready = False
-        self._write_roll()
+        self._process_list.ready = False
+        self._write_process_list()
         if plan.starts_jobs:
             self._stop([self._all.pop(plan.starts_jobs)])
         count = plan.count_jobs()
@@ -99,11 +99,12 @@ class Supervisor:
             return self._how_to_stop == Stop.END_JOBS
 
         others = list(self._all.values())
-        self._roll.ending_jobs = count or len(self._replicas.job_ids())
-        if not self._roll.ending_jobs:
+        self._process_list.ending_jobs = count or len(self._replicas.job_ids())
+        if not self._process_list.ending_jobs:
             return
-        self._write_roll()
-        report(f"Waiting for {counted(self._roll.ending_jobs, 'job')} to stop and save. Ctrl-C again does not wait.")
+        self._write_process_list()
+        jobs = counted(self._process_list.ending_jobs, "job")
+        report(f"Waiting for {jobs} to stop and save. Ctrl-C again does not wait.")
         if count:
             self._all[shutdown.name] = ender = _Running(shutdown)
             self._start(ender)
@@ -121,13 +122,13 @@ class Supervisor:
 
     def _tend_all(self, group: Sequence[_Running]) -> None:
         self._reap()
-        if not self._roll.ready and not self._roll.ending_jobs:
+        if not self._process_list.ready and not self._process_list.ending_jobs:
             self._reserve.release_for_a_start()
         elif released := self._reserve.adjust():
             left = format_size(self._reserve.size)
             report(f"  The disk is full. {format_size(released)} of the reserve were released, and {left} are left.")
         if self._roll_is_stale:
-            self._write_roll()
+            self._write_process_list()
         for running in group:
             self._tend(running)
 
@@ -160,17 +161,19 @@ class Supervisor:
         try:
             running.process = start(self._home, running.child)
         except OSError as error:  # such as a disk too full for its configuration
-            if not self._roll.ready and not self._roll.ending_jobs:
+            if not self._process_list.ready and not self._process_list.ending_jobs:
                 raise
             self._back_off(running)
             report(f"  {running.child.name} could not be started, and will be tried again: {error}")
             return
-        self._roll.children = self._roll.children | {running.child.name: ProcessMark.of(running.process.pid)}
-        self._write_roll()
+        self._process_list.children = self._process_list.children | {
+            running.child.name: ProcessMark.of(running.process.pid)
+        }
+        self._write_process_list()
 
-    def _write_roll(self) -> None:
+    def _write_process_list(self) -> None:
         try:
-            self._roll.write(self._home)
+            self._process_list.write(self._home)
             self._roll_is_stale = False
         except OSError:  # a full disk must not end the stack
             self._roll_is_stale = True
@@ -183,9 +186,9 @@ class Supervisor:
 
     def _bury(self, running: _Running, status: int) -> None:
         name = running.child.name
-        end_family(self._roll.children[name])
+        end_family(self._process_list.children[name])
         self._back_off(running)
-        if not self._roll.ready and running.failures >= _FAILED_STARTS:
+        if not self._process_list.ready and running.failures >= _FAILED_STARTS:
             raise failure_of(self._home, name, f"keeps exiting with status {status}")
         report(f"  {name} exited with status {status} and will be restarted; see {self._home.log(name)}")
         for other in self._all.values():
@@ -207,11 +210,14 @@ class Supervisor:
         for child, process in processes:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(max(0, deadline - time.monotonic()))
-            end_family(self._roll.children[child.name])
+            end_family(self._process_list.children[child.name])
 
     def _stop_all(self) -> None:
-        self._roll.ready, self._roll.ending_jobs = False, 0  # or an `up` at this moment would call the stack running
-        self._write_roll()
+        self._process_list.ready, self._process_list.ending_jobs = (
+            False,
+            0,
+        )  # or an `up` at this moment would call the stack running
+        self._write_process_list()
         for holds_data in (False, True):
             self._stop([each for each in self._all.values() if each.child.holds_data == holds_data])
         if self._how_to_stop == Stop.KILL_JOBS:
@@ -221,7 +227,7 @@ class Supervisor:
             for stray in strays:
                 with contextlib.suppress(ChildProcessError):
                     os.waitpid(stray.pid, 0)
-        self._roll.clear_away(self._home)
+        self._process_list.clear_away(self._home)
 
     def _strays(self) -> list[psutil.Process]:
         """The orphans that have come to us, except the replicas' owners and pods."""

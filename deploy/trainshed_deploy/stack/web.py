@@ -2,10 +2,10 @@
 
 import sys
 
-from trainshed_deploy.loading import load_app
+from trainshed_deploy.quick_imports import load_app
 from trainshed_shared.network import LOOPBACK
 from trainshed_shared.settings import ListenerSettings
-from trainshed_shared.web.listening import serve
+from trainshed_shared.web.listener import serve
 
 
 def main(name: str) -> None:

@@ -12,7 +12,7 @@ import sys
 
 import psutil
 
-from trainshed_runner.core.draining import drain
+from trainshed_runner.core.drain import drain
 from trainshed_shared.processes import adopt_orphans, descendants_of, send_signal, signal_when_parent_dies
 
 

@@ -27,7 +27,7 @@ from trainshed_proto.storages import overlap
 from trainshed_proto.units import parse_duration
 from trainshed_runner.core.bounds import most_processes, process_backstop, unlocking
 from trainshed_runner.core.devices.access import DeviceAccess
-from trainshed_runner.core.draining import DRAIN_IN_SANDBOX
+from trainshed_runner.core.drain import DRAIN_IN_SANDBOX
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.node_python import Installation

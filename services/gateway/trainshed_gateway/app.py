@@ -40,9 +40,9 @@ from trainshed_shared.database import Database
 from trainshed_shared.identity import Signer
 from trainshed_shared.loops import background
 from trainshed_shared.vault import Vault
-from trainshed_shared.web.listening import listening
+from trainshed_shared.web.listener import listening
 from trainshed_shared.web.peer import Peer
-from trainshed_shared.web.relaying import METHODS
+from trainshed_shared.web.relay import METHODS
 from trainshed_shared.web.service import API, create_service
 
 MIGRATIONS = Path(__file__).parent / "migrations"

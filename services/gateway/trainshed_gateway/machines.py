@@ -5,7 +5,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from trainshed_gateway.access.authentication import admit_stranger
 from trainshed_gateway.audit.entries import open_entry
 from trainshed_gateway.context import Context
-from trainshed_proto.joining import CREDENTIAL_HEADER, JOIN_PATH, VERSION_HEADER
+from trainshed_proto.join import CREDENTIAL_HEADER, JOIN_PATH, VERSION_HEADER
 from trainshed_shared.identity import Caller
 
 router = APIRouter(prefix=JOIN_PATH, include_in_schema=False, dependencies=[Depends(admit_stranger)])

@@ -8,7 +8,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trainshed_proto.errors import ForbiddenError
-from trainshed_shared.web.relaying import METHODS
+from trainshed_shared.web.relay import METHODS
 from trainshed_shared.web.service import problem_response
 
 _SHOWN_HEADERS = ("Accept-Ranges", "Content-Disposition", "Content-Range", "ETag", "Retry-After")

@@ -9,7 +9,7 @@ from trainshed_gateway.tables import DeliveryRow
 from trainshed_proto.errors import NotFoundError
 from trainshed_shared.database import Database
 from trainshed_shared.telemetry.prometheus import gauge
-from trainshed_shared.web.relaying import Relay, onward
+from trainshed_shared.web.relay import Relay, onward
 from trainshed_shared.web.service import Scraper
 
 router = APIRouter(include_in_schema=False)

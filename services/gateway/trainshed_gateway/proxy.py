@@ -11,7 +11,7 @@ from trainshed_gateway.bodies import check_declared_length
 from trainshed_gateway.context import Context
 from trainshed_proto.errors import ForbiddenError, UnavailableError
 from trainshed_shared.web.policies import TABLE_HEADER
-from trainshed_shared.web.relaying import onward, relayed
+from trainshed_shared.web.relay import onward, relayed
 from trainshed_shared.web.service import API
 
 _REQUEST_HEADERS = ("accept", "content-length", "content-type", "idempotency-key", "if-range", "last-event-id", "range")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.viewers import PAGES
-from trainshed_shared.web.relaying import METHODS, PAGE_REQUEST_HEADERS, Relay, onward
+from trainshed_shared.web.relay import METHODS, PAGE_REQUEST_HEADERS, Relay, onward
 from trainshed_shared.web.service import InternalCaller
 from trainshed_viz.context import Context
 

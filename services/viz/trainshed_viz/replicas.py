@@ -16,7 +16,7 @@ from trainshed_proto.errors import TrainshedError, UnavailableError
 from trainshed_proto.viewers import PAGES, Viewer
 from trainshed_shared.identity import Caller, Signer
 from trainshed_shared.web.peer import Peer
-from trainshed_shared.web.relaying import PAGE_REQUEST_HEADERS, Relay, onward
+from trainshed_shared.web.relay import PAGE_REQUEST_HEADERS, Relay, onward
 from trainshed_shared.web.service import API
 from trainshed_viz.settings import VizSettings
 

@@ -14,8 +14,8 @@ from trainshed_proto.errors import BadInputError, UnavailableError
 from trainshed_proto.images import ImageReference
 from trainshed_proto.launch import IMAGE_CREDENTIAL
 from trainshed_proto.units import format_size
-from trainshed_runner.core.environments.building import StepFailedError, failing_as, run_step, run_to_end
-from trainshed_runner.core.environments.caching import built_once
+from trainshed_runner.core.environments.build_cache import built_once
+from trainshed_runner.core.environments.build_steps import StepFailedError, failing_as, run_step, run_to_end
 from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.retries import with_retries
 from trainshed_runner.core.staging import Staging

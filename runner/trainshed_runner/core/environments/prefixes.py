@@ -14,8 +14,8 @@ from trainshed_proto.conda_file import CondaFile
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.spec import VariableName, VariableValue
 from trainshed_runner.core.devices.nvidia import cuda_version
-from trainshed_runner.core.environments.building import StepFailedError, failing_as, run_step
-from trainshed_runner.core.environments.caching import built_once
+from trainshed_runner.core.environments.build_cache import built_once
+from trainshed_runner.core.environments.build_steps import StepFailedError, failing_as, run_step
 from trainshed_runner.core.node_python import Installation, Python
 from trainshed_runner.core.staging import Staging
 from trainshed_shared.sandbox import Bind, beyond_the_system, folders_on_the_way, python_prefixes

@@ -11,7 +11,7 @@ from trainshed_gateway.viewers.passes import Pass, refusal
 from trainshed_gateway.viewers.policy import page_headers
 from trainshed_proto.errors import ForbiddenError, Problem, TrainshedError, UnavailableError
 from trainshed_proto.viewers import PAGES
-from trainshed_shared.web.relaying import METHODS, PAGE_REQUEST_HEADERS, Relay, onward
+from trainshed_shared.web.relay import METHODS, PAGE_REQUEST_HEADERS, Relay, onward
 from trainshed_shared.web.service import NO_TELEMETRY, PROBLEM_TYPE
 
 _COOKIE = "trainshed_viewer"

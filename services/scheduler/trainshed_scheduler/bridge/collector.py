@@ -12,7 +12,7 @@ from trainshed_proto.checkpoints import APART
 from trainshed_proto.errors import StoreFullError, UnavailableError
 from trainshed_proto.files import Artifact
 from trainshed_proto.launch import Outcome, Phase, Save, merged_prefix
-from trainshed_scheduler.bridge.merging import merge
+from trainshed_scheduler.bridge.merge import merge
 from trainshed_scheduler.bridge.records import Assignment, Records
 from trainshed_scheduler.bridge.remote_runner import RemoteRunner
 from trainshed_scheduler.bridge.replica_link import ReplicaLink

@@ -23,11 +23,11 @@ from trainshed_scheduler.planner.request import Gang
 from trainshed_scheduler.state import goodput
 from trainshed_scheduler.state.accounts import close_account
 from trainshed_scheduler.state.attempts.cuts import Cut
+from trainshed_scheduler.state.attempts.endings import end_attempt
 from trainshed_scheduler.state.attempts.verdict import Member
 from trainshed_scheduler.state.checkpoints import listed_saves, record_cut
 from trainshed_scheduler.state.contact import has_writable_mount
 from trainshed_scheduler.state.deletion import ask_for_cleanup
-from trainshed_scheduler.state.endings import end_attempt
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.findings import Findings
 from trainshed_scheduler.state.gangs import gang_in

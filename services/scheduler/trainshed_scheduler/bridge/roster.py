@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from trainshed_proto.errors import TrainshedError, UnavailableError
 from trainshed_proto.fields import as_message
-from trainshed_proto.joining import MEMBERSHIP_LABEL
+from trainshed_proto.join import MEMBERSHIP_LABEL
 from trainshed_proto.launch import NodeDescription
 from trainshed_runner.ray_cluster.head import HeadError, RayMember
 from trainshed_scheduler.bridge.cluster import Cluster, Registration

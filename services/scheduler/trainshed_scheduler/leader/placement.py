@@ -14,8 +14,8 @@ from trainshed_proto.units import counted, parse_duration
 from trainshed_scheduler.planner.amounts import Placement, amount, total_of
 from trainshed_scheduler.planner.model import Start
 from trainshed_scheduler.state.accounts import open_account
+from trainshed_scheduler.state.attempts.endings import is_retried_after_lost_node
 from trainshed_scheduler.state.checkpoints import note_restored
-from trainshed_scheduler.state.endings import is_retried_after_lost_node
 from trainshed_scheduler.state.events.attempts import emit_attempt
 from trainshed_scheduler.state.invalid_jobs import fail_invalid
 from trainshed_scheduler.state.networks import network_of

@@ -11,8 +11,8 @@ from trainshed_proto.jobs import JobState
 from trainshed_proto.launch import Outcome, Phase
 from trainshed_proto.units import listed
 from trainshed_scheduler.state import goodput
+from trainshed_scheduler.state.attempts.endings import waking_seconds
 from trainshed_scheduler.state.deletion import ask_for_cleanup
-from trainshed_scheduler.state.endings import waking_seconds
 from trainshed_scheduler.state.events.attempts import emit_attempts_end
 from trainshed_scheduler.state.schema import WAKE_BRIDGE
 from trainshed_scheduler.state.tables import JobRow

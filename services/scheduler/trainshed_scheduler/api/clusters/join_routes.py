@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Header
 from sqlalchemy import select, update
 
 from trainshed_proto.errors import ConflictError, UnauthorizedError
-from trainshed_proto.joining import (
+from trainshed_proto.join import (
     CREDENTIAL_HEADER,
     JOIN_PATH,
     VERSION_HEADER,

@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 
 from trainshed_proto.clusters import JoinToken, NewJoinToken
 from trainshed_proto.errors import blaming
-from trainshed_proto.joining import with_fingerprint
+from trainshed_proto.join import with_fingerprint
 from trainshed_proto.units import parse_duration
 from trainshed_scheduler.api.clusters.queries import find_cluster
 from trainshed_scheduler.api.context import Context

@@ -25,9 +25,9 @@ from trainshed_scheduler.api.jobs.admission import admit, queue_terms
 from trainshed_scheduler.api.jobs.queries import job_to_change
 from trainshed_scheduler.api.jobs.submission import write_spec
 from trainshed_scheduler.api.jobs.views import show_job
+from trainshed_scheduler.state.attempts.endings import starting_point
 from trainshed_scheduler.state.checkpoints import find_checkpoint
 from trainshed_scheduler.state.contact import node_that_may_write
-from trainshed_scheduler.state.endings import starting_point
 from trainshed_scheduler.state.queue_rules import time_limit
 from trainshed_scheduler.state.snapshots import load_capacities
 from trainshed_scheduler.state.tables import JobRow

@@ -1,6 +1,6 @@
 """What a machine needs to run jobs. For a node of plain `ray start`, its runner calls this as a program:
 
-`python -m trainshed_deploy.machines.equip CAPACITY` prints its configuration.
+`python -m trainshed_deploy.machines.plain_ray_node CAPACITY` prints its configuration.
 """
 
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trainshed._login import stack_home
 from trainshed_deploy.programs.catalogue import cache_folder
-from trainshed_deploy.programs.sandboxing import require_sandbox
+from trainshed_deploy.programs.sandbox_trial import require_sandbox
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.launch import NodeCapacity

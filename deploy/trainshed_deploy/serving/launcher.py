@@ -12,8 +12,8 @@ from pkgutil import resolve_name
 
 from trainshed._login import stack_home
 from trainshed.cli.output import print_json, say
-from trainshed_deploy.loading import load_app, without_collecting
-from trainshed_deploy.programs.sandboxing import require_sandbox
+from trainshed_deploy.programs.sandbox_trial import require_sandbox
+from trainshed_deploy.quick_imports import load_app, without_collecting
 from trainshed_deploy.serving import ray_parts
 from trainshed_deploy.serving.parts import LOOPS, WEB_PORTS, settings_of
 from trainshed_deploy.serving.probes import examine, peer_probes, server_probes
@@ -25,7 +25,7 @@ from trainshed_proto.errors import BadInputError, FieldError, TrainshedError
 from trainshed_shared import loops
 from trainshed_shared.settings import ListenerSettings, Settings
 from trainshed_shared.telemetry.logs import log_as_json
-from trainshed_shared.web import listening
+from trainshed_shared.web import listener
 
 log = logging.getLogger("trainshed.serve")
 
@@ -53,7 +53,7 @@ def serve(name: str) -> None:
     elif isinstance(settings, ListenerSettings):
         with blaming_variables(type(settings)):
             app = load_app(name)
-        listening.serve(app, settings, settings.listen_port or WEB_PORTS[name])
+        listener.serve(app, settings, settings.listen_port or WEB_PORTS[name])
     else:
         asyncio.run(_until_stopped(resolve_name(LOOPS[name])))
     sys.exit(loops.failure.is_set())

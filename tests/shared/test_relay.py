@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from trainshed_proto.errors import UnavailableError
-from trainshed_shared.web.relaying import Relay, relayed
+from trainshed_shared.web.relay import Relay, relayed
 
 
 def relay(headers, *chunks):

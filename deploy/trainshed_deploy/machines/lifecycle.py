@@ -7,21 +7,21 @@ import time
 from ipaddress import IPv4Address
 from unittest import mock
 
-from trainshed._trusting import obtain_trust
+from trainshed._trust import obtain_trust
 from trainshed.cli.output import say
 from trainshed_deploy.down import choose_stop, say_what_runs_on
 from trainshed_deploy.machines.checks import enter, reach_servers
 from trainshed_deploy.machines.membership import Membership
 from trainshed_deploy.machines.serve import configure, serve
-from trainshed_deploy.programs.sandboxing import NO_SANDBOX_WARNING
+from trainshed_deploy.programs.sandbox_trial import NO_SANDBOX_WARNING
 from trainshed_deploy.stack import control
 from trainshed_deploy.stack.choices import say_remembered
 from trainshed_deploy.stack.home import Home
-from trainshed_deploy.stack.roll import Stop
-from trainshed_deploy.stack.spawning import failure_of
+from trainshed_deploy.stack.process_list import Stop
+from trainshed_deploy.stack.spawn import failure_of
 from trainshed_deploy.systemd import Unit, require_jobs_spared
 from trainshed_proto.errors import ConflictError, TrainshedError, UnauthorizedError, UnavailableError
-from trainshed_proto.joining import Enrolment, fingerprint_in
+from trainshed_proto.join import Enrolment, fingerprint_in
 from trainshed_runner.ray_cluster.settings import ray_variables
 
 _READY_SECONDS = 120
@@ -42,8 +42,8 @@ def join(home: Home, membership: Membership, token: str, ca: str | None) -> dict
     if membership.url.startswith("https:") and (ca := ca or fingerprint_in(token)):
         membership.authorities = obtain_trust(membership.url, ca, by_proxy=False).pem
     home.create()
-    config, door = configure(home, membership), membership.door(token)
-    directions = door.directions()
+    config, client = configure(home, membership), membership.client(token)
+    directions = client.directions()
     facing_address = reach_servers(membership.url, directions)
     with mock.patch.dict(os.environ, ray_variables(home.ray)):
         enter(home, directions)
@@ -57,7 +57,7 @@ def join(home: Home, membership: Membership, token: str, ca: str | None) -> dict
             address=IPv4Address(address),
             probe_port=probe.getsockname()[1],
         )
-        door.enrol(enrolment)
+        client.enrol(enrolment)
     membership.save(home)
     try:
         Unit.of_node(home, membership.name).install()
@@ -91,7 +91,7 @@ def start(home: Home, *, detach: bool, forget: list[str], systemd: bool | None) 
 
 def _start_detached(home: Home, membership: Membership) -> None:
     """Returns once the node takes jobs."""
-    door, log, started = membership.door(), home.log("supervisor"), time.monotonic()
+    client, log, started = membership.client(), home.log("supervisor"), time.monotonic()
     arguments = ["trainshed_deploy.machines.serve", str(home.path)]
     if not (
         control.running_stack(home)
@@ -101,7 +101,7 @@ def _start_detached(home: Home, membership: Membership) -> None:
         raise TrainshedError(f"The node did not start: {log.read_text().strip()}")
     try:
         while time.monotonic() < started + _READY_SECONDS:
-            if door.standing().ready:
+            if client.standing().ready:
                 return
             time.sleep(0.25)
     except (ConflictError, UnavailableError) as error:
@@ -117,7 +117,7 @@ def stop(home: Home, *, keep_jobs: bool, now: bool, yes: bool) -> None:
         if keep_jobs:
             require_jobs_spared(supervisor.pid)  # before the node is closed to new jobs
         try:
-            membership.door().announce_stop(None if keep_jobs else 0)
+            membership.client().announce_stop(None if keep_jobs else 0)
         except TrainshedError as error:
             if keep_jobs:
                 say(f"The stack has not confirmed the stop, and may retry this node's jobs elsewhere. {error.detail}")
@@ -130,7 +130,7 @@ def leave(home: Home, *, force: bool) -> None:
     membership = Membership.load(home)
     try:
         with contextlib.suppress(UnauthorizedError):  # it has been removed already
-            membership.door().leave()
+            membership.client().leave()
     except TrainshedError as error:
         if not force:
             raise type(error)(f"{error.detail} To leave all the same, use --force.", code=error.code) from None

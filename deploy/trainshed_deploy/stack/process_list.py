@@ -24,7 +24,7 @@ class Stop(IntEnum):
     KILL_JOBS = signal.SIGUSR2
 
 
-class Roll(BaseModel):
+class ProcessList(BaseModel):
     supervisor: ProcessMark = Field(default_factory=lambda: ProcessMark.of(os.getpid()))
     children: dict[str, ProcessMark] = {}
     ready: bool = False
@@ -32,17 +32,17 @@ class Roll(BaseModel):
     temp_dir: Path
 
     @classmethod
-    def begin(cls, home: Home) -> "Roll":
+    def begin(cls, home: Home) -> "ProcessList":
         """For a supervisor that holds the home's lock."""
         if stale := cls.read(home):
             stale.clear_away(home)
         # Under /tmp whatever TMPDIR says, because Ray's sockets need a short path.
-        roll = cls(temp_dir=Path(tempfile.mkdtemp(prefix="ts-ray-", dir="/tmp")))
-        roll.write(home)
-        return roll
+        process_list = cls(temp_dir=Path(tempfile.mkdtemp(prefix="ts-ray-", dir="/tmp")))
+        process_list.write(home)
+        return process_list
 
     @classmethod
-    def read(cls, home: Home) -> "Roll | None":
+    def read(cls, home: Home) -> "ProcessList | None":
         try:
             return cls.model_validate_json((home.run / "processes.json").read_bytes())
         except (OSError, ValueError):

@@ -6,9 +6,9 @@ from typing import TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from trainshed._trusting import refuse_if_untrusted
+from trainshed._trust import refuse_if_untrusted
 from trainshed_proto.errors import BadInputError, Problem, TrainshedError, UnavailableError
-from trainshed_proto.joining import (
+from trainshed_proto.join import (
     CREDENTIAL_HEADER,
     JOIN_PATH,
     VERSION_HEADER,
@@ -22,7 +22,7 @@ from trainshed_proto.trust import Trust, client_context
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Door:
+class JoinClient:
     def __init__(self, url: str, credential: str, trust: Trust | None) -> None:
         """The credential is a join token, or a joined node's key."""
         if not credential.isascii() or not credential.isprintable():
