@@ -34,4 +34,5 @@ for step in range(arguments.steps):
 print(f"rank {rank} of {ranks}: loss {loss.item():.4f}")
 if rank == 0:
     torch.save(network.state_dict(), output / "weights.pt")
+dist.barrier()  # gloo aborts if Python exits while its threads are still clearing up the last step
 dist.destroy_process_group()
