@@ -70,6 +70,7 @@ def job_file(chance, word):
         "retry": retry,
         "resumable": chance.random() < 0.5,
         "stop_grace": "1s",
+        "network": "host",  # for the abstract sockets
         **({"framework": "custom", "replicas": 2} if ending == "succeeded" and chance.random() < 0.25 else {}),
     }
 
@@ -144,6 +145,7 @@ def test_every_job_ends_rightly_and_nothing_is_left(idle, small_disk, word, tmp_
         return sorted({each.node for job in now if will_be_held(client, job) for each in job.attempts[-1].replicas})
 
     with stack.client() as client, ThreadPoolExecutor(1) as submitter:
+        client.queues.update("default", {"host_network": "permitted"})
         for start in range(0, RETRIED_JOBS, JOBS_PER_ROUND):
             numbers, order = range(RETRIED_JOBS)[start : start + JOBS_PER_ROUND], chance.sample(VICTIMS, len(VICTIMS))
             blows = [order[first : first + VICTIMS_AT_ONCE] for first in range(0, len(order), VICTIMS_AT_ONCE)]
