@@ -84,12 +84,16 @@ def lose_the_head(joined: JoinedStack, seconds: float) -> Fault:
     return Fault(began, time.time())
 
 
-def seconds_lost(steps: Sequence[Step], fault: Fault) -> float:
-    """The pauses that overlap it, and the steps that were done again. The script's own saves do not count."""
+def seconds_lost(steps: Sequence[Step], fault: Fault, but_for: Sequence[Fault] = ()) -> float:
+    """The pauses that overlap it, and the steps that were done again. The script's own saves do not count.
+
+    Nor do the pauses that end the faults `but_for`, one of which may follow it within a step.
+    """
     return sum(
         after.time - before.time - (after.number - before.number) * STEP_SECONDS
         for before, after in itertools.pairwise(steps)
         if fault.began < after.time and before.time < fault.ended
+        if not any(before.time < other.ended <= after.time for other in but_for)
         if after.attempt > before.attempt
         or (after.number % STEPS_PER_CHECKPOINT and after.time - before.time > LEAST_PAUSE_SECONDS)
     )
@@ -134,5 +138,7 @@ def measure(folder: Path) -> Iterator[Result]:
     held = steps[-1].time - job.attempts[0].created_at.timestamp()
     title = f"Useful time over held time, with {len(losses) + len(outages)} faults in {held:.0f} s"
     yield Result(title, 100 * steps[-1].number * STEP_SECONDS / held, "%")
-    yield Result("Lost to head outages, in all", sum(seconds_lost(steps, each) for each in outages), "s", at_most=0)
+    yield Result(
+        "Lost to head outages, in all", sum(seconds_lost(steps, each, losses) for each in outages), "s", at_most=0
+    )
     yield from results_of_node_losses(job, steps, losses)
