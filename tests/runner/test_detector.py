@@ -343,3 +343,13 @@ def test_whatever_a_script_does_no_fragment_stands_and_a_success_keeps_the_rest(
     set_aside = [write.state for write in folder.detector.pending if not write.is_complete]
     assert all(state.verdict == Verdict.FRAGMENT and state in folder.files.values() for state in set_aside)
     Detector(folder.detector.committed, folder.now, shared=seed % 2 == 0)
+
+
+def test_a_write_that_is_first_seen_under_the_last_ones_stamp_begins_then(folder):
+    for step in (1, 2):
+        folder.save(step, "shard-0.pt")
+    opened = folder.files["shard-0.pt"]._replace(is_open=True)
+    folder.detector.observe({"shard-0.pt": opened}, opened_at := folder.now)
+    folder.write("shard-0.pt", 3)
+    [commit] = folder.detector.observe(folder._changes, folder.now + 0.1)
+    assert commit.began_at == opened_at

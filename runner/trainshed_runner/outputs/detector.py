@@ -148,7 +148,9 @@ class Detector:
             if stood and path in self._kept_open:  # from here on, what was stored of it stands
                 self._kept_open.remove(path)
                 self.committed[path] = stood._replace(is_open=False)
-            self._begin_write(path, state, at)
+            # A look can find it opened anew, yet with the stamp that it had a moment before.
+            is_just_opened = state.is_open and known is not None and known.stamp == state.stamp
+            self._begin_write(path, state, self._looked_at if is_just_opened else at)
 
     def _begin_write(self, path: str, state: FileState, at: float) -> None:
         series = self._history.series_of(path, state.kind, at) if state.kind > Kind.LOOSE else None
