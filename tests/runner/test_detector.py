@@ -351,5 +351,5 @@ def test_a_write_that_is_first_seen_under_the_last_ones_stamp_begins_then(folder
     opened = folder.files["shard-0.pt"]._replace(is_open=True)
     folder.detector.observe({"shard-0.pt": opened}, opened_at := folder.now)
     folder.write("shard-0.pt", 3)
-    [commit] = folder.detector.observe(folder._changes, folder.now + 0.1)
+    [commit] = folder.detector.observe(folder._changes, folder.now + 0.1) + folder.detector.observe({}, folder.now + 1)
     assert commit.began_at == opened_at
