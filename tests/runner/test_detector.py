@@ -345,10 +345,12 @@ def test_whatever_a_script_does_no_fragment_stands_and_a_success_keeps_the_rest(
     Detector(folder.detector.committed, folder.now, shared=seed % 2 == 0)
 
 
-def test_a_write_that_is_first_seen_under_the_last_ones_stamp_begins_then(folder):
+@pytest.mark.parametrize("size", [10_000, 0])
+def test_a_write_that_is_first_seen_under_the_last_ones_times_begins_then(folder, size):
     for step in (1, 2):
         folder.save(step, "shard-0.pt")
-    opened = folder.files["shard-0.pt"]._replace(is_open=True)
+    last = folder.files["shard-0.pt"]
+    opened = last._replace(is_open=True, stamp=last.stamp._replace(size=size))
     folder.detector.observe({"shard-0.pt": opened}, opened_at := folder.now)
     folder.write("shard-0.pt", 3)
     [commit] = folder.detector.observe(folder._changes, folder.now + 0.1) + folder.detector.observe({}, folder.now + 1)

@@ -148,8 +148,8 @@ class Detector:
             if stood and path in self._kept_open:  # from here on, what was stored of it stands
                 self._kept_open.remove(path)
                 self.committed[path] = stood._replace(is_open=False)
-            # A look can find it opened anew, yet with the stamp that it had a moment before.
-            is_just_opened = state.is_open and known is not None and known.stamp == state.stamp
+            # A look can find it opened anew, or emptied, before the kernel has changed its times.
+            is_just_opened = known is not None and known.stamp.changed_ns == state.stamp.changed_ns
             self._begin_write(path, state, self._looked_at if is_just_opened else at)
 
     def _begin_write(self, path: str, state: FileState, at: float) -> None:
