@@ -5,7 +5,9 @@ import fcntl
 import http.server
 import os
 import socket
+import socketserver
 import subprocess
+import sys
 import threading
 
 import httpx
@@ -118,6 +120,88 @@ def test_the_mirror_gives_its_pages_and_packages_and_nothing_else(upstream, forw
         assert job.post("/py/simple/").status_code == 403
         assert job.get("/py/simple/a/", auth=None).status_code == 401
     assert upstream.seen == []
+
+
+class SocksProxy(socketserver.StreamRequestHandler):
+    """Demands the login, and answers in place of the host that it is asked for."""
+
+    def handle(self):
+        def field():
+            return self.rfile.read(ord(self.rfile.read(1)))
+
+        assert (self.rfile.read(1), 2 in field()) == (b"\x05", True)
+        self.wfile.write(b"\x05\x02")
+        is_known = (self.rfile.read(1), field(), field()) == (b"\x01", USERNAME.encode(), PASSWORD.encode())
+        self.wfile.write(bytes([1, not is_known]))
+        if is_known and self.rfile.read(4):
+            host, _ = field(), self.rfile.read(2)
+            self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+            while self.rfile.readline().strip():
+                pass
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + host + LARGE)
+
+
+def test_a_socks_proxy_gets_the_nodes_login(forward):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), SocksProxy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        written = f"socks5h://{USERNAME}:{PASSWORD}@127.0.0.1:{server.server_address[1]}"
+        proxy = httpx.URL(forward(ALL_PROXY=written).variables["ALL_PROXY"])
+        assert (proxy.scheme, PASSWORD in str(proxy)) == ("socks5h", False)
+        assert httpx.get("http://site.invalid/", proxy=proxy, trust_env=False).content == b"site.invalid" + LARGE
+        for stranger in (proxy.copy_with(username="node", password="guess"), proxy.copy_with(userinfo=b"")):
+            with pytest.raises(httpx.ProxyError):
+                httpx.get("http://site.invalid/", proxy=stranger, trust_env=False)
+        forward(ALL_PROXY=written.replace(PASSWORD, "expired"))
+        with pytest.raises(httpx.ProxyError, match="Invalid username/password"):
+            httpx.get("http://site.invalid/", proxy=proxy, trust_env=False)
+        server.shutdown()
+
+
+class Hub(Upstream):
+    """Keeps a file's content under another path, as hubs do."""
+
+    def do_GET(self):
+        self.server.seen.append(f"{self.command} {self.path}")
+        asked = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        if self.headers["Authorization"] != LOGIN:
+            return self.send_error(401)
+        is_moved = "/resolve/" in self.path
+        body = b'[{"type": "file", "path": "w.bin", "size": 7, "oid": "1"}]' if b"w.bin" in asked else LARGE
+        self.send_response(302 if is_moved else 200)
+        headers = {"X-Repo-Commit": "c" * 40, "X-Linked-Etag": '"e"', "X-Linked-Size": len(LARGE)}
+        headers |= {"Location": f"http://{self.server.address}/blobs/e", "Content-Length": 0 if is_moved else len(body)}
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        return self.wfile.write(b"" if is_moved or self.command == "HEAD" else body)
+
+    do_HEAD = do_POST = do_GET  # noqa: N815
+
+
+def test_hugging_faces_client_reads_the_hubs_repositories_and_nothing_else(upstream, forward, tmp_path):
+    upstream.RequestHandlerClass = Hub
+    given = forward(HF_ENDPOINT=f"{upstream.url}/hub").variables
+    assert PASSWORD not in str(given)
+    script = "import huggingface_hub as h; h.hf_hub_download('a/b', 'w.bin', local_dir='.')\n"
+    script += "assert h.get_paths_info('a/b', ['w.bin'])[0].size == 7"
+    env = given | {"HF_HOME": str(tmp_path), "HF_HUB_DISABLE_TELEMETRY": "1", "HF_TOKEN": "the-users-own"}
+    subprocess.run([sys.executable, "-c", script], env=env, cwd=tmp_path, check=True)
+    assert (tmp_path / "w.bin").read_bytes() == LARGE
+    upstream.seen.clear()
+    with httpx.Client(base_url=given["HF_ENDPOINT"], trust_env=False) as job:
+        for path in ("api/whoami-v2", "settings/tokens", "api/models/a/b/xet-write-token/main", "a/resolve/%2e%2e/x"):
+            assert job.get(path).status_code == 403
+        assert job.post("api/models/a/b/commit/main").status_code == 403
+    assert upstream.seen == []
+
+
+def test_a_forwarder_that_knew_fewer_logins_is_replaced(upstream, forward, tmp_path):
+    variables = {"http_proxy": upstream.url, "HF_ENDPOINT": upstream.url}
+    earlier = forward(http_proxy=upstream.url).variables
+    (before := Forwarder.read(tmp_path)).settings.variables = variables
+    (tmp_path / "forwarder.json").write_text(before.model_dump_json())
+    given = forward(**variables).variables
+    assert (given["http_proxy"], PASSWORD in str(given)) == (earlier["http_proxy"], False)
 
 
 def test_pips_proxy_still_serves_the_other_indexes_beside_a_mirror_with_a_login():

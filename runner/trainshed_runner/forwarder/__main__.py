@@ -10,14 +10,21 @@ from pathlib import Path
 
 from trainshed_runner.core.owners import owners_in
 from trainshed_runner.forwarder.process import Forwarder
-from trainshed_runner.forwarder.servers import MirrorServer, ProxyServer
+from trainshed_runner.forwarder.routes import Kind
+from trainshed_runner.forwarder.servers import HubServer, MirrorServer, ProxyServer, Server, SocksServer
 
 _LOOK_SECONDS = 2
+_SERVERS: dict[Kind, type[Server]] = {
+    "proxy": ProxyServer,
+    "socks": SocksServer,
+    "mirror": MirrorServer,
+    "hub": HubServer,
+}
 
 
 async def serve(node_folder: Path, forwarder: Forwarder, listeners: list[int]) -> None:
     for route, listener in zip(forwarder.routes, listeners, strict=True):
-        server = (ProxyServer if route.kind == "proxy" else MirrorServer)(route, forwarder.settings)
+        server = _SERVERS[route.kind](route, forwarder.settings)
         await asyncio.start_server(server.serve, sock=socket.socket(fileno=listener), backlog=socket.SOMAXCONN)
     runners_lock = os.open(node_folder, os.O_RDONLY)
     while True:

@@ -39,7 +39,7 @@ class Forwarder(BaseModel):
         settings, before = Settings.of_node(variables), cls.read(node_folder)
         if not (routes := settings.routes()):
             return None
-        if before and before.settings == settings:
+        if before and before.settings == settings and len(before.routes) == len(routes):  # an upgrade may add some
             forwarder = before
         else:
             earlier = {route.name: route for route in before.routes} if before else {}

@@ -13,12 +13,14 @@ from pydantic import BaseModel, Field
 
 from trainshed_shared.network import LOOPBACK
 
-Kind = Literal["proxy", "mirror"]
+Kind = Literal["proxy", "socks", "mirror", "hub"]
 
 PIP_CONF = Path("/etc/pip.conf")
 _PROXY_VARIABLE = re.compile(r"(?i)(https?|all)_proxy")
 _MIRROR_VARIABLE = re.compile(r"(PIP|UV)_\w*(INDEX|MIRROR)\w*|TRAINSHED_CONDA_FORGE")
 _PIP_PROXY = re.compile(r"(?m)^(proxy[ \t]*[=:][ \t]*)(\S+)")
+_HUB_VARIABLE = "HF_ENDPOINT"
+_HTTP, _SOCKS = ("http", "https"), ("socks5", "socks5h")  # SOCKS 4 has no password
 _URL = re.compile(r"https?://\S+")
 
 
@@ -47,15 +49,24 @@ class Route(BaseModel):
         return f"http://{LOOPBACK}:{self.port}"
 
     @property
+    def own_origin_with_login(self) -> str:
+        scheme = self.upstream.scheme if self.kind == "socks" else "http"
+        return f"{scheme}://node:{self.token}@{LOOPBACK}:{self.port}"
+
+    @property
     def stand_in(self) -> str:
-        return f"http://node:{self.token}@{LOOPBACK}:{self.port}{self.upstream.path}"
+        return self.own_origin_with_login + self.upstream.path
+
+    @property
+    def user_and_password(self) -> tuple[str, str]:
+        return unquote(self.upstream.username or ""), unquote(self.upstream.password or "")
 
     @property
     def login(self) -> bytes:
-        return _basic(unquote(self.upstream.username or ""), unquote(self.upstream.password or ""))
+        return basic_login(*self.user_and_password)
 
     def admits(self, login: bytes) -> bool:
-        return secrets.compare_digest(login, _basic("node", self.token))
+        return secrets.compare_digest(login, basic_login("node", self.token))
 
 
 class Settings(BaseModel):
@@ -80,7 +91,7 @@ class Settings(BaseModel):
     def for_jobs(self, routes: list[Route]) -> "Settings":
         stand_ins = {(route.kind, route.url): route.stand_in for route in routes}
         given = self._with_each_login(lambda kind, url: stand_ins[kind, url])
-        if any(route.kind == "mirror" for route in routes):  # a proxy cannot reach the node's loopback
+        if any(route.kind in ("mirror", "hub") for route in routes):  # a proxy cannot reach the node's loopback
             if found := _PIP_PROXY.search(given.pip_conf):  # pip would use this one whatever `no_proxy` says
                 given.pip_conf = _PIP_PROXY.sub("", given.pip_conf)
                 if not any(map(_PROXY_VARIABLE.fullmatch, given.variables)):
@@ -93,6 +104,8 @@ class Settings(BaseModel):
     def _with_each_login(self, replace: Callable[[Kind, str], str]) -> "Settings":
         def proxy(written: str) -> str:
             url = written if "://" in written else f"http://{written}"
+            if _has_login(url, _SOCKS):
+                return replace("socks", url)
             return replace("proxy", url) if _has_login(url) else written
 
         def mirrors(text: str) -> str:
@@ -107,15 +120,17 @@ class Settings(BaseModel):
                 variables[name] = proxy(value)
             elif _MIRROR_VARIABLE.fullmatch(name):
                 variables[name] = mirrors(value)
+            elif name == _HUB_VARIABLE and _has_login(value):
+                variables[name] = replace("hub", value)
         lines = [line for line in self.pip_conf.splitlines() if not line.lstrip().startswith(("#", ";"))]
         return Settings(variables=variables, pip_conf="".join(f"{pip_line(line)}\n" for line in lines))
 
 
-def _has_login(url: str) -> bool:
+def _has_login(url: str, schemes: tuple[str, ...] = _HTTP) -> bool:
     with contextlib.suppress(ValueError):
-        return (parts := urlsplit(url)).scheme in ("http", "https") and "@" in parts.netloc
+        return (parts := urlsplit(url)).scheme in schemes and "@" in parts.netloc
     return False
 
 
-def _basic(user: str, password: str) -> bytes:
+def basic_login(user: str, password: str) -> bytes:
     return b"Basic " + base64.b64encode(f"{user}:{password}".encode())

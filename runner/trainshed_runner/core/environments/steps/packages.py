@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import venv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -174,11 +174,13 @@ def as_pip_would(*more: str) -> list[str]:
     return options
 
 
-def pip_setting(name: str) -> str:
+def pip_setting(name: str, conf: str | None = None, variables: Mapping[str, str] = os.environ) -> str:
+    """`conf` is the text of pip.conf, in place of this system's."""
     settings = configparser.RawConfigParser(strict=False)
-    settings.read("/etc/pip.conf")
+    with contextlib.suppress(OSError, configparser.Error):
+        settings.read_string(Path("/etc/pip.conf").read_text(errors="replace") if conf is None else conf)
     written = settings.get("install", name, fallback="") or settings.get("global", name, fallback="")
-    return os.environ.get(f"PIP_{name.upper().replace('-', '_')}", written)
+    return variables.get(f"PIP_{name.upper().replace('-', '_')}", written)
 
 
 def uv(*arguments: object) -> None:
