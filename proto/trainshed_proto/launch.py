@@ -160,7 +160,7 @@ class Launch(BaseModel):
     open_addresses: list[str] = Field([], description="Its queue's.")
     gang_secret: str = Field("", repr=False, description="Known to this attempt's replicas alone.")
     workspace: WorkspaceLaunch | None = None
-    is_seen_by_all: bool = Field(False, description="Whether every user sees the job. Set only for a delivery.")
+    audience: list[str] | None = Field([], description="Who sees the job, if it writes to a storage. None is everyone.")
 
     @model_validator(mode="after")
     def _is_among_its_peers(self) -> Self:

@@ -124,3 +124,4 @@ class ResolvedStorage(StorageLocation):
 
     storage: str
     path: str
+    users: list[str] | None = Field([], description="Who could use the storage at submission. None is everyone.")

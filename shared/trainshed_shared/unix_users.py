@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 NOBODY = 65534
 UMASK = 0o022  # of a job that acts as its owner
+PRIVATE_UMASK = 0o077
 USER = "trainshed"  # a sandbox's name for a user who is nobody in particular
 # setgroups, setresgid and setresuid. The C library's functions would change every thread of the process.
 _SYSTEM_CALLS = {"x86_64": (116, 119, 117), "aarch64": (159, 149, 147)}

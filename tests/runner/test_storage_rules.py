@@ -59,7 +59,7 @@ def test_a_wrong_definition_is_refused(keys, complaint):
 def listed(path, *keys, etag="1"):
     items = [ListedObject(key, 0 if key.endswith("/") else 1, etag, "") for key in sorted(keys)]
     bucket = SimpleNamespace(objects=lambda start: (item for item in items if item.path.startswith(start)))
-    return list_place(bucket, ResolvedStorage(storage="s3", path=path), lambda: None)
+    return list_place(bucket, ResolvedStorage(storage="s3", path=path), "ada", lambda: None)
 
 
 def test_a_listing_holds_the_folder_and_not_its_namesakes():

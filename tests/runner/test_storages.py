@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from minio import Minio
 
+from tests.fixtures import Jobs
 from trainshed import BadInputError, ConflictError, ForbiddenError, NotFoundError
 
 pytestmark = pytest.mark.needs("one_node")
@@ -233,6 +234,26 @@ def test_a_stopped_job_is_delivered_and_needs_access_to_resume(stack, client, jo
         client.storages.share(name)
         with pytest.raises(BadInputError, match=r"output\.storage: You have no storage"):
             member.jobs.resume(job.id)
+
+
+def test_a_copy_in_s3_reaches_only_those_who_see_its_job(stack, client, bucket, name, new_user, tmp_path):
+    client.storages.share(name, everyone=True)
+    (_, adas_key), (bo, bos_key), (_, strangers_key) = (new_user() for _ in range(3))
+    bucket.put("runs/notes", "open\n")
+    with stack.client(adas_key) as ada, stack.client(bos_key) as friend, stack.client(strangers_key) as stranger:
+        output = {"storage": name, "path": "runs"}
+        job = Jobs(ada, tmp_path).run("echo weights > /output/w", output=output, visibility={"users": [bo]})
+
+        def read(user, path):
+            jobs = Jobs(user, tmp_path)
+            return jobs, jobs.submit("find /data/a -type f -printf '%f\\n' | sort", datasets={"a": output | path})
+
+        folder, file = ({"path": f"runs/{job.id}/{inner}"} for inner in ("output", "output/w"))
+        allowed = [read(friend, {}), read(friend, file), read(stranger, {})]
+        refused = [read(stranger, folder), read(stranger, file)]
+        found = [jobs.printed(jobs.wait(each)) for jobs, each in allowed]
+        assert found == [["notes", "w", "worker-0.log"], ["w"], ["notes"]]
+        assert ["has no `runs/" in refusal(*each) for each in refused] == [True, True]
 
 
 def test_a_large_output_reaches_s3_whole(jobs, bucket, name):

@@ -32,7 +32,7 @@ from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.environments.images import pull_image
 from trainshed_runner.core.execution import execute
 from trainshed_runner.core.host import Host
-from trainshed_runner.core.job_users import user_of
+from trainshed_runner.core.job_users import user_of, writes_privately
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.core.staging import Staging
 from trainshed_shared.processes import is_alive
@@ -151,6 +151,7 @@ def test_colleagues_share_their_teams_folder_and_not_their_private_files(member,
         copy = nas / "team/results" / job.id
         paths = [nas / "team" / written, copy, *copy.rglob("*")]
         assert {(path.stat().st_uid, path.stat().st_gid) for path in paths} == {(uid, TEAM)}
+    assert [(nas / "team" / each).stat().st_mode & 0o777 for each in ("open", "reply")] == [0o644, 0o600]
     assert (nas / "team/results" / hers.id / "output/model.pt").read_text() == "diary\n"
     assert (nas / "team/results" / hers.id / "code/run.sh").exists()
     assert stat.S_IMODE((nas / "team/results").stat().st_mode) == 0o2770
@@ -166,6 +167,24 @@ def test_colleagues_share_their_teams_folder_and_not_their_private_files(member,
     }
     for complaint, job in refused.items():
         assert complaint in (bo if job.owner == bo.user else stranger).wait(job).reason
+
+
+@pytest.mark.parametrize(
+    ("audience", "users", "read_only", "is_private"),
+    [
+        (None, None, False, False),
+        (["ada", "bo", "cy"], ["ada", "bo"], False, False),
+        (["ada", "bo"], ["bo", "cy"], False, True),
+        (["ada", "bo"], None, False, True),
+        (["ada"], ["ada"], False, True),
+        (["ada"], None, True, False),
+    ],
+)
+def test_a_job_writes_privately_unless_the_storages_users_all_see_it(launch, audience, users, read_only, is_private):
+    launch.spec = JobSpec(command="true", mounts={"/nas": {"storage": "nas", "read_only": read_only}})
+    launch.inputs = JobInputs(mounts={"/nas": ResolvedStorage(storage="nas", path="", users=users)})
+    launch.audience = audience
+    assert writes_privately(launch) == is_private
 
 
 def test_a_job_keeps_its_user_under_a_new_runner_and_resumes_as_the_next(stack, client, member, release):
@@ -253,6 +272,7 @@ def test_a_folder_whose_path_the_node_cannot_walk_is_mounted_all_the_same(launch
     launch.inputs = JobInputs(
         mounts={point: ResolvedStorage(storage="nas", folder="/nas", path="") for point in mounts}
     )
+    launch.audience = None
     folders, log = ReplicaFolders(tmp_path / "replica", launch, Host(sandbox)), []
     with contextlib.ExitStack() as stack:
         stack.callback(os.umask, os.umask(0o077))

@@ -50,3 +50,15 @@ def _refusal(launch: Launch, account: str, fault: str) -> BadInputError:
         f"Node {launch.me.node} {fault} the account `{account}`, which {launch.owner}'s jobs act as. "
         f"An administrator can mend the node's accounts, or run `trainshed user identity {launch.owner}` with another."
     )
+
+
+def writes_privately(launch: Launch) -> bool:
+    """Whether it writes to a mount, and is private or hidden from some of that storage's users."""
+    if launch.audience is None:
+        return False
+    colleagues = set(launch.audience) - {launch.owner}
+    return any(
+        not colleagues or place.users is None or not set(place.users) <= set(launch.audience)
+        for point, place in launch.inputs.mounts.items()
+        if not launch.spec.mounts[point].read_only
+    )

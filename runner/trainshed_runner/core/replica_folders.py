@@ -34,7 +34,7 @@ from trainshed_runner.core.devices.settings import settings_for_job
 from trainshed_runner.core.drain import DRAIN_IN_SANDBOX
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
-from trainshed_runner.core.job_users import user_of
+from trainshed_runner.core.job_users import user_of, writes_privately
 from trainshed_runner.core.node_python import Installation
 from trainshed_runner.core.pods import neighbours, pod_variables, retained_pod, shared_pod
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
@@ -46,7 +46,7 @@ from trainshed_runner.owner.invocation import Invocation
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.pods.pod import Membership, Pod
 from trainshed_shared.sandbox import Bind, Sandbox, mode_for
-from trainshed_shared.unix_users import UMASK, USER, UnixUser
+from trainshed_shared.unix_users import PRIVATE_UMASK, UMASK, USER, UnixUser
 
 # A shell dies of SIGTERM at once, and the sandbox would end with it. After a stop, this waits for the rest.
 _WAIT_OUT_GRACE = """\
@@ -116,6 +116,13 @@ class ReplicaFolders:
     def cache_owner(self) -> str:
         """Names the caches that the job can write to. Code from colleagues has its own, apart from its owner's."""
         return " running ".join([self.launch.owner, *self.launch.inputs.authors])
+
+    @property
+    def umask(self) -> int | None:
+        """None keeps the node's. What colleagues may read must not depend on how that was started."""
+        if writes_privately(self.launch):
+            return PRIVATE_UMASK
+        return UMASK if self.setup.user else None
 
     @property
     def shell(self) -> str:
@@ -332,8 +339,8 @@ class ReplicaFolders:
             files, memory_folders = {str(path): text for path, text in self.launch_spec.files.items()}, []
         if not (self.setup.cgroup and self.setup.cgroup.pids):
             entry = process_backstop(sandbox, most_processes(self.launch.max_processes)) + entry
-        if self.setup.user:  # what colleagues may read must not depend on how the node was started
-            entry = f"umask {UMASK:03o}; {entry}"
+        if self.umask is not None:
+            entry = f"umask {self.umask:03o}; {entry}"
         command_of_sandbox = sandbox.command(
             _WAIT_OUT_GRACE.format(entry=entry, drain=DRAIN_IN_SANDBOX),
             binds=binds,

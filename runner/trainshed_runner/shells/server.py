@@ -19,7 +19,6 @@ from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.shells.connection import Connection
 from trainshed_runner.shells.terminal import Terminal, ended_error, receive_descriptors
 from trainshed_shared.processes import children_of, descendants_of
-from trainshed_shared.unix_users import UMASK
 
 _ENTER = Path(__file__).with_name("enter.py")
 _PATIENCE_SECONDS = 20
@@ -98,7 +97,7 @@ class ShellServer:
         request |= {
             "layers": layers,
             "user": user and user.model_dump(),
-            "umask": UMASK if replica_folders.setup.user else None,
+            "umask": replica_folders.umask,
             "socket": theirs.fileno(),
         }
         complaint = "The replica is frozen."

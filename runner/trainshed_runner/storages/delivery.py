@@ -19,6 +19,7 @@ from trainshed_runner.core.host import Host
 from trainshed_runner.core.job_users import user_of
 from trainshed_runner.core.retries import with_storage_retries
 from trainshed_runner.outputs.walk import Found, walk_outputs
+from trainshed_runner.storages.audiences import name_audience
 from trainshed_runner.storages.destinations import Files, replace_in_bucket, replace_parts
 from trainshed_runner.storages.shared_folders import open_place
 from trainshed_shared.artifacts.credentials import credential_files, extract_without_credentials
@@ -98,10 +99,11 @@ def _replace(launch: Launch, place: ResolvedStorage, host: Host, parts: dict[str
     """Returns how many links were left out."""
     if place.s3:
         bucket, folder = Bucket(place, launch.credentials[place.storage]), _folder_of(launch, place)
+        name_audience(bucket, folder, launch.audience)  # first, so that no file is ever there without it
         return sum(replace_in_bucket(bucket, f"{folder}/{name}", files) for name, files in parts.items())
     user = host.sandbox.for_user(user_of(launch, host.sandbox)).user if host.sandbox else None
     with open_place(place, host.own_folders, user, create=True) as parent, acting_as(user):
-        replace_parts(parent, launch.replica.job_id, parts, private=not launch.is_seen_by_all)
+        replace_parts(parent, launch.replica.job_id, parts, private=launch.audience is not None)
     return 0
 
 

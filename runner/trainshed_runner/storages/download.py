@@ -15,6 +15,7 @@ from trainshed_proto.files import FileInfo
 from trainshed_proto.paths import check_path
 from trainshed_proto.storages import ResolvedStorage
 from trainshed_proto.units import format_size
+from trainshed_runner.storages.audiences import visible_to
 from trainshed_shared.buckets import Bucket, ListedObject
 from trainshed_shared.folder_writer import FolderWriter
 
@@ -40,13 +41,15 @@ class Listing:
         return f"s3-{digest.hexdigest()[:40]}"
 
 
-def list_place(bucket: Bucket, place: ResolvedStorage, checkpoint: Callable[[], None]) -> Listing:
+def list_place(bucket: Bucket, place: ResolvedStorage, user: str, checkpoint: Callable[[], None]) -> Listing:
     prefix = f"{place.path}/" if place.path else ""
-    files, folders, count = dict[str, ListedObject](), set[str](), 0
-    for count, item in enumerate(bucket.objects(prefix), 1):
+    items, files, folders = list[ListedObject](), dict[str, ListedObject](), set[str]()
+    for item in bucket.objects(prefix):
         checkpoint()
-        if count > limits.UPLOAD_FILES:
+        items.append(item)
+        if len(items) > limits.UPLOAD_FILES:
             raise BadInputError(f"It holds more than {limits.UPLOAD_FILES:,} objects. Name a part of it.")
+    for item in (items := visible_to(user, bucket, place.path, items)):
         if path := item.path.removeprefix(prefix):
             _check(path.removesuffix("/"))
             folders.update(itertools.accumulate(path.split("/")[:-1], "{}/{}".format))
@@ -55,9 +58,10 @@ def list_place(bucket: Bucket, place: ResolvedStorage, checkpoint: Callable[[], 
     for path in sorted(folders & files.keys()):
         if files.pop(path).size:  # an empty one is another way to mark a folder
             raise BadInputError(f"{prefix + path!r} is both an object and a folder. Rename one.")
-    if count:
+    if items:
         return Listing(files, folders)
-    if place.path and (first := next(bucket.objects(place.path), None)) and first.path == place.path:
+    first = next(bucket.objects(place.path), None) if place.path else None
+    if first and first.path == place.path and visible_to(user, bucket, place.path, [first]):
         return Listing({PurePosixPath(place.path).name: first}, set(), is_one_file=True)
     what = f"has no `{place.path}`" if place.path else "is empty"
     raise BadInputError(f"The storage `{place.storage}` {what}. Check the path.")

@@ -59,12 +59,13 @@ def _open(staging: Staging, place: ResolvedStorage, *, writing: bool) -> tuple[P
 
 def copy_from_s3(staging: Staging, place: ResolvedStorage, room: float = math.inf) -> Path:
     """Refuses to download more than `room` bytes, or than the disk has free."""
-    bucket = Bucket(place, staging.replica_folders.launch.credentials[place.storage])
+    launch = staging.replica_folders.launch
+    bucket = Bucket(place, launch.credentials[place.storage])
     notice_once = cache(staging.notice)
 
     def attempt() -> Path:
         staging.checkpoint()
-        listing = list_place(bucket, place, staging.checkpoint)
+        listing = list_place(bucket, place, launch.owner, staging.checkpoint)
 
         def fill(folder: Path) -> None:
             series = (place.endpoint, place.s3, place.path)

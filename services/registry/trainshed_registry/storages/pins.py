@@ -26,7 +26,8 @@ async def storage_access(registry: Registry, caller: Caller, spec: JobSpec) -> S
         if row.secrets:
             access.credentials[row.name] = Credential(**registry.vault.open(row.secrets))
         location = storage.model_dump(include=set(StorageLocation.model_fields))
-        return ResolvedStorage(storage=row.name, path=source.path, **location)
+        users = None if storage.everyone else storage.users
+        return ResolvedStorage(storage=row.name, path=source.path, users=users, **location)
 
     _check_mount_points(spec)
     for channel, source in spec.datasets.items():

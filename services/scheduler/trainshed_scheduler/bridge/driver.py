@@ -170,8 +170,8 @@ class Driver:
 
     async def _deliver(self, output: Artifact | None) -> str:
         """Any of the attempt's nodes can copy its files to the job's `output` storage. Returns a notice."""
-        is_seen_by_all = await with_retries(partial(self._records.is_seen_by_all, self._attempt))  # it may have changed
+        audience = await with_retries(partial(self._records.audience, self._attempt))  # it may have changed
         for link in self._links:
-            if notice := await link.deliver(output, is_seen_by_all=is_seen_by_all):
+            if notice := await link.deliver(output, audience):
                 return notice
         return "The code, log and outputs were not copied to the job's storage, as none of its nodes answers."

@@ -124,14 +124,17 @@ class Records:
             closed = await node_addresses(session)
             identities = await identities_of(session, {job.owner for job in jobs.values()})
             workspaces = await workspaces_of(session, jobs.values())
+            audiences = {job.id: await audience_of(session, job) for job in jobs.values() if has_writable_mount(job)}
         assignments = []
         for attempt_id in attempt_ids:
             job = jobs.get(attempt_id.job_id)
             if job and _is_live(job, attempt_id):
                 saves, queue, identity = listed.get(job.id, []), queues[job.queue], identities[job.owner]
-                workspace = workspaces.get(job.id)
+                workspace, audience = workspaces.get(job.id), audiences.get(job.id, [])
                 try:
-                    assignments.append(self._assignment(job, attempt_id, saves, queue, identity, closed, workspace))
+                    assignments.append(
+                        self._assignment(job, attempt_id, saves, queue, identity, closed, workspace, audience)
+                    )
                 except ValidationError as error:
                     await self._fail_invalid(attempt_id, error)
         return assignments
@@ -150,6 +153,7 @@ class Records:
         identity: UnixIdentity,
         closed: list[str],
         workspace: WorkspaceRow | None,
+        audience: list[str] | None,
     ) -> Assignment:
         attempt = job.attempts[-1]
         restored = RestorePoint.model_validate(attempt.restored) if attempt.restored else None
@@ -182,6 +186,7 @@ class Records:
                 closed_addresses=closed,
                 open_addresses=queue.open_addresses,
                 workspace=workspace_launch(workspace, job, queue, self._vault) if workspace else None,
+                audience=audience,
                 gang_secret=self._vault.fingerprint(f"gang {job.id} {attempt.number}"),
             )
 
@@ -206,9 +211,9 @@ class Records:
             if job:
                 add_to_timeline(session, job, as_message(message))
 
-    async def is_seen_by_all(self, attempt_id: AttemptId) -> bool:
+    async def audience(self, attempt_id: AttemptId) -> list[str] | None:
         async with self._live(attempt_id) as (session, job):
-            return job is not None and await audience_of(session, job) is None
+            return await audience_of(session, job) if job else []
 
     async def keep_checkpoint(self, attempt_id: AttemptId, artifact: Artifact, cut: Cut) -> list[dict[str, int]]:
         """Returns the saves that this attempt's listed checkpoints are made of."""

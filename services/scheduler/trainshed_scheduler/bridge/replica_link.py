@@ -97,9 +97,9 @@ class ReplicaLink:
 
         await self.tell(pass_on)
 
-    async def deliver(self, output: Artifact | None, *, is_seen_by_all: bool) -> str | None:
+    async def deliver(self, output: Artifact | None, audience: list[str] | None) -> str | None:
         """Has its node copy the attempt's files to the job's storage. Returns a notice, or None if the node is lost."""
-        launch, notice = self.launch.model_copy(update={"is_seen_by_all": is_seen_by_all}), None
+        launch, notice = self.launch.model_copy(update={"audience": audience}), None
         with contextlib.suppress(_GivenUpError):
             while notice is None:
                 notice = await self._on_node(lambda: self.runner.deliver(launch, output))
