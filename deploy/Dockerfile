@@ -7,7 +7,7 @@ RUN TRAINSHED_CONSOLE=require /opt/trainshed/bin/pip install --no-cache-dir "/so
 FROM python:3.12-slim-bookworm
 # git and ssh are for jobs whose code comes from a repository.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git iproute2 openssh-client procps \
+    && apt-get install --yes --no-install-recommends ca-certificates git iproute2 libarchive13 openssh-client procps \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/trainshed trainshed
 COPY --from=build /opt/trainshed /opt/trainshed

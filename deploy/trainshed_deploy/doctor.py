@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from ctypes.util import find_library
 from pathlib import Path
 from typing import Literal
 
@@ -51,6 +52,7 @@ def examine() -> Iterator[Finding]:
     yield from map(_program, catalogue.ALL)
     yield from _sandbox()
     yield _limits()
+    yield from _archives()
     yield from examine_hardware(Hardware.detect())
     yield _stack(Home(stack_home()))
 
@@ -119,6 +121,12 @@ def _network(sandbox: Sandbox) -> Finding:
     except TrainshedError as error:
         return Finding(check="sandbox", status="problem", detail=error.detail)
     return Finding(check="sandbox", status="ok", detail="Jobs are kept apart.")
+
+
+def _archives() -> Iterator[Finding]:
+    if not find_library("archive"):
+        detail = "Without libarchive, .7z, .rar and .tar.zst files cannot be searched, so only their owners get them."
+        yield Finding(check="archives", status="note", detail=detail)
 
 
 def _limits() -> Finding:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from trainshed_proto.files import archive_kind
+from trainshed_proto.files import archive_kind, is_other_archive
 from trainshed_proto.index_logins import without_logins
 from trainshed_proto.masks import SECRET_MASK
 from trainshed_proto.units import listed
@@ -79,8 +79,8 @@ def holds_secrets(job_file: Mapping[str, Any]) -> bool:
 
 def withheld_files_notice(paths: Collection[str], source: str) -> list[str]:
     """One line, or none if there is no path."""
-    rule = " An archive that holds a credential file counts as one. So does one that is past the search's limits."
-    why = rule if any(map(archive_kind, paths)) else ""
+    rule = " An archive that holds a credential file counts as one. So does one that cannot be searched."
+    why = rule if any(archive_kind(path) or is_other_archive(path) for path in paths) else ""
     return [f"Withheld from {source}, as credentials: {listed(map(repr, paths))}.{why}"] if paths else []
 
 

@@ -172,3 +172,9 @@ def archive_kind(filename: str) -> ArchiveKind | None:
         return "zip"
     tars = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
     return "tar" if name.endswith(tars) else None
+
+
+def is_other_archive(filename: str) -> bool:
+    """Whether it is one that is searched for credential files, but never unpacked."""
+    tars = (".tar.zst", ".tar.zstd", ".tzst", ".tar.lz4", ".tar.lzma", ".tar.lz", ".tlz", ".tar.z")
+    return filename.lower().endswith((".7z", ".rar", *tars))

@@ -6,17 +6,20 @@ import re
 import shutil
 from collections.abc import Iterable
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import IO
+from typing import IO, Literal
 
 from trainshed_proto.credentials import holds_secrets, is_credential_file
 from trainshed_proto.documents import parse_document
 from trainshed_proto.errors import BadInputError, TooLargeError
-from trainshed_proto.files import ArchiveKind, FileInfo, archive_kind
+from trainshed_proto.files import ArchiveKind, FileInfo, archive_kind, is_other_archive
 from trainshed_proto.limits import CHUNK_BYTES, KIB
-from trainshed_shared import archives
+from trainshed_shared import archives, other_archives
+
+SearchedKind = ArchiveKind | Literal["other"]
+UNSEARCHABLE = (TooLargeError, other_archives.UnreadableError)
 
 _DEEPEST = 4  # archives within each other
-_LARGEST_BYTES = 64 * KIB
+_LARGEST_BYTES, _HEADER_BYTES = 64 * KIB, 512
 _WEIGHTS_NAMED_TAR = re.compile(r"\.(pth?|ckpt)\.tar\Z", re.IGNORECASE)
 # Only files with these names are opened, so that a dataset of a million small files is not read whole.
 _MAY_HOLD_KEY = re.compile(
@@ -37,10 +40,17 @@ class Search:
         self._left = most_bytes
         self.is_whole = True  # no inner archive was past a limit
 
-    def paths_in(self, source: IO[bytes], kind: ArchiveKind, depth: int = 1) -> list[str]:
-        """Raises TooLargeError if it cannot be searched to its end."""
+    def paths_in(self, source: IO[bytes], kind: SearchedKind, depth: int = 1) -> list[str]:
+        """Raises one of UNSEARCHABLE if it cannot be searched to its end."""
         wanted = functools.partial(self.is_credential, depth=depth)
-        return archives.search(source, kind, wanted, self._left, self._spend)
+        if kind != "other":
+            return archives.search(source, kind, wanted, self._left, self._spend)
+        with other_archives.files_of(source) as files:
+            for file, content in files:
+                self._spend(_HEADER_BYTES + file.size)
+                if wanted(file, content):
+                    return [file.path]  # it is never unpacked, so one is enough to withhold it
+        return []
 
     def is_credential(self, file: FileInfo, content: Iterable[bytes], depth: int = 1) -> bool:
         """Of an entry of the archive. An inner archive is one if it holds one, or cannot be searched."""
@@ -50,7 +60,7 @@ class Search:
             return is_credential_file(file.path) or (may_tell(file.path, file.size) and tells(file.path, content))
         if depth < _DEEPEST and (file.size <= CHUNK_BYTES or file.size < shutil.disk_usage(gettempdir()).free / 4):
             # A copy, since each step back in a compressed stream would unpack that from its start.
-            with contextlib.suppress(TooLargeError), SpooledTemporaryFile(CHUNK_BYTES) as copy:
+            with contextlib.suppress(*UNSEARCHABLE), SpooledTemporaryFile(CHUNK_BYTES) as copy:
                 self._spend(file.size)
                 for block in content:
                     copy.write(block)
@@ -65,9 +75,9 @@ class Search:
         self._left -= size
 
 
-def searched_kind(path: str, size: int) -> ArchiveKind | None:
-    kind = archive_kind(path) if size else None
-    return kind if kind and not (_WEIGHTS_NAMED_TAR.search(path) or is_credential_file(path)) else None
+def searched_kind(path: str, size: int) -> SearchedKind | None:
+    kind: SearchedKind | None = "other" if is_other_archive(path) else archive_kind(path)
+    return kind if size and not (_WEIGHTS_NAMED_TAR.search(path) or is_credential_file(path)) else None
 
 
 def may_tell(path: str, size: int) -> bool:

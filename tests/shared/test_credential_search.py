@@ -3,8 +3,11 @@
 import hashlib
 import io
 import random
+import struct
+import sys
 import tarfile
 import threading
+import zlib
 
 import pytest
 
@@ -104,6 +107,61 @@ def test_inner_archives_share_the_outer_ones_limit():
     assert found(zip_of({f"{number}.tgz": inner for number in range(4)}), "zip", 3 * MIB) == ["2.tgz", "3.tgz"]
     with pytest.raises(TooLargeError):
         found(inner, "tar", MIB)
+
+
+def packed(files, name):
+    try:
+        import libarchive
+    except (OSError, AttributeError):
+        pytest.skip("This machine has no libarchive.")
+    blocks, how = [], ("7zip",) if name.endswith(".7z") else ("pax", name.rpartition(".")[2].replace("zst", "zstd"))
+    with libarchive.custom_writer(lambda block: blocks.append(bytes(block)) or len(block), *how) as archive:
+        for path, data in files.items():
+            archive.add_file_from_memory(path, len(data), data)
+    return b"".join(blocks)
+
+
+def rar_of(name, data):
+    """In RAR 4, uncompressed."""
+
+    def block(kind, flags, fields):
+        head = struct.pack("<BHH", kind, flags, 7 + len(fields)) + fields
+        return struct.pack("<H", zlib.crc32(head) & 0xFFFF) + head
+
+    fields = struct.pack("<IIBIIBBHI", len(data), len(data), 3, zlib.crc32(data), 0, 20, 0x30, len(name), 0o100644)
+    return (
+        b"Rar!\x1a\x07\x00" + block(0x73, 0, bytes(6)) + block(0x74, 0x8000, fields + name) + data + block(0x7B, 0, b"")
+    )
+
+
+@pytest.mark.parametrize("name", ["a.7z", "a.tar.zst", "a.tar.lz4", "a.tar.lzma"])
+def test_archives_that_are_never_unpacked_are_searched_too(name):
+    store, clean = Store(), {"数据/rows": random.Random(0).randbytes(400_000), "data.yaml": b"names: [cat]"}
+    contents = {
+        "clean": clean,
+        "named": clean | SECRET,
+        "told": clean | {"a.pem": b"-----BEGIN PRIVATE KEY-----"},
+        "nested": clean | nested(SECRET, 1),
+    }
+    files = {f"{folder}/{name}": packed(each, name) for folder, each in contents.items()}
+    files |= {f"cut/{name}": files[f"clean/{name}"][:200_000], "outer.zip": zip_of({name: files[f"named/{name}"]})}
+    files |= {"clean/a.rar": rar_of(b"a.txt", b"a"), "named/a.rar": rar_of(b".env", b"A=1")}
+    assert credential_files(store, store.artifact(files)) == tuple(sorted(p for p in files if "clean" not in p))
+
+
+def test_without_libarchive_such_an_archive_is_withheld(monkeypatch):
+    store, data = Store(), packed({"a.txt": b"a"}, "a.7z")
+    monkeypatch.setitem(sys.modules, "libarchive", None)
+    assert credential_files(store, store.artifact({"a.7z": data})) == ("a.7z",)
+
+
+def test_an_outage_under_libarchive_is_no_verdict():
+    class Failing(io.BytesIO):
+        def readinto(self, buffer):
+            raise UnavailableError("The store is down.")
+
+    with pytest.raises(UnavailableError):
+        Search(MIB).paths_in(Failing(packed({"a.txt": b"a"}, "a.7z")), "other")
 
 
 def test_every_shard_is_searched_to_its_end_and_only_once(monkeypatch):

@@ -10,23 +10,23 @@ from collections.abc import Mapping
 from concurrent import futures
 
 from trainshed_proto import limits
-from trainshed_proto.errors import SEARCHING, NotFoundError, TooLargeError, UnavailableError
-from trainshed_proto.files import ArchiveKind, Artifact
+from trainshed_proto.errors import SEARCHING, NotFoundError, UnavailableError
+from trainshed_proto.files import Artifact
 from trainshed_proto.units import format_size
 from trainshed_shared.archives import unpacking_limit
 from trainshed_shared.artifacts.manifest import Entry, read_manifest
 from trainshed_shared.artifacts.reader import StoredFile
-from trainshed_shared.credential_search import Search, searched_kind
+from trainshed_shared.credential_search import UNSEARCHABLE, Search, SearchedKind, searched_kind
 from trainshed_shared.store import BlobStore
 
-_RESULTS = "searches/1"  # raise the number whenever the same archive would give another result
+_RESULTS = "searches/2"  # raise the number whenever the same archive would give another result
 _AWAITED_SECONDS = 5  # from a search's start, so that requests that come later hold no thread
 _REMEMBERED = 256
 _SMALL_BYTES = 32 * limits.MIB
 # Artifacts take turns archive by archive, and a small archive never waits for a large one.
 _small_turns, _large_turns = threading.Semaphore(2), threading.Semaphore(2)
 
-Findings = Mapping[str, list[str]]  # by archive, the credential files in it, or its own path if it is past a limit
+Findings = Mapping[str, list[str]]  # by archive, the credential files in it, or its own path if it cannot be searched
 
 
 class ArtifactSearch:
@@ -62,7 +62,7 @@ class ArtifactSearch:
         else:
             self.future.set_result(found)
 
-    def _recall_or_search(self, archive: Entry, kind: ArchiveKind) -> list[str]:
+    def _recall_or_search(self, archive: Entry, kind: SearchedKind) -> list[str]:
         """A result is kept in the store by content, for other services and for later versions of a dataset."""
         is_kept = archive.size >= limits.MIB  # a smaller one is as quickly searched again
         key = f"{_RESULTS}/{kind}-{hashlib.sha256(''.join(archive.checksums).encode()).hexdigest()}"
@@ -74,7 +74,7 @@ class ArtifactSearch:
         try:
             with _small_turns if archive.size <= _SMALL_BYTES else _large_turns:
                 paths = search.paths_in(io.BufferedReader(StoredFile(self._store, archive)), kind)
-        except TooLargeError:
+        except UNSEARCHABLE:
             return [archive.path]
         if is_kept and search.is_whole:
             with contextlib.suppress(UnavailableError):  # the store is full, or this is a node, which may not
