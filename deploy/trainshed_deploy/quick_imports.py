@@ -23,6 +23,13 @@ def without_collecting() -> Iterator[None]:
         gc.enable()
 
 
+def load_common_code() -> None:
+    """For a process whose forks become the services."""
+    with without_collecting():
+        for name in ("outbox", "vault", "web.listener", "web.peer", "artifacts.routes"):
+            resolve_name(f"trainshed_shared.{name}")
+
+
 def load_app(service: str) -> "FastAPI":
     with without_collecting():
         app: FastAPI = resolve_name(f"trainshed_{service}.app:create_app")()

@@ -6,6 +6,7 @@ import pty
 import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -354,3 +355,15 @@ def test_a_bad_node_is_explained(idle, nodes, advice):
     assert result.returncode == 1
     assert result.stderr.startswith("Error: --node")
     assert advice in result.stderr
+
+
+def test_a_service_has_its_own_settings_and_files_and_nothing_of_the_shell_that_started_it(stack, tmp_path):
+    stack.cli("down")
+    (tmp_path / "cronsim.py").write_text("raise SystemExit('The current folder hid a module.')")
+    command = [sys.executable, "-m", "trainshed", "up", "--detach"]
+    subprocess.run(command, cwd=tmp_path, env=stack.env | {"TYPED_SECRET": "1"}, check=True, capture_output=True)
+    registry = stack.process("registry")
+    assert registry.cmdline()[-2:] == ["trainshed_deploy.stack.web", "registry"]
+    assert "registry" in registry.environ()["TRAINSHED_DATABASE_URL"]
+    assert not {"TYPED_SECRET", "TRAINSHED_ADMIN_TOKEN"} & registry.environ().keys()
+    assert {Path(file.path).name for file in registry.open_files()} == {"registry.log"}

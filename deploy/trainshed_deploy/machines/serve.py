@@ -9,6 +9,7 @@ from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_deploy.programs.sandbox_trial import require_sandbox
 from trainshed_deploy.stack.adoption import unfinished_in
 from trainshed_deploy.stack.child import Child, WindDown
+from trainshed_deploy.stack.forks import python
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.process_list import ProcessList
 from trainshed_deploy.stack.replicas import jobs_of
@@ -43,16 +44,9 @@ def serve(home: Home) -> None:
     with home.exclusively():
         write_private(file := home.run / "node-config.json", configure(home, membership).model_dump_json())
         process_list = ProcessList.begin(home)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "trainshed_deploy.machines.agent",
-            str(home.path),
-            str(process_list.temp_dir),
-        ]
+        command = python("trainshed_deploy.machines.agent", str(home.path), str(process_list.temp_dir))
         agent = Child("node", command, ray_variables(home.ray) | {NODE_CONFIG_VARIABLE: str(file)})
-        shutdown = Child("shutdown", [sys.executable, "-P", "-m", "trainshed_deploy.machines.shutdown", str(home.path)])
+        shutdown = Child("shutdown", python("trainshed_deploy.machines.shutdown", str(home.path)))
         wind_down = WindDown(lambda: len(jobs_of(unfinished_in(home.jobs))), shutdown)
         Supervisor(home, [agent], process_list).run(lambda: None, wind_down)
 

@@ -1,23 +1,22 @@
 """Starting a detached stack, finding it, and stopping it."""
 
 import contextlib
+import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import psutil
 
+from trainshed_deploy.stack import forks
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.options import StackOptions
 from trainshed_deploy.stack.process_list import ProcessList, Stop
 from trainshed_deploy.systemd import Unit, require_jobs_spared
 from trainshed_proto.errors import TrainshedError
 from trainshed_proto.units import counted
-from trainshed_shared.processes import is_alive, send_signal, signal_when_parent_dies
+from trainshed_shared.processes import is_alive, send_signal
 
 _SHUTDOWN_SECONDS = 120
 
@@ -37,14 +36,8 @@ def start_detached(home: Home, options: StackOptions, say: Callable[[str], None]
 def detach(home: Home, arguments: list[str], log: Path, say: Callable[[str], None], *, outlive_us: bool = True) -> bool:
     """Runs the module of a supervisor until its children are ready. False if it exits instead."""
     with log.open("w") as output:
-        supervisor = subprocess.Popen(
-            [sys.executable, "-P", "-m", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            preexec_fn=None if outlive_us else partial(signal_when_parent_dies, signal.Signals(Stop.END_JOBS)),
-        )
+        ends_with_us = None if outlive_us else signal.Signals(Stop.END_JOBS)
+        supervisor = forks.spawn(forks.python(*arguments), dict(os.environ), output, parent_death_signal=ends_with_us)
     try:
         with log.open() as progress:
             while True:

@@ -1,9 +1,9 @@
 """Ray: a head that runs no job, and a worker for each node."""
 
-import sys
 from pathlib import Path
 
 from trainshed_deploy.stack.child import Child
+from trainshed_deploy.stack.forks import python
 from trainshed_deploy.stack.home import Home, StackConfig
 from trainshed_runner.config import NODE_CONFIG_VARIABLE, NodeConfig
 from trainshed_runner.ray_cluster.settings import head_variables, keep_token, ray_variables
@@ -41,15 +41,7 @@ class RayCluster:
         ready = self._folder / f"{name}.ready"
         return Child(
             name,
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "trainshed_deploy.stack.ray_node",
-                self._address,
-                str(self.temp_dir),
-                str(ready),
-            ],
+            python("trainshed_deploy.stack.ray_node", self._address, str(self.temp_dir), str(ready)),
             env=self._variables | variables,
             is_ready=ready.exists,
             prepare=lambda: ready.unlink(missing_ok=True),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trainshed_deploy.programs.catalogue import MINIO, NATS, POSTGRES, cache_folder
+from trainshed_deploy.quick_imports import load_common_code
 from trainshed_deploy.stack import servers
 from trainshed_deploy.stack.child import Child
 from trainshed_deploy.stack.home import Home, StackConfig
@@ -25,7 +26,7 @@ from trainshed_shared.folders import write_private
 from trainshed_shared.network import LOOPBACK
 
 _API = ("scheduler", "registry")  # the gateway is ready only once all services are
-_FIRST = ("postgres", "nats", "minio", "gateway", *_API, HEAD)  # the longest chain begins with the head
+_FIRST = ("postgres", "nats", "minio", "gateway", *_API)
 
 
 def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> None:
@@ -62,10 +63,16 @@ def serve(home: Home, options: StackOptions, on_ready: Callable[[], None]) -> No
                 *map(ray.worker, nodes),
                 *services(home, config, ray, {node.capacity.name: node.folder for node in nodes}, viz),
             ]
-            return [each if each.name in _FIRST else replace(each, yields_to=_API) for each in children]
+            return [replace(each, yields_to=_comes_after(each.name)) for each in children]
 
         keeper = AccessKeeper(home, config, children_for)
-        Supervisor(home, children_for(config), process_list).run(on_ready, wind_down(config), keeper.tend)
+        supervisor = Supervisor(home, children_for(config), process_list)
+        supervisor.run(on_ready, wind_down(config), keeper.tend, meanwhile=load_common_code)
+
+
+def _comes_after(name: str) -> tuple[str, ...]:
+    """The API comes first. Then Ray's head, where the longest chain begins, leaves a core for the first requests."""
+    return () if name in _FIRST else _API if name == HEAD else (HEAD,)
 
 
 if __name__ == "__main__":

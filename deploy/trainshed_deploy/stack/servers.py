@@ -62,7 +62,7 @@ def _nats_conf(home: Home, config: StackConfig) -> str:
 async def _streams_answer(config: StackConfig) -> bool:
     """After one write to a full disk, NATS hangs or turns its streams off until it is restarted."""
     tls = client_context(Trust.read(config.tls.authorities)) if config.tls else None
-    logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns whenever this client closes a TLS connection
+    logging.getLogger("asyncio").addFilter(_is_worth_logging)
 
     async def ignore(_: Exception) -> None:
         pass
@@ -77,6 +77,10 @@ async def _streams_answer(config: StackConfig) -> bool:
     except (errors.Error, OSError):
         return False
     return True
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    return "eof_received" not in record.getMessage()  # asyncio warns whenever NATS's client closes a TLS connection
 
 
 def store_settings(config: StackConfig) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -12,6 +11,7 @@ import httpx
 
 from trainshed_deploy.stack.access import access_variables
 from trainshed_deploy.stack.child import Child, listens
+from trainshed_deploy.stack.forks import python
 from trainshed_deploy.stack.home import Home, StackConfig
 from trainshed_deploy.stack.nats_accounts import reader_settings
 from trainshed_deploy.stack.ray_cluster import HEAD, RayCluster
@@ -47,20 +47,21 @@ def services(
         | {"stream_host": config.listen}
         | {"database_url": config.database_url("gateway"), "admin_token": config.admin_token},
     }
-    http = httpx.Client(trust_env=False, timeout=5, headers={"Authorization": f"Bearer {config.admin_token}"})
+    as_admin = {"Authorization": f"Bearer {config.admin_token}"}
+    http = httpx.Client(trust_env=False, timeout=5, headers=as_admin, verify=False)  # it asks on loopback, without TLS
     # The registry reaches out for the git hosts and images that jobs name, and the gateway for subscriptions.
     more = {"registry": network_variables(), "gateway": access_variables(config)}
     children = [
         *(_web_service(name, config, _variables(own) | more.get(name, {}), http) for name, own in settings.items()),
         Child(
             "leader",
-            _python("trainshed_scheduler.leader"),
+            python("trainshed_scheduler.leader"),
             _variables({"database_url": jobs["database_url"]}),
             after=("postgres",),
         ),
         Child(
             "bridge",
-            _python("trainshed_scheduler.bridge"),
+            python("trainshed_scheduler.bridge"),
             _variables(jobs | bus | store | accounts | ray.settings) | {"TMPDIR": str(ray.temp_dir)},
             is_ready=partial(_nodes_have_reported, http, config, nodes, datetime.now(UTC)),
             after=("postgres", HEAD),
@@ -78,15 +79,11 @@ def _web_service(name: str, config: StackConfig, variables: dict[str, str], http
         listener |= dict(zip(("tls_cert", "tls_key"), map(str, config.tls.public), strict=True))
     return Child(
         name,
-        [*_python("trainshed_deploy.stack.web"), name],
+        python("trainshed_deploy.stack.web", name),
         variables | _variables(listener | trust_settings(config)),
         is_ready=lambda: _get(http, config, name, "/readyz") is not None,
         after=("postgres", "nats"),
     )
-
-
-def _python(module: str) -> list[str]:
-    return [sys.executable, "-P", "-m", module]
 
 
 def _variables(settings: dict[str, str]) -> dict[str, str]:

@@ -49,14 +49,18 @@ class Supervisor:
         self._all = {child.name: _Running(child) for child in children}
         self._reserve, self._replicas = home.reserve, home.replicas()
         self._how_to_stop: Stop | None = None
-        self._roll_is_stale = False
+        self._list_is_stale, self._is_starting = False, True
 
     def run(
-        self, on_ready: Callable[[], None], wind_down: WindDown, chore: Callable[["Supervisor"], None] = lambda _: None
+        self,
+        on_ready: Callable[[], None],
+        wind_down: WindDown,
+        chore: Callable[["Supervisor"], None] = lambda _: None,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
         """Returns after a `Stop` signal or SIGHUP. A start that fails or is interrupted ends no job.
 
-        `chore` is called often, once all children have been ready.
+        `meanwhile` is called once, while the first children start. `chore` is called often, once all have been ready.
         """
         adopt_orphans()
         for number in (*Stop, signal.SIGHUP):
@@ -64,21 +68,23 @@ class Supervisor:
                 signal.signal(number, self._ask_to_stop)
         deadline = time.monotonic() + _START_SECONDS
         try:
+            self._tend_all(list(self._all.values()))
+            meanwhile()
             while not self._how_to_stop:
                 self._tend_all(list(self._all.values()))
-                if self._process_list.ready:
+                if not self._is_starting:
                     with contextlib.suppress(OSError):  # a full disk must not end the stack
                         chore(self)
                 waiting = [running for running in self._all.values() if not running.ready]
-                if not self._process_list.ready and not waiting:
-                    self._process_list.ready = True
+                if self._is_starting and not waiting:
+                    self._process_list.ready, self._is_starting = True, False
                     self._write_process_list()
                     on_ready()
-                elif not self._process_list.ready and time.monotonic() > deadline:
+                elif self._is_starting and time.monotonic() > deadline:
                     late = next((each for each in waiting if each.started_at), waiting[0])
                     raise failure_of(self._home, late.child.name, f"was not ready after {_START_SECONDS}s")
-                time.sleep(0.05 if waiting else 0.5)
-            if self._process_list.ready and self._how_to_stop != Stop.KILL_JOBS:
+                time.sleep(0.02 if waiting else 0.5)
+            if not self._is_starting and self._how_to_stop != Stop.KILL_JOBS:
                 self._wind_down(wind_down)
         finally:
             self._stop_all()
@@ -145,12 +151,12 @@ class Supervisor:
 
     def _tend_all(self, group: Sequence[_Running]) -> None:
         self._reap()
-        if not self._process_list.ready and not self._process_list.ending_jobs:
+        if self._is_starting:
             self._reserve.release_for_a_start()
         elif released := self._reserve.adjust():
             left = format_size(self._reserve.size)
             report(f"  The disk is full. {format_size(released)} of the reserve were released, and {left} are left.")
-        if self._roll_is_stale:
+        if self._list_is_stale:
             self._write_process_list()
         for running in group:
             self._tend(running)
@@ -158,7 +164,7 @@ class Supervisor:
     def _tend(self, running: _Running) -> None:
         child = running.child
         if running.process is None:
-            awaited = child.after + (() if running.started_at or self._process_list.ready else child.yields_to)
+            awaited = child.after + (child.yields_to if self._is_starting and not running.started_at else ())
             if time.monotonic() >= running.start_after and all(self._all[name].ready for name in awaited):
                 self._start(running)
         elif running.process.poll() is not None:
@@ -183,9 +189,10 @@ class Supervisor:
     def _start(self, running: _Running) -> None:
         running.started_at = time.monotonic()
         try:
-            running.process = start(self._home, running.child)
+            # Later, Trainshed may have been upgraded, and a fork would mix two versions.
+            running.process = start(self._home, running.child, may_fork=self._is_starting)
         except OSError as error:  # such as a disk too full for its configuration
-            if not self._process_list.ready and not self._process_list.ending_jobs:
+            if self._is_starting:
                 raise
             self._back_off(running)
             report(f"  {running.child.name} could not be started, and will be tried again: {error}")
@@ -198,9 +205,9 @@ class Supervisor:
     def _write_process_list(self) -> None:
         try:
             self._process_list.write(self._home)
-            self._roll_is_stale = False
+            self._list_is_stale = False
         except OSError:  # a full disk must not end the stack
-            self._roll_is_stale = True
+            self._list_is_stale = True
 
     def _back_off(self, running: _Running) -> None:
         failed_to_start = time.monotonic() - running.started_at < 30 and not running.ready
@@ -212,7 +219,7 @@ class Supervisor:
         name = running.child.name
         end_family(self._process_list.children[name])
         self._back_off(running)
-        if not self._process_list.ready and running.failures >= _FAILED_STARTS:
+        if self._is_starting and running.failures >= _FAILED_STARTS:
             raise failure_of(self._home, name, f"keeps exiting with status {status}")
         report(f"  {name} exited with status {status} and will be restarted; see {self._home.log(name)}")
         for other in self._all.values():
@@ -241,10 +248,8 @@ class Supervisor:
             self._stop([each for each in group if each.child.holds_data == holds_data])
 
     def _stop_all(self) -> None:
-        self._process_list.ready, self._process_list.ending_jobs = (
-            False,
-            0,
-        )  # or an `up` at this moment would call the stack running
+        self._process_list.ready = False  # or an `up` at this moment would call the stack running
+        self._process_list.ending_jobs = 0
         self._write_process_list()
         self._stop_in_order(list(self._all.values()))
         if self._how_to_stop == Stop.KILL_JOBS:

@@ -1,12 +1,12 @@
 """How a stack ends its running jobs, or lets them run on, before it stops."""
 
 import asyncio
-import sys
 from typing import NamedTuple
 
 import asyncpg
 
 from trainshed_deploy.stack.child import Child, WindDown
+from trainshed_deploy.stack.forks import python
 from trainshed_deploy.stack.home import StackConfig
 from trainshed_proto.resources import DEFAULT_CLUSTER
 
@@ -24,7 +24,7 @@ class LiveJob(NamedTuple):
 
 
 def wind_down(config: StackConfig) -> WindDown:
-    command = [sys.executable, "-P", "-m", "trainshed_scheduler.shutdown"]
+    command = python("trainshed_scheduler.shutdown")
     shutdown = Child("shutdown", command, {"TRAINSHED_DATABASE_URL": config.database_url("scheduler")})
     return WindDown(lambda: len(live_jobs(config)), shutdown, starts_jobs="leader")
 

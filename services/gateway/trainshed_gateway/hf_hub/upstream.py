@@ -4,6 +4,8 @@ Clients drop their token when a GET is redirected, so files come straight from t
 redirected, and for a listing's next page. So the gateway asks those itself.
 """
 
+from functools import cached_property
+
 import httpx
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
@@ -17,7 +19,10 @@ _MOST_REDIRECTS = 5
 class Upstream:
     def __init__(self, url: str | None) -> None:
         self._url = url and url.rstrip("/")
-        self._http = httpx.AsyncClient(timeout=httpx.Timeout(30, connect=5), max_redirects=_MOST_REDIRECTS)
+
+    @cached_property
+    def _http(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(timeout=httpx.Timeout(30, connect=5), max_redirects=_MOST_REDIRECTS)
 
     @property
     def is_set(self) -> bool:

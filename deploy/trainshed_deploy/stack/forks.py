@@ -1,0 +1,120 @@
+"""Starts a process. `python -m MODULE` runs in a fork of this one, which has done the slow imports already.
+
+A stack's processes then start in half the time, and share those modules' memory.
+"""
+
+import atexit
+import ctypes
+import gc
+import os
+import runpy
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, NoReturn
+
+from trainshed_shared.processes import reset_signals, signal_when_parent_dies
+
+_PYTHON = [sys.executable, "-P", "-m"]
+_SAFE_PATH = sys.path if sys.flags.safe_path else sys.path[1:]  # or a file in the current folder could hide a module
+_PR_SET_MM, _PR_SET_MM_MAP = 35, 14
+_LAYOUT_FIELDS = (26, 27, 45, 46, 47)  # of /proc/self/stat: where the code, the data and the heap lie
+_STACK_FIELD = 28
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    return [*_PYTHON, module, *arguments]
+
+
+def spawn(
+    argv: Sequence[str],
+    variables: Mapping[str, str],
+    output: IO[Any],
+    *,
+    folder: Path | None = None,
+    parent_death_signal: signal.Signals | None,
+    may_fork: bool = True,
+) -> subprocess.Popen[bytes]:
+    """Starts any program, in a session of its own, so that Ctrl-C reaches us alone."""
+    is_alone = threading.active_count() == 1  # a fork would wait in vain for a lock that another thread holds
+
+    def before_exec() -> None:
+        if parent_death_signal:
+            signal_when_parent_dies(parent_death_signal)
+        if may_fork and is_alone and argv[: len(_PYTHON)] == _PYTHON:
+            _run_in_place(argv, variables)
+
+    return subprocess.Popen(
+        argv,
+        env=variables,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        start_new_session=True,
+        preexec_fn=before_exec,
+    )
+
+
+def _run_in_place(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
+    """What `exec` would do, but for keeping the modules."""
+    status = 1
+    try:
+        gc.freeze()  # or collecting one of the parent's files would close whatever has its number by then
+        gc.enable()
+        _reset_process(variables)
+        _shown = _show_as(argv, variables)
+        module, *arguments = argv[len(_PYTHON) :]
+        sys.argv, sys.path[:] = [module, *arguments], _SAFE_PATH
+        status = _run(module)
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+    finally:
+        os._exit(status)
+
+
+def _reset_process(variables: Mapping[str, str]) -> None:
+    reset_signals()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_IGN)
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # which also lets `Popen` return
+    os.environ.clear()
+    os.environ.update(variables)
+    tempfile.tempdir = None
+
+
+def _run(module: str) -> int:
+    try:
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+def _show_as(argv: Sequence[str], variables: Mapping[str, str]) -> object:
+    """Have `ps` show these, and not the parent's. The kernel reads them from what is returned, so keep that."""
+    command, environment = (
+        b"".join(os.fsencode(word) + b"\0" for word in words) for words in (argv, map("=".join, variables.items()))
+    )
+    shown, libc = ctypes.create_string_buffer(command + environment), ctypes.CDLL(None)
+    libc.sbrk.restype = ctypes.c_size_t
+    start, stat = ctypes.addressof(shown), ["", "", "", *Path("/proc/self/stat").read_text().rpartition(")")[2].split()]
+    middle, end = start + len(command), start + len(command + environment)
+    layout = [*(int(stat[field]) for field in _LAYOUT_FIELDS), libc.sbrk(0), int(stat[_STACK_FIELD])]
+    request = struct.pack("11QPIi", *layout, start, middle, middle, end, 0, 0, -1)
+    libc.prctl(_PR_SET_MM, _PR_SET_MM_MAP, request, len(request), 0)
+    Path("/proc/self/comm").write_text(Path(argv[0]).name)
+    return shown
