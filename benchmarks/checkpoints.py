@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks import samples
@@ -19,8 +19,8 @@ GIGABYTES = 4 * SCALE
 PEER = "The minio client"
 _NODES = ("--node", "name=a,cpu=2,memory=16Gi", "--node", "name=b,cpu=2,memory=16Gi")
 # Each line tells the time and how many steps are done. Each attempt runs until it is stopped.
-_TRAINING = f"""
-import hashlib, os, time
+_STEPS = """
+import os, time
 
 def train(label, until=float("inf")):
     steps = 0
@@ -28,7 +28,8 @@ def train(label, until=float("inf")):
         print(label, now, steps, flush=True)
         while time.time() < now + 0.1:
             steps += bool(sum(range(10_000)))
-
+"""
+_TRAINING = f"""{_STEPS}
 def save(blocks):
     block = os.urandom(10**7)
     with open("/output/last.pt", "wb") as file:
@@ -47,7 +48,7 @@ train("saving")
 def measure(folder: Path) -> Iterator[Result]:
     work = f"A {GIGABYTES:g} GB checkpoint"
     with running_stack(folder, *_NODES) as stack, stack.client() as client:
-        up, down = _peers_times(stack, folder / "weights.bin")
+        up, peers_pace, down = _peers_times(stack, folder / "weights.bin")
         job = client.jobs.submit(script_job(_TRAINING, resumable=True, resources={"cpu": 2, "memory": "16Gi"}))
         eventually(lambda: _lines(client, job, "saving"), 600)
         while len(list(client.jobs.checkpoints(job.id))) < 2:
@@ -56,6 +57,7 @@ def measure(folder: Path) -> Iterator[Result]:
         saving = [line for line in _lines(client, job, "saving") if line[0] <= saved_at]
         yield Result(f"{work}: saving", saved_at - saving[0][0], "s", PEER, up, at_most=1)
         yield Result(f"{work}: a training step meanwhile", _pace(saving), "µs", "Before", _pace(before), at_most=1.02)
+        yield Result(f"{work}: a training step meanwhile", _pace(saving), "µs", PEER, peers_pace)
         node = client.jobs.get(job.id).attempts[0].replicas[0].node
         for where, closed, target in (("the same", "b" if node == "a" else "a", 0.1), ("another", node, 1)):
             client.jobs.wait(client.jobs.stop(job.id).id)
@@ -64,21 +66,24 @@ def measure(folder: Path) -> Iterator[Result]:
             client.nodes.uncordon(closed)
 
 
-def _peers_times(stack: Stack, file: Path) -> tuple[float, float]:
+def _peers_times(stack: Stack, file: Path) -> tuple[float, float, float]:
+    """To upload, for a training step meanwhile, and to download."""
     store = plain_store_client(stack)
     samples.large_file(file, GIGABYTES)
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True) as training:
+    command, log = [sys.executable, "-c", f"{_STEPS}train('peer')"], file.with_name("steps")
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, start_new_session=True) as training:
         try:
             up = seconds(lambda: store.fput_object(PLAIN_BUCKET, "file", str(file), part_size=16 * MIB))
         finally:
             training.kill()
-    file.unlink()
     os.sync()
-    down = seconds(lambda: store.fget_object(PLAIN_BUCKET, "file", str(file)))
+    # The first file stays, as ours does on its node. A virtual machine fills just-freed memory ten times as fast.
+    down = seconds(lambda: store.fget_object(PLAIN_BUCKET, "file", str(file.with_name("restored"))))
     store.remove_object(PLAIN_BUCKET, "file")
-    file.unlink()
+    for each in (file, file.with_name("restored")):
+        each.unlink()
     os.sync()
-    return up, down
+    return up, _pace(_steps(log.read_text().splitlines(), "peer")), down
 
 
 def _resume(client: Client, job: Job) -> float:
@@ -90,8 +95,11 @@ def _resume(client: Client, job: Job) -> float:
 
 
 def _lines(client: Client, job: Job, label: str) -> list[tuple[float, int]]:
-    lines = (line.text.split() for line in client.logs.read(job.id))
-    return [(float(words[1]), int(words[2])) for words in lines if words[:1] == [label]]
+    return _steps((line.text for line in client.logs.read(job.id)), label)
+
+
+def _steps(lines: Iterable[str], label: str) -> list[tuple[float, int]]:
+    return [(float(words[1]), int(words[2])) for words in map(str.split, lines) if words[:1] == [label]]
 
 
 def _pace(lines: list[tuple[float, int]]) -> float:

@@ -21,7 +21,11 @@ def node(tmp_path, monkeypatch):
     file.chmod(0o600)
     objects, cache = {}, Cache(tmp_path / "cache", 10**6)
     folder = WatchedFolder(
-        Source(tmp_path / "output"), Objects("j", objects.__setitem__), [], shared=False, adopted=False
+        Source(tmp_path / "output"),
+        Objects("j", lambda key, data, _: objects.update({key: data})),
+        [],
+        shared=False,
+        adopted=False,
     )
     folder.source.look()
     folder.saver.store_each(folder.source.files)

@@ -20,7 +20,9 @@ class Replica:
         self.folder, self.store = folder, {}
         state = state or ReplicaState(id=ReplicaId(job_id="j", attempt=1), workdir=WorkdirRules())
         self.journal = Journal(folder, state, bool)
-        self.snapshots = Snapshots(folder, self.journal, Objects("j", self.store.__setitem__), [])
+        self.snapshots = Snapshots(
+            folder, self.journal, Objects("j", lambda key, data, _: self.store.update({key: data})), []
+        )
 
     def write(self, *paths):
         for path in paths:

@@ -1,5 +1,6 @@
 """All that a runner does in the store works with the user that a joined node is given, on a real MinIO."""
 
+import hashlib
 import os
 
 import pytest
@@ -39,6 +40,14 @@ def test_a_node_keeps_and_restores_compile_caches_and_changes_no_dataset(stores,
     assert (first.notices, second.notices, second.kernels) == ([], [], ["kernel"])
     with pytest.raises(UnavailableError, match="AccessDenied"):
         node.put("chunks/0", b"")
+
+
+def test_the_store_holds_a_chunk_to_the_checksum_that_the_node_gives(stores):
+    (_, node), sha256 = stores, hashlib.sha256(b"right").hexdigest()
+    node.put("jobs/chunk", b"right", sha256)
+    with pytest.raises(UnavailableError, match="SHA256Mismatch"):
+        node.put("jobs/chunk", b"wrong", sha256)
+    assert node.get("jobs/chunk") == b"right"
 
 
 def test_a_node_searches_a_large_archive_that_it_copies_to_a_storage(stores):

@@ -102,7 +102,11 @@ class Outputs:
         if self._autosave:
             self._autosave.join()
         snapshots = self._snapshots or self.prepare()
-        output = snapshots.finish(_ending(outcome, self._journal.state.report.ended_at))
+        try:
+            output = snapshots.finish(_ending(outcome, self._journal.state.report.ended_at))
+        finally:
+            for folder in snapshots.folders:
+                folder.source.keep_only(())
         if output:
             # One pack and one manifest are all needed. What an earlier runner wrote is not known.
             may_have_litter = len(self._objects.written) > 2 or self._is_adopted
@@ -121,8 +125,8 @@ class Outputs:
             self._journal.notice(f"{METRICS_FILE} was not read: {error}.")
             return {}
 
-    def _put(self, key: str, data: bytes) -> None:
-        self._with_retries(lambda: self._store.put(key, data))
+    def _put(self, key: str, data: bytes, sha256: str | None) -> None:
+        self._with_retries(lambda: self._store.put(key, data, sha256))
 
     def _await_room(self, size: int) -> None:
         def ask() -> None:

@@ -30,7 +30,7 @@ class Objects:
     def __init__(
         self,
         prefix: str,
-        put: Callable[[str, bytes], None],
+        put: Callable[[str, bytes, str | None], None],
         await_room: Callable[[int], None] = lambda _: None,
         has_room: Callable[[int], bool] = lambda _: True,
     ) -> None:
@@ -38,9 +38,9 @@ class Objects:
         self.written: set[str] = set()
         self._last: tuple[bytes, Artifact] | None = None
 
-    def put(self, key: str, data: bytes) -> None:
+    def put(self, key: str, data: bytes, sha256: str | None = None) -> None:
         self.written.add(key)
-        self._put(key, data)
+        self._put(key, data, sha256)
 
     def put_manifest(self, manifest: ManifestBuilder) -> Artifact:
         content = manifest.content()
@@ -175,21 +175,45 @@ class Saver:
         """Goes on after the `chunks` that it has already, and adds to them."""
         earlier = self.stored.get(path)
         known = {each.checksum: each for each in (earlier.chunks if earlier else ()) if each.location.key not in avoid}
-        with self.source.reading(path, state, as_it_is=as_it_is) as descriptor:
-            offsets = range(len(chunks) * CHUNK_BYTES, size := os.fstat(descriptor).st_size, CHUNK_BYTES)
-            in_time = takewhile(lambda _: has_time(), offsets) if has_time else offsets
-            with in_parallel(partial(self._read_chunk, descriptor, size, known), in_time) as found:
-                for _ in offsets:
-                    if (chunk := next(found, None)) is None:
-                        raise _OutOfTimeError
-                    if isinstance(chunk, Chunk):
-                        chunks.append(chunk)
-                        continue
-                    if chunk:  # its end, which may have moved since we looked
-                        checksum = hashlib.sha256(chunk).hexdigest()
-                        chunks.append(known.get(checksum) or packer.add(chunk, checksum))
-                    break
+        while True:
+            had_copy = self.source.has_copy(path, state)
+            try:
+                with self.source.reading(path, state, as_it_is=as_it_is) as descriptor:
+                    is_done = self._read_rest(descriptor, packer, chunks, known, has_time)
+                break
+            except ChangedError:
+                if had_copy or not self.source.has_copy(path, state):
+                    raise
+                # It was copied and then overwritten. Each chunk is read again, but not sent again.
+                known |= {each.checksum: each for each in chunks}
+                chunks.clear()
+        if not is_done:
+            raise _OutOfTimeError
         return StoredFile(state.stamp, chunks, was_open=state.is_open and state.kind > Kind.LOOSE)
+
+    def _read_rest(
+        self,
+        descriptor: int,
+        packer: Packer,
+        chunks: list[Chunk],
+        known: Mapping[str, Chunk],
+        has_time: Callable[[], bool] | None,
+    ) -> bool:
+        """Returns False if the time ran out."""
+        offsets = range(len(chunks) * CHUNK_BYTES, size := os.fstat(descriptor).st_size, CHUNK_BYTES)
+        in_time = takewhile(lambda _: has_time(), offsets) if has_time else offsets
+        with in_parallel(partial(self._read_chunk, descriptor, size, known), in_time) as found:
+            for _ in offsets:
+                if (chunk := next(found, None)) is None:
+                    return False
+                if isinstance(chunk, Chunk):
+                    chunks.append(chunk)
+                    continue
+                if chunk:  # its end, which may have moved since we looked
+                    checksum = hashlib.sha256(chunk).hexdigest()
+                    chunks.append(known.get(checksum) or packer.add(chunk, checksum))
+                break
+        return True
 
     def _read_chunk(self, descriptor: int, size: int, known: Mapping[str, Chunk], offset: int) -> Chunk | bytes:
         """A full chunk is stored at once, as an object of its own. Less is returned, to be packed with others."""
@@ -197,12 +221,13 @@ class Saver:
             return data
         if (checksum := hashlib.sha256(data).hexdigest()) in known:
             return known[checksum]
-        chunk = (packer := self._packer()).add(data, checksum)
+        packer = self._packer(checksum)
+        chunk = packer.add(data, checksum)
         packer.flush()
         return chunk
 
-    def _packer(self) -> Packer:
-        return Packer(self._objects.put, f"{self._objects.prefix}/packs")
+    def _packer(self, sha256: str | None = None) -> Packer:
+        return Packer(partial(self._objects.put, sha256=sha256), f"{self._objects.prefix}/packs")
 
     def _flush(self, packer: Packer, done: dict[str, StoredFile]) -> None:
         packer.flush()

@@ -81,7 +81,7 @@ class Snapshots:
         with folder.looking:
             changes = folder.source.look()
             if not ending:  # first, so that a round's files are safe by the time that it is saved
-                folder.copy(changes, lambda kind: generations.is_checkpoints_kind(kind, in_workdir=in_workdir))
+                folder.keep(changes, lambda kind: generations.is_checkpoints_kind(kind, in_workdir=in_workdir))
             with self._lock:
                 commits = folder.observe(changes, ending)
                 for commit in commits:
@@ -89,8 +89,8 @@ class Snapshots:
                 if changes or commits:
                     self._note_progress()
                 checkpoints = [each.commit.files for each in generations.recent if each.commit]
-                wanted = folder.wanted_copies([*checkpoints, self._in_transit])
-            folder.source.keep_copies(wanted)
+                wanted = folder.wanted_versions([*checkpoints, self._in_transit])
+            folder.source.keep_only(wanted)
         return bool(changes), bool(commits)
 
     def save_checkpoint(self, has_time: HasTime) -> bool:

@@ -73,7 +73,7 @@ class WatchedFolder:
         held_back, self._lull = self._lull.changes if self._lull else {}, None
         return [*(self.detector.observe(held_back, time.time()) if held_back else ()), *self.detector.commit_all()]
 
-    def copy(self, changes: Mapping[str, FileState | None], is_urgent: Callable[[Kind], bool]) -> None:
+    def keep(self, changes: Mapping[str, FileState | None], is_urgent: Callable[[Kind], bool]) -> None:
         """The versions that have just been closed, newest first, before the job can overwrite them."""
         closed = [(path, state) for path, state in changes.items() if state and _is_worth_a_copy(state)]
         closed.sort(key=lambda item: (item[1].kind, item[1].stamp.changed_ns), reverse=True)
@@ -81,10 +81,10 @@ class WatchedFolder:
         for path, state in closed[:_COPIED_AT_ONCE]:
             is_cheap = state.stamp.size <= _COPIED_UNASKED_BYTES and time.monotonic() < deadline
             if is_cheap or state.kind >= Kind.BEST or is_urgent(state.kind):
-                self.source.copy(path, state)
+                self.source.keep(path, state)
 
-    def wanted_copies(self, checkpoints: Iterable[Files]) -> set[FileVersion]:
-        paths, committed = {path for path, *_ in self.source.copied}, self.detector.committed
+    def wanted_versions(self, checkpoints: Iterable[Files]) -> set[FileVersion]:
+        paths, committed = {path for path, *_ in self.source.kept}, self.detector.committed
         files = [(write.path, write.state) for write in self.detector.pending if write.path in paths]
         files += [(path, each[path]) for each in (committed, *checkpoints) for path in paths if path in each]
         return {version_of(path, state) for path, state in files if not self.saver.is_stored(path, state)}
