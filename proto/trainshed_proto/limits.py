@@ -17,6 +17,7 @@ OUTPUT_FILES = 500_000
 PATH_BYTES = 1024
 LINK_HOPS = 8
 REPLICAS = 1000
+KEY_GENERATIONS = 5_000  # keys that each made the next. All their ids travel in a header between the services.
 SUBSCRIPTIONS = 100  # for each user
 
 # An archive may unpack to this many times its own size, or to the allowance if that is more.

@@ -8,8 +8,10 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import trainshed
+from tests.database import query
 from tests.harness import eventually
 from tests.logins import PASSWORD, Browser
+from trainshed_proto.limits import KEY_GENERATIONS
 
 pytestmark = pytest.mark.needs("one_node")
 
@@ -133,6 +135,41 @@ def test_a_rotation_keeps_the_new_key_and_the_schedules(stack, client, name, rev
         with stack.client(new.token) as after:
             {"old": before, "new": after, "administrator": client}[revoker].keys.revoke(old.id)
             assert (works(stack, old), after.schedules.get("nightly").state) == (False, "active")
+
+
+def test_a_key_is_revoked_while_the_scheduler_is_down(stack, client, name):
+    client.users.create(name)
+    stolen, plain = client.keys.create(user=name), client.keys.create(user=name)
+    with stack.client(stolen.token) as thief:
+        spare = thief.keys.create()
+        thief.schedules.create(name, {"command": "true"}, cron=RARELY)
+    (supervisor := stack.process("supervisor")).suspend()  # or it would start another
+    try:
+        stack.process("scheduler").kill()
+        with stack.http() as http:
+            assert "the scheduler does not answer" in http.delete(f"/keys/{plain.id}?made=ask").json()["detail"]
+            assert http.delete(f"/keys/{plain.id}").status_code == 204
+            assert http.delete(f"/keys/{stolen.id}?made=revoke").status_code == 503
+        assert [works(stack, key) for key in (plain, stolen, spare)] == [False] * 3
+    finally:
+        supervisor.resume()
+    client.keys.revoke(stolen.id, made="revoke")  # as the client repeats it, until the scheduler is back
+    assert [each.state for each in client.schedules.list() if each.owner == name] == ["paused"]
+
+
+def test_a_key_works_after_years_of_daily_rotations_and_their_line_has_an_end(stack, client, name):
+    client.users.create(name)
+    first = client.keys.create(user=name)
+    earlier = [f"k-{number:012x}" for number in range(KEY_GENERATIONS - 2)]
+    query(stack, "gateway", "UPDATE credentials SET ancestry = $1 WHERE id = $2", earlier, first.id)
+    with stack.client(first.token) as before:
+        last = before.keys.create()
+    with stack.client(last.token) as after:
+        after.schedules.create(name, {"command": "true"}, cron=RARELY)
+        with pytest.raises(trainshed.ConflictError, match="administrator"):
+            after.keys.create()
+    client.keys.revoke(earlier[0], made="revoke")
+    assert [works(stack, key) for key in (first, last)] == [False, False]
 
 
 def test_what_a_key_made_can_be_ended_later_by_its_successor_but_not_by_a_stranger(stack, client, new_user, name):

@@ -17,6 +17,7 @@ from trainshed_gateway.context import Context
 from trainshed_gateway.tables import CredentialRow
 from trainshed_proto.errors import ConflictError, NotFoundError, blaming
 from trainshed_proto.fields import Name, Page
+from trainshed_proto.limits import KEY_GENERATIONS
 from trainshed_proto.logins import KeyLogin
 from trainshed_proto.users import CreatedKey, Key, MadeChoice, NewKey, NewTicket, Ticket
 from trainshed_shared.database import now
@@ -53,6 +54,11 @@ def _expiry_of(new: NewKey | KeyLogin) -> datetime | None:
 async def add_key(
     session: AsyncSession, user: str, new: NewKey | KeyLogin, secret: RepeatableSecret, ancestry: Sequence[str]
 ) -> CreatedKey:
+    if len(ancestry) >= KEY_GENERATIONS:
+        raise ConflictError(
+            f"This login comes from a line of {KEY_GENERATIONS:,} keys, each made with the one before. "
+            "Ask an administrator for a new key."
+        )
     row, token = await issue(
         session, Kind.KEY, user, secret, _expiry_of(new), ancestry, name=new.name, read_only=new.read_only
     )
