@@ -21,8 +21,10 @@ from tests.fixtures import Jobs
 from tests.harness import TRAINSHED, Stack, eventually
 from tests.logins import PASSWORD
 from trainshed_deploy.backup.folder import BackupFolder
+from trainshed_deploy.backup.revocations import newest_record
 from trainshed_deploy.stack.home import Home
 from trainshed_deploy.stack.servers import store_settings
+from trainshed_gateway.access.credentials import digest
 from trainshed_scheduler.state.schema import MIGRATIONS
 from trainshed_shared.database import Database
 
@@ -158,7 +160,9 @@ def test_a_backup_of_a_busy_stack_is_restored_into_an_empty_home(stack, idle, jo
             last = client.jobs.get(saving.id).saved_at
             eventually(lambda last=last: client.jobs.get(saving.id).saved_at != last)
     assert json.loads(backup.communicate(timeout=120)[0])["jobs"] == len(before["jobs"]) + 1
-    assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
+    assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "backup", *(tmp_path / "backup").rglob("*")))
+    live = [stack.token, stack.config["signing_key"], *map(stack.config["passwords"].get, ("ray", "nats", "minio"))]
+    assert not any(each in (tmp_path / "backup/keys.json").read_text() for each in live)
     assert later.id not in (tmp_path / "backup/objects.jsonl").read_text()
     assert "already" in stack.cli("restore", tmp_path / "backup", check=False).stderr
 
@@ -180,6 +184,40 @@ def test_a_backup_of_a_busy_stack_is_restored_into_an_empty_home(stack, idle, jo
         assert not restored.users.get(member).has_password
         assert idle.config["signing_key"] != stack.config["signing_key"]
         assert idle.http(restored.keys.create(user=member).token).get("/jobs").status_code == 200
+
+
+def test_a_restore_keeps_revoked_what_the_old_home_or_a_later_backup_knows(
+    stack, client, idle, new_user, name, tmp_path
+):
+    (ada, kept), (bo, bos), early, late = new_user(), new_user(), client.keys.create(), client.keys.create()
+    client.users.set_password(ada, PASSWORD)
+    client.users.update(ada, admin=True)
+    hook = client.subscriptions.create("webhook", url="https://hook.invalid/", types=["node.removed"])
+    stack.cli("backup", monday := tmp_path / "backups/monday")
+    client.keys.revoke(early.id)
+    client.users.set_password(ada, PASSWORD * 2)
+    client.users.update(ada, admin=False)
+    client.users.update(bo, disabled=True)
+    client.subscriptions.delete(hook.id)
+    stack.cli("backup", tuesday := tmp_path / "backups/tuesday", "--base", monday)
+    client.keys.revoke(late.id)
+
+    assert f"as {stack.home} has it" in idle.cli("restore", monday).stderr
+    with idle.up("--node", "name=a,cpu=1,memory=1Gi").client() as restored:
+        keys = (stack.token, idle.token, kept, early.token, late.token, bos)
+        assert [idle.http(key).get("/me").is_success for key in keys] == [True] * 3 + [False] * 3
+        user = restored.users.get(ada)
+        assert (user.admin, user.has_password, restored.subscriptions.get(hook.id).paused) == (False, False, True)
+
+    def record_for(folder):
+        """As on another machine, where the old home is not."""
+        contents = BackupFolder(folder).contents().model_copy(update={"home": None})
+        return newest_record(BackupFolder(folder), contents, print)
+
+    hashes = {digest(key.token) for key in (early, late)}
+    assert (record_for(monday).source, hashes & set(record_for(monday).kept["keys"])) == (tuesday, {digest(late.token)})
+    idle.cli("backup", tmp_path / "backups/of-the-restored", "--base", monday)  # which never had Tuesday's keys
+    assert record_for(tuesday) is None
 
 
 def external_settings(stack, database, bucket):
@@ -213,7 +251,8 @@ def test_external_servers_are_backed_up_and_restored_from_settings(stack, jobs, 
     table.write_bytes(b"")
     assert f"{table} is missing or damaged" in refusal(new)
     table.write_bytes(whole)
-    stack.cli("restore", first, "--external", env=new)
+    shutil.rmtree(tmp_path / "mended")
+    assert "Neither the stack's old home nor" in stack.cli("restore", first, "--external", env=new).stderr
     stack.cli("backup", second := tmp_path / "second", "--external", env=new)
 
     def data_in(folder):

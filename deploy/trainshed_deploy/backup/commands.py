@@ -14,6 +14,7 @@ from trainshed_deploy.backup.dump import back_up
 from trainshed_deploy.backup.folder import BackupFolder, Contents
 from trainshed_deploy.backup.local import new_stack, save_keys, servers_of
 from trainshed_deploy.backup.restore import restorable_contents, restore
+from trainshed_deploy.backup.revocations import newest_record
 from trainshed_deploy.backup.servers import Servers
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError
@@ -28,6 +29,7 @@ def back_up_to(path: Path, base_path: Path | None, *, external: bool) -> Content
             contents = asyncio.run(back_up(servers, folder, base, say))
         if not external:
             save_keys(home, folder)
+            contents.home = home.path.absolute()
         folder.finish(contents)
     return contents
 
@@ -40,7 +42,9 @@ def restore_from(path: Path, nodes: Collection[str] | None, *, external: bool, r
             if external
             else new_stack(Home(stack_home()), folder, revoke_access=revoke_access)
         ) as servers:
-            asyncio.run(restore(servers, folder, contents, nodes, say, revoke_access=revoke_access))
+            record = None if revoke_access else newest_record(folder, contents, say)
+            how = {"revoke_access": revoke_access, "has_new_token": not external and folder.stack_keys.exists()}
+            asyncio.run(restore(servers, folder, contents, nodes, record, say, **how))
     return contents
 
 

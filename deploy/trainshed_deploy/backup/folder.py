@@ -16,6 +16,7 @@ from trainshed_proto.units import counted, format_size
 from trainshed_shared.folders import flush_to_disk, remove_tree, write_private
 
 _FORMAT = 1
+_OTHERS = 0o077
 
 
 class SchemaContents(BaseModel):
@@ -35,13 +36,14 @@ class Contents(BaseModel):
     jobs: int
     objects: int
     size: int
+    home: Path | None = None  # of the stack, which may still know what was revoked later
 
     @property
     def in_words(self) -> str:
         return f"{counted(self.jobs, 'job')} and {counted(self.objects, 'object')} ({format_size(self.size)})"
 
     def summary(self, folder: Path) -> dict[str, object]:
-        return {"path": str(folder), **self.model_dump(mode="json", exclude={"format", "key_check", "schemas"})}
+        return {"path": str(folder), **self.model_dump(mode="json", exclude={"format", "key_check", "schemas", "home"})}
 
 
 class CopiedObject(BaseModel):
@@ -76,9 +78,17 @@ class BackupFolder:
         """Prepare the folder for a backup, and empty it again if the backup fails."""
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise ConflictError(f"{self.path} is not an empty folder. Give each backup a new one.")
-        (self.path / "tables").mkdir(parents=True)
-        self.path.chmod(0o700)
+        self.path.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(PermissionError):
+            self.path.chmod(0o700)
+        if self.path.stat().st_mode & _OTHERS:
+            raise ConflictError(
+                f"{self.path} cannot be closed to other users. Choose a folder of your own. "
+                "On a file system without modes, mount it with `dir_mode=0700` or `umask=077`."
+            )
+        umask = os.umask(_OTHERS)  # so that a copy of a part, or an archive of it, stays closed too
         try:
+            (self.path / "tables").mkdir()
             yield
         except BaseException:
             for file in (self.index, self.stack_keys):
@@ -86,6 +96,8 @@ class BackupFolder:
             for name in ("tables", "objects"):
                 remove_tree(self.path / name)
             raise
+        finally:
+            os.umask(umask)
 
     def add_blob(self, data: bytes) -> str:
         file = self.blob(sha256 := hashlib.sha256(data).hexdigest())

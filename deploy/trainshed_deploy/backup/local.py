@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from trainshed._login import STACK_LOGIN_FILE
 from trainshed.cli.output import say
@@ -21,7 +22,8 @@ from trainshed_proto.errors import BadInputError, ConflictError, NotFoundError
 from trainshed_shared.folders import remove_tree, write_private
 from trainshed_shared.network import LOOPBACK
 
-_KEYS = {"admin_token", "secrets_key", "signing_key", "passwords", "authority"}  # not where the stack listened
+# What a restore cannot make anew, and the passwords that the operator's own tools have. No key of a user or a server.
+_KEYS: dict[str, Any] = {"secrets_key": True, "authority": True, "passwords": {"prometheus", "reader"}}
 _PARTS = ("minio", "postgres", STACK_LOGIN_FILE, "stack.json")
 _DRAFT = ".unfinished-restore"  # it is removed unasked, so no folder of the operator's may have its name
 
@@ -48,9 +50,8 @@ def save_keys(home: Home, folder: BackupFolder) -> None:
 def new_stack(home: Home, folder: BackupFolder, *, revoke_access: bool) -> Iterator[Servers]:
     """It is made in a folder of its own, and moves into the home once it is whole."""
     keys, draft = _keys_in(folder), Home(home.path / _DRAFT)
-    if revoke_access:  # with the signing key, a reader of the backup could make tickets
-        fresh = StackConfig()
-        keys.admin_token, keys.signing_key = fresh.admin_token, fresh.signing_key
+    if revoke_access:
+        keys.passwords = {}
     if any((home.path / name).exists() for name in (*_PARTS, "nats", "nodes")):
         raise ConflictError(f"{home.path} holds a stack already. Set TRAINSHED_HOME to a new folder.")
     home.create()
@@ -71,7 +72,8 @@ def new_stack(home: Home, folder: BackupFolder, *, revoke_access: bool) -> Itera
 def _keys_in(folder: BackupFolder) -> StackConfig:
     if folder.stack_keys.exists():
         try:
-            return StackConfig.model_validate_json(folder.stack_keys.read_bytes())
+            saved = StackConfig.model_validate_json(folder.stack_keys.read_bytes())
+            return StackConfig.model_validate(saved.model_dump(include=_KEYS))  # earlier versions saved more
         except ValueError:
             raise folder.damaged(folder.stack_keys) from None
     if key := os.environ.get("TRAINSHED_SECRETS_KEY"):

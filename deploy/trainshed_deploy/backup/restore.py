@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from trainshed_deploy.backup import tables
 from trainshed_deploy.backup.folder import BackupFolder, Contents
 from trainshed_deploy.backup.objects import put_back
+from trainshed_deploy.backup.revocations import Record
 from trainshed_deploy.backup.servers import Servers
 from trainshed_deploy.stack.schemas import migrations_of
 from trainshed_proto.errors import BadInputError
@@ -31,6 +32,10 @@ _CLOSE_ACCOUNTS = text("UPDATE usage SET ended_at = greatest(started_at, :when) 
 _JOINED_NODES = text("SELECT name FROM nodes WHERE key_fingerprint IS NOT NULL ORDER BY name")
 _REVOKE_NODE = text("UPDATE nodes SET key_fingerprint = :unknown WHERE name = :name")
 _DISABLE_USERS = text("UPDATE users SET disabled = true WHERE name != 'admin' AND NOT disabled RETURNING name")
+_KEEP_OLD_TOKEN = text("""
+    UPDATE credentials SET id = 'k-' || left(md5(token_hash), 12), name = 'from the settings before a restore'
+    WHERE id = 'k-settings' RETURNING id
+""")
 _HOLD_JOBS = text("INSERT INTO disabled_users SELECT unnest(CAST(:names AS text[])) ON CONFLICT DO NOTHING")
 
 
@@ -46,9 +51,11 @@ async def restore(
     folder: BackupFolder,
     contents: Contents,
     nodes: Collection[str] | None,
+    record: Record | None,
     say: Callable[[str], None],
     *,
     revoke_access: bool,
+    has_new_token: bool,
 ) -> None:
     """Restore the objects and the tables. The tables are committed last, so a restore that fails can be run again."""
     if servers.key_check != contents.key_check:
@@ -63,9 +70,12 @@ async def restore(
         await _readmit_only(connections["scheduler"], nodes, say)
         await connections["gateway"].execute(text("DELETE FROM credentials WHERE kind != 'key'"))  # sessions and links
         if revoke_access:
-            await _shut_users_out(connections["gateway"], connections["scheduler"], say)
+            await _shut_users_out(connections["gateway"], say)
         else:
-            say("Users, keys and passwords are as at the backup. If any was revoked since, revoke it again.")
+            await _keep_revocations(connections["gateway"], record, contents, say)
+        if has_new_token and (key_id := await connections["gateway"].scalar(_KEEP_OLD_TOKEN)):
+            say(f"`admin` has a new key in stack.json. The earlier one still works, until you revoke {key_id}.")
+        await _hold_jobs_of_disabled(connections["gateway"], connections["scheduler"])
         await _lose_live_replicas(connections["scheduler"], contents.created_at)
         say("Restoring the objects")
         await asyncio.to_thread(put_back, servers.store, folder, contents.objects)
@@ -89,14 +99,30 @@ async def _readmit_only(connection: AsyncConnection, nodes: Collection[str] | No
     await connection.execute(text("DELETE FROM join_tokens"))
 
 
-async def _shut_users_out(gateway: AsyncConnection, scheduler: AsyncConnection, say: Callable[[str], None]) -> None:
+async def _keep_revocations(
+    gateway: AsyncConnection, record: Record | None, contents: Contents, say: Callable[[str], None]
+) -> None:
+    if record:
+        await record.enforce(gateway, say)
+    else:
+        taken = f"{contents.created_at:%Y-%m-%d %H:%M %Z}"
+        say(f"Neither the stack's old home nor a later backup tells what was revoked after {taken}.")
+    say("Whatever was revoked later works again: revoke it again, or restore with --revoke-access.")
+    say("Sharing and schedules are as at the backup.")
+
+
+async def _hold_jobs_of_disabled(gateway: AsyncConnection, scheduler: AsyncConnection) -> None:
+    """The gateway would tell the scheduler, but perhaps after their schedules had run. Release 0.1 had neither."""
+    if await scheduler.scalar(text("SELECT to_regclass('disabled_users') IS NOT NULL")):
+        names = await gateway.scalars(text("SELECT name FROM users WHERE disabled"))
+        await scheduler.execute(_HOLD_JOBS, {"names": list(names)})
+
+
+async def _shut_users_out(gateway: AsyncConnection, say: Callable[[str], None]) -> None:
     """For when nobody knows who has left since, or what was revoked. `admin` gets a key from the settings."""
     await gateway.execute(text("DELETE FROM credentials"))
     await gateway.execute(text("UPDATE users SET password_hash = NULL"))
     names = sorted(await gateway.scalars(_DISABLE_USERS))
-    # The gateway would tell the scheduler, but perhaps after their schedules had run. Release 0.1 had neither.
-    if await scheduler.scalar(text("SELECT to_regclass('disabled_users') IS NOT NULL")):
-        await scheduler.execute(_HOLD_JOBS, {"names": names})
     say("No key or password of the backup works.")
     if names:
         say(f"These users are disabled: {', '.join(names)}.")

@@ -3,8 +3,10 @@
 Not pg_dump, whose version would have to suit the operator's server. The migrations make the tables.
 """
 
+import contextlib
 import gzip
 import zlib
+from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -30,9 +32,11 @@ _SEQUENCES = text(
 )
 
 
-async def dump(connection: AsyncConnection, schema: str, folder: BackupFolder) -> SchemaContents:
+async def dump(
+    connection: AsyncConnection, schema: str, folder: BackupFolder, only: Collection[str] | None = None
+) -> SchemaContents:
     """Write the schema's tables into the backup, as the connection's transaction sees them."""
-    tables = await _tables(connection)
+    tables = {name: columns for name, columns in (await _tables(connection)).items() if not only or name in only}
     if not tables or not (revision := await connection.run_sync(revision_of)):
         raise ConflictError(f"The database has no `{schema}` schema. Check its address, and that the service has run.")
     # The lock keeps a migration from changing the tables meanwhile.
@@ -57,15 +61,28 @@ async def load(connection: AsyncConnection, schema: str, contents: SchemaContent
     # Migrations insert some rows, which the backup holds too.
     await connection.exec_driver_sql(f"TRUNCATE {_listed(connection, contents.tables)}")
     for name, columns in contents.tables.items():
-        try:
-            if not folder.table(schema, name).stat().st_size:  # gzip would take it for a table with no rows
-                raise EOFError
-            with gzip.open(folder.table(schema, name)) as file:
-                await (await _driver(connection)).copy_to_table(name, columns=columns, source=file)
-        except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
-            raise folder.damaged(folder.table(schema, name)) from None
+        with _opened(folder, schema, name) as file:
+            await (await _driver(connection)).copy_to_table(name, columns=columns, source=file)
     for name, value in contents.sequences.items():
         await connection.execute(text("SELECT setval(quote_ident(:name), :value)"), {"name": name, "value": value})
+
+
+def rows(folder: BackupFolder, schema: str, contents: SchemaContents, name: str) -> Iterator[dict[str, str]]:
+    """Of one table, with the values as COPY wrote them."""
+    with _opened(folder, schema, name) as file:
+        for line in file:
+            yield dict(zip(contents.tables[name], line.decode().removesuffix("\n").split("\t"), strict=False))
+
+
+@contextlib.contextmanager
+def _opened(folder: BackupFolder, schema: str, name: str) -> Iterator[gzip.GzipFile]:
+    try:
+        if not folder.table(schema, name).stat().st_size:  # gzip would take it for a table with no rows
+            raise EOFError
+        with gzip.open(folder.table(schema, name)) as file:
+            yield file
+    except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
+        raise folder.damaged(folder.table(schema, name)) from None
 
 
 async def _tables(connection: AsyncConnection) -> dict[str, list[str]]:
