@@ -28,6 +28,7 @@ from trainshed_proto.errors import TrainshedError
 from trainshed_proto.limits import GIB
 from trainshed_proto.units import format_size
 from trainshed_proto.unix_identities import ONE_USER_FOR_ALL
+from trainshed_runner.core import firewall
 from trainshed_runner.core.devices import infiniband
 from trainshed_runner.core.devices.hardware import Hardware
 from trainshed_runner.owner.cgroups import Cgroup
@@ -53,6 +54,7 @@ def examine() -> Iterator[Finding]:
     yield from _sandbox()
     yield _limits()
     yield from _archives()
+    yield _firewall()
     yield from examine_hardware(Hardware.detect())
     yield _stack(Home(stack_home()))
 
@@ -121,6 +123,16 @@ def _network(sandbox: Sandbox) -> Finding:
     except TrainshedError as error:
         return Finding(check="sandbox", status="problem", detail=error.detail)
     return Finding(check="sandbox", status="ok", detail="Jobs are kept apart.")
+
+
+def _firewall() -> Finding:
+    if firewall.find_parent(Cgroup.find_parent()):
+        return Finding(check="firewall", status="ok", detail="Jobs on several nodes can have this machine's network.")
+    detail = (
+        "Jobs with devices on several nodes get a slower private network, unless their queue has "
+        "`host_network=permitted`. The node's own needs root outside a container, nftables and cgroups v2."
+    )
+    return Finding(check="firewall", status="note", detail=detail)
 
 
 def _archives() -> Iterator[Finding]:

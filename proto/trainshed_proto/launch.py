@@ -156,6 +156,7 @@ class Launch(BaseModel):
     peers: list[Peer] = Field([], description="All the attempt's replicas, this one too, in the order of their ranks.")
     fenced: bool = Field(False, description="It is frozen whenever its node's lease has lapsed.")
     network: JobNetwork = "host"
+    firewalled: bool = Field(False, description="It has the node's network, but not the node's own services.")
     closed_addresses: list[str] = Field([], description="The nodes', which a private network does not reach.")
     open_addresses: list[str] = Field([], description="Its queue's.")
     gang_secret: str = Field("", repr=False, description="Known to this attempt's replicas alone.")
@@ -278,6 +279,7 @@ class NodeCapacity(BaseModel):
 class NodeDescription(NodeCapacity):
     sandbox: bool
     private_networks: bool = False
+    firewall: bool = False
     changes_users: bool = False
     addresses: list[str] = []
     cached_inputs: list[str] = Field([], description="See `JobInputs.fingerprints`.")

@@ -22,6 +22,7 @@ from trainshed_runner.chores import (
     trim_cache,
 )
 from trainshed_runner.config import PlatformAccess, load_node_config
+from trainshed_runner.core import firewall
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.owners import REPLICAS_FOLDER
@@ -72,7 +73,7 @@ class Runner:
         self._python_snapshots = PythonSnapshots(cache, config.shared_cache, config.own_folders)
         host = Host(
             config.sandbox,
-            Cgroup.find_parent(),
+            cgroup := Cgroup.find_parent(),
             config.network_variables,
             config.hardware,
             own_folders=config.own_folders,
@@ -80,6 +81,7 @@ class Runner:
             gateway=config.gateway,
             machines={access.address},
             python_snapshots=self._python_snapshots,
+            firewall=firewall.find_parent(cgroup) if config.sandbox and config.sandbox.pasta else None,
         )
         # Without a sandbox, a job could read the logins anyway.
         self._forwarder = Forwarder.take_over(config.folder, config.network_variables) if config.sandbox else None
@@ -116,6 +118,7 @@ class Runner:
             **self._config.capacity.model_dump(),
             sandbox=host.sandbox is not None,
             private_networks=host.has_pods,
+            firewall=host.firewall is not None,
             changes_users=bool(host.sandbox and host.sandbox.changes_users),
             addresses=own_addresses(),
             cached_inputs=self._node.cached_inputs.still_in(self._node.cache),

@@ -17,7 +17,7 @@ class CgroupTree:
         self._make(self.root, _CONTROLLERS)
         if not in_container:
             (self.root / "cgroup.type").unlink()
-        monkeypatch.setattr(cgroups, "_ROOT", self.root)
+        monkeypatch.setattr(cgroups, "ROOT", self.root)
         monkeypatch.setattr(cgroups, "_MEMBERSHIP", self._membership)
         monkeypatch.setattr(Path, "mkdir", lambda path, **options: self._mkdir(path, **options))
         monkeypatch.setattr(Path, "write_text", lambda path, text: self._write(path, text))

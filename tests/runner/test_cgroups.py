@@ -83,7 +83,7 @@ def test_a_units_jobs_go_into_its_second_unit_so_that_it_can_restart_beside_them
         tree.closed = set()
         tree.start(os.getpid(), node)
         tree.closed = set(jobs.parents)
-        assert Cgroup.find_parent() == (jobs, jobs, jobs)
+        assert Cgroup.find_parent() == Cgroup(jobs, jobs, jobs)
 
 
 @pytest.mark.parametrize("unit", ["theirs.service", "session-1.scope"])
@@ -104,7 +104,7 @@ def test_a_containers_processes_move_to_a_leaf_where_the_next_runner_finds_its_w
     tree = CgroupTree(tmp_path, monkeypatch, in_container=True)
     tree.start(1, "")
     tree.start(os.getpid(), "")
-    assert Cgroup.find_parent() == Cgroup.find_parent() == (tree.root,) * 3
+    assert Cgroup.find_parent() == Cgroup.find_parent() == Cgroup(*[tree.root] * 3)
     assert tree.processes(tree.root / "trainshed.node") == {"1", str(os.getpid())}
 
 

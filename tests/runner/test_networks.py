@@ -5,6 +5,7 @@ import socket
 import pytest
 
 import trainshed
+from tests.database import query
 from tests.harness import eventually, processes_with
 from trainshed_shared.processes import is_alive
 
@@ -73,12 +74,41 @@ def test_only_a_platform_administrator_permits_the_nodes_network(stack, client, 
 
 
 def test_devices_on_several_nodes_bring_the_nodes_network_unless_that_is_forbidden(client, jobs, new_queue):
-    job = apart("echo $TRAINSHED_HOST", gpu=1)
+    job = apart("echo $TRAINSHED_HOST", gpu=1) | {"queue": new_queue(host_network="permitted")}
     assert client.jobs.dry_run(job).network == "host"
     for other in (apart("true"), job | {"network": "private"}, job | {"queue": new_queue(host_network="forbidden")}):
         assert client.jobs.dry_run(other).network == "private"
     ran = jobs.run(**job)
     assert (ran.attempts[0].network, jobs.printed(ran)) == ("host", ["127.0.0.1"] * 2)
+
+
+def test_by_default_the_nodes_network_comes_without_the_nodes_services(stack, client, jobs, port):
+    ports = stack.config["ports"]
+    tries = [REACHES.format("127.0.0.1", ports[name]) for name in ("gateway", "nats", "postgres")]
+    job = apart(f"{'; '.join(tries)}; {FETCH.format(url=f'http://one-0:{port}/id')}", gpu=1)
+    job["roles"]["one"]["command"] = f"{SERVE.format(port=port)} >/dev/null 2>&1"
+    assert client.jobs.dry_run(job).network == ("host" if client.nodes.get("a").firewall else "private")
+    job = jobs.submit(**job)
+    jobs.await_line(job, job.id)
+    assert jobs.log(job) == ["open", "closed", "closed", job.id]
+    assert in_shell(stack, job, tries[-1]) == "closed"
+    jobs.wait(client.jobs.stop(job.id))
+
+
+def test_where_a_node_has_no_firewall_the_job_stays_private_and_is_told_why(stack, client, new_queue):
+    job = apart("true", gpu=1)
+
+    def without_firewalls(**keys):
+        query(stack, "scheduler", "UPDATE nodes SET firewall = false")  # until the next roll call
+        return client.jobs.dry_run(job | keys)
+
+    had = client.nodes.get("a").firewall
+    try:
+        tried = eventually(lambda: (each := without_firewalls()).network == "private" and each)
+        assert "has no firewall" in tried.notices[-1]
+        assert without_firewalls(queue=new_queue(host_network="permitted")).network == "host"
+    finally:
+        query(stack, "scheduler", "UPDATE nodes SET firewall = $1", had)
 
 
 def test_replicas_on_two_nodes_meet_on_any_port_even_after_their_runners_died(stack, client, jobs, release, port):

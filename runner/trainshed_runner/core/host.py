@@ -41,6 +41,7 @@ class Host:
     # Of the other nodes and the head. It grows as machines join.
     machines: set[str] = field(default_factory=set)
     python_snapshots: PythonSnapshots | None = None  # a local run has none
+    firewall: Path | None = None  # the parent of the cgroups of replicas that have one
 
     @property
     def has_pods(self) -> bool:

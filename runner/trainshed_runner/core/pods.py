@@ -86,10 +86,17 @@ def close_machines(replicas_folder: Path, host: Host, addresses: Iterable[str]) 
             close_addresses(file, new)
 
 
+def openings(launch: Launch, host: Host) -> list[str]:
+    """What a job reaches even where the rest is closed."""
+    return [*host.gateways, *host.forwarder, *proxies_and_mirrors(host.network_variables), *launch.open_addresses]
+
+
+def machines(launch: Launch, host: Host) -> list[str]:
+    return sorted({*host.machines, *launch.closed_addresses})
+
+
 def _pod(file: Path, launch: Launch, host: Host, address: str | None) -> Pod:
     """Without an `address` it has the node's network."""
     if not (host.sandbox and host.has_pods):
         raise RuntimeError("It no longer gives jobs a network of their own.")
-    opened = [*host.gateways, *host.forwarder, *proxies_and_mirrors(host.network_variables), *launch.open_addresses]
-    closed = sorted({*host.machines, *launch.closed_addresses})
-    return Pod(host.sandbox, file, Walls(closed, opened, address) if address else None)
+    return Pod(host.sandbox, file, Walls(machines(launch, host), openings(launch, host), address) if address else None)

@@ -27,7 +27,7 @@ from trainshed_proto.launch import Allocation, Endpoint, Launch
 from trainshed_proto.storages import overlap
 from trainshed_proto.units import parse_duration
 from trainshed_proto.workspaces import SSH_USER
-from trainshed_runner.core import root_mounts
+from trainshed_runner.core import firewall, root_mounts
 from trainshed_runner.core.bounds import most_processes, process_backstop, unlocking
 from trainshed_runner.core.devices.access import DeviceAccess
 from trainshed_runner.core.devices.settings import settings_for_job
@@ -36,7 +36,7 @@ from trainshed_runner.core.host import Host
 from trainshed_runner.core.image_root import ImageRoot
 from trainshed_runner.core.job_users import user_of, writes_privately
 from trainshed_runner.core.node_python import Installation
-from trainshed_runner.core.pods import neighbours, pod_variables, retained_pod, shared_pod
+from trainshed_runner.core.pods import machines, neighbours, openings, pod_variables, retained_pod, shared_pod
 from trainshed_runner.core.volumes import by_contents, make_folder, make_inner_folders, remove_file
 from trainshed_runner.core.workspace_client import client_binds, with_client
 from trainshed_runner.owner.cgroups import Cgroup
@@ -76,12 +76,16 @@ class Setup(BaseModel):
         # The stand-in root is short, because a Unix socket under TMPDIR gets only 107 bytes for its path.
         root = None if host.sandbox else PurePosixPath(tempfile.gettempdir(), f"trainshed-{secrets.token_hex(4)}")
         cgroup = host.cgroup and host.cgroup.child(launch.replica.key)
+        if cgroup and host.firewall and launch.firewalled:
+            cgroup = cgroup._replace(firewalled=host.firewall / cgroup.memory.name)
         return cls(stand_in_root=root, cgroup=cgroup, user=user_of(launch, host.sandbox))
 
     def clear_away(self) -> None:
         """Once the processes are gone."""
         if self.cgroup:
             self.cgroup.remove()
+        if self.cgroup and self.cgroup.firewalled:
+            firewall.take_down(self.cgroup.firewalled)
         if self.stand_in_root:
             remove_tree(Path(self.stand_in_root))
 
@@ -251,6 +255,7 @@ class ReplicaFolders:
     def invocation(self, pod: Membership) -> Iterator[Invocation]:
         """The block may end as soon as the process has started."""
         sandbox, software, mounts = self.sandbox, self.software, [*self._mounts]
+        self._put_up_firewall()
         if not sandbox or isinstance(software, ImageRoot):  # otherwise they travel in memory
             mounts += self._write_files()
         if isinstance(software, Installation):
@@ -272,6 +277,11 @@ class ReplicaFolders:
                 yield self._sandboxed(sandbox, [self._bind(mount, stack) for mount in mounts], variables, pod, stack)
             else:
                 yield self._plain(mounts, variables)
+
+    def _put_up_firewall(self) -> None:
+        launch, host = self.launch, self.host
+        if group := self.setup.cgroup and self.setup.cgroup.firewalled:
+            firewall.put_up(group, launch.replica.job_id, openings(launch, host), machines(launch, host))
 
     def _with_the_jobs_own(self, of_software: Mapping[str, str]) -> dict[str, str]:
         launch_spec, env = self.launch_spec, self.launch.spec.env

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from trainshed_proto.limits import MIB
 
-_ROOT = Path("/sys/fs/cgroup")
+ROOT = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _PERIOD_MICROSECONDS = 100_000
 _LEAF = "trainshed.node"  # where a group's own processes go, since version 2 lets it have those or limited children
@@ -26,6 +26,7 @@ class Cgroup(NamedTuple):
     memory: Path
     cpu: Path
     pids: Path | None = None  # None if the kernel does not let this user bound processes
+    firewalled: Path | None = None  # the group of version 2 by which the replica's firewall knows it, if it has one
 
     @classmethod
     def find_parent(cls) -> "Cgroup | None":
@@ -45,6 +46,13 @@ class Cgroup(NamedTuple):
     def child(self, name: str) -> "Cgroup":
         own = f"trainshed-{name}"
         return Cgroup(self.memory / own, self.cpu / own, self.pids and self.pids / own)
+
+    def of_version_2(self) -> Path | None:
+        """For a parent. A machine whose limits are in version 1 may have the other beside it."""
+        if self.memory == self.cpu:
+            return self.memory
+        own = ROOT / "unified" / _own_groups().get("", "")
+        return own if (own / "cgroup.controllers").exists() else None
 
     @property
     def _folders(self) -> list[Path]:
@@ -121,17 +129,23 @@ def _has_counted(file: Path, event: str) -> bool:
     return bool(re.search(rf"^{event} [1-9]", file.read_text(), re.MULTILINE))
 
 
-def _candidates() -> Iterator[Cgroup]:
+def _own_groups() -> dict[str, str]:
+    """By controller. That of version 2 has none."""
     own: dict[str, str] = {}
     with contextlib.suppress(OSError):
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             own |= dict.fromkeys(controllers.split(","), path.lstrip("/"))
+    return own
+
+
+def _candidates() -> Iterator[Cgroup]:
+    own = _own_groups()
     if "memory" in own and "cpu" in own:
-        group = Cgroup(_ROOT / "memory" / own["memory"], _ROOT / "cpu" / own["cpu"])
-        yield from [group._replace(pids=_ROOT / "pids" / own["pids"]), group] if "pids" in own else [group]
+        group = Cgroup(ROOT / "memory" / own["memory"], ROOT / "cpu" / own["cpu"])
+        yield from [group._replace(pids=ROOT / "pids" / own["pids"]), group] if "pids" in own else [group]
     elif "" in own:
-        yield from _version_2_candidates(_ROOT / own[""].removesuffix(_LEAF))
+        yield from _version_2_candidates(ROOT / own[""].removesuffix(_LEAF))
 
 
 def _version_2_candidates(own: Path) -> Iterator[Cgroup]:
@@ -140,7 +154,7 @@ def _version_2_candidates(own: Path) -> Iterator[Cgroup]:
         with contextlib.suppress(OSError):
             yield _divide(folder, vacate=True)
     for folder in own.parents:
-        if folder.is_relative_to(_ROOT) and (folder.suffix != ".service" or folder.name.startswith("user@")):
+        if folder.is_relative_to(ROOT) and (folder.suffix != ".service" or folder.name.startswith("user@")):
             with contextlib.suppress(OSError):
                 _divide(folder)
                 # systemd turns off the controllers that its units do not need, unless a child has them on.

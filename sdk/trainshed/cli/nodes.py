@@ -67,6 +67,7 @@ def get(name: str, as_json: AsJson = False) -> None:
             "Labels": pairs(node.labels),
             "Sandbox": node.sandbox,
             "Private networks": node.private_networks,
+            "Firewall": node.firewall,
             "Changes users": node.changes_users,
             "Limits": node.limits,
         }

@@ -26,15 +26,8 @@ _SUBNET = IPv4Network("250.64.0.0/18")
 _ROUTER, _ROUTER_MAC = str(_SUBNET[1]), "9a:55:9a:55:9a:55"
 _POD_MAC = "9a:55:9a:55:9a:56"
 # The last two are the metadata services of Alibaba Cloud and Volcengine.
-_ALWAYS_CLOSED = (
-    "169.254.0.0/16",
-    "0.0.0.0/8",
-    "127.0.0.0/8",
-    "224.0.0.0/4",
-    _ROUTER,
-    "100.100.100.200",
-    "100.96.0.96",
-)
+METADATA = ("169.254.0.0/16", "100.100.100.200", "100.96.0.96")
+_ALWAYS_CLOSED = (*METADATA, "0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/4", _ROUTER)
 _OPEN_TABLE, _FIRST_PEER_TABLE = 100, 1000
 _LOOKUP_SECONDS = 300
 _NAME_SERVER = re.compile(r"^nameserver\s+(\S+).*\n?", re.MULTILINE)
@@ -66,7 +59,7 @@ def proxies_and_mirrors(variables: Mapping[str, str]) -> list[str]:
 
 def closing(addresses: Iterable[str]) -> list[str]:
     """The commands of `ip -batch` that close these."""
-    return [f"route replace prohibit {network}" for address in addresses for network, _ in _resolved(address)]
+    return [f"route replace prohibit {network}" for address in addresses for network, _ in resolved(address)]
 
 
 @dataclass(frozen=True)
@@ -157,10 +150,10 @@ class Walls:
     @cached_property
     def _openings(self) -> list[tuple[IPv4Network, int | None]]:
         resolvers = [f"{_ROUTER if is_loopback(address) else address}:53" for address in self._resolvers]
-        return list(dict.fromkeys(found for each in (*resolvers, *self.opened) for found in _resolved(each)))
+        return list(dict.fromkeys(found for each in (*resolvers, *self.opened) for found in resolved(each)))
 
 
-def _resolved(opening: str) -> Iterator[tuple[IPv4Network, int | None]]:
+def resolved(opening: str) -> Iterator[tuple[IPv4Network, int | None]]:
     with contextlib.suppress(ValueError):  # an IPv6 address
         host, port = split_opening(opening)
         for network in _networks_of(host, time.monotonic() // _LOOKUP_SECONDS):

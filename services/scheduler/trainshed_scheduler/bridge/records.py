@@ -183,6 +183,7 @@ class Records:
                 peers=peers,
                 fenced=attempt.replaceable and has_writable_mount(job),
                 network=attempt.network,
+                firewalled=attempt.network == "host" and queue.host_network != "permitted",
                 closed_addresses=closed,
                 open_addresses=queue.open_addresses,
                 workspace=workspace_launch(workspace, job, queue, self._vault) if workspace else None,

@@ -44,7 +44,7 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
     may_suspend = job.preemptible and job.spec["on_preempt"] == "suspend" and not why_not_suspendable(replicas)
     terms = {"cluster": cluster, "max_runtime": limit, "may_suspend": may_suspend}
     places = [(placement.node, placement.allocation) for placement in start.placements]
-    network = await network_of(session, job.spec.get("network"), queue, places)
+    network, remark = await network_of(session, job.spec.get("network"), queue, places)
     job.attempts.append(AttemptRow(number=len(job.attempts) + 1, replicas=replicas, network=network, **terms))
     job.attempts[-1].replaceable = is_retried_after_lost_node(job)
     note_restored(job, job.attempts[-1])
@@ -52,7 +52,7 @@ async def place(session: AsyncSession, job: JobRow, start: Start, queue: QueueSe
     emit_attempt(session, job, "placed")
     loan = " It borrows other queues' idle quota." if start.borrowed else ""
     cut = f" Its queue cuts its `stop_grace` to {queue.max_stop_grace}." if job.stop_grace < asked else ""
-    transition(session, job, JobState.STARTING, _in_words(start.placements) + loan + cut)
+    transition(session, job, JobState.STARTING, _in_words(start.placements) + loan + cut + f" {remark}".rstrip())
 
 
 def _in_words(placements: Sequence[Placement]) -> str:

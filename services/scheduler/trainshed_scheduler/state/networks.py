@@ -15,11 +15,19 @@ Places = Sequence[tuple[str, Allocation]]  # each replica's node, and what it ho
 
 async def network_of(
     session: AsyncSession, asked: JobNetwork | None, queue: QueueSettings, places: Places
-) -> JobNetwork:
-    """The node's, whatever the job and its queue say, if one of its nodes has no other to give."""
-    nodes = {node for node, _ in places}
-    unwalled = select(NodeRow.name).where(NodeRow.name.in_(nodes), ~NodeRow.private_networks).limit(1)
-    return "host" if await session.scalar(unwalled) else chosen_network(asked, queue, places)
+) -> tuple[JobNetwork, str]:
+    """With a remark for its owner, if it is not the one that they would expect."""
+    query = select(NodeRow.name, NodeRow.private_networks, NodeRow.firewall).order_by(NodeRow.name)
+    nodes = (await session.execute(query.where(NodeRow.name.in_({node for node, _ in places})))).all()
+    if not all(node.private_networks for node in nodes):
+        return "host", ""  # it has no other to give
+    network, unguarded = chosen_network(asked, queue, places), [node.name for node in nodes if not node.firewall]
+    if network == "host" and unguarded and queue.host_network != "permitted":
+        return "private", (
+            f"It gets a private network, which is slower and has no RoCE, since node {unguarded[0]} has no firewall. "
+            "An administrator can run the nodes as root with nftables, or give the queue `host_network=permitted`."
+        )
+    return network, ""
 
 
 def chosen_network(asked: JobNetwork | None, queue: QueueSettings, places: Places) -> JobNetwork:

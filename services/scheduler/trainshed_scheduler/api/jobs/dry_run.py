@@ -47,7 +47,7 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
     spec = JobSpec.model_validate(job.spec).model_copy(update={"secret_env": masked})
     peers = _peers(spec, waiting.gang, snapshot.nodes)
     async with scheduler.database.transaction() as session:
-        network = await network_of(
+        network, remark = await network_of(
             session, spec.network, queue.settings, [(each.node, each.allocation) for each in peers]
         )
         hold = await explain_hold(session, submission.caller, job.awaits) if job.awaits else None
@@ -64,7 +64,7 @@ async def dry_run(scheduler: Scheduler, submission: Submission) -> DryRun:
     launch_spec = compose(launch, PurePosixPath("/"))
     return DryRun(
         spec=job_file(job, scheduler.vault),
-        notices=launch.inputs.notices,
+        notices=[*launch.inputs.notices, *filter(None, [remark])],
         replica=shown.name,
         replicas=len(peers),
         command=as_typed(launch_spec),

@@ -52,6 +52,7 @@ class NodeRow(Base):
     cached_inputs: Mapped[list[str]] = mapped_column(default=[])  # as fingerprints
     sandbox: Mapped[bool]
     private_networks: Mapped[bool] = mapped_column(default=False)
+    firewall: Mapped[bool] = mapped_column(default=False)
     changes_users: Mapped[bool] = mapped_column(default=False)
     limits: Mapped[str]
     version: Mapped[str] = mapped_column(default="")  # of its runner

@@ -1,0 +1,20 @@
+"""What a replica with the node's network reaches, among servers in a namespace of the test's own."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.runner import firewalled
+
+
+def test_a_replica_reaches_its_own_job_and_other_machines_but_not_the_node_or_link_local_addresses():
+    command, env = ["unshare", "--net", sys.executable, firewalled.__file__], {"PATH": f"{os.defpath}:/usr/sbin:/sbin"}
+    if os.geteuid() or not (found := json.loads(subprocess.check_output(command, env=env))):
+        pytest.skip("A firewall needs root, nftables and cgroups v2.")
+    opened = ["outside", "link-local node", "opened", "resolver", "sibling", "sibling 6"]
+    assert found["job"] == {"tcp": opened, "udp": opened, "again": [True, True]}
+    assert found["node"] == list(firewalled.TARGETS)
+    assert found["left"] == ""
