@@ -1,5 +1,4 @@
 import { Compass } from "lucide-react";
-import { lazy } from "react";
 import { Route, Routes } from "react-router";
 import { AuditPage } from "@/access/AuditPage";
 import { KeysPage } from "@/access/KeysPage";
@@ -29,6 +28,7 @@ import { SchedulesPage } from "@/schedules/SchedulesPage";
 import { StoragesPage } from "@/storages/StoragesPage";
 import { SubscriptionsPage } from "@/subscriptions/SubscriptionsPage";
 import { SweepsPage } from "@/sweeps/SweepsPage";
+import { lazy } from "@/ui/lazy";
 import { Link } from "@/ui/links";
 import { Empty } from "@/ui/states";
 import { EditorPage } from "@/workspaces/EditorPage";

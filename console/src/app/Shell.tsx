@@ -2,14 +2,13 @@ import { AppShell, Burger, Button, Group, Text } from "@mantine/core";
 import { useDisclosure, useHotkeys } from "@mantine/hooks";
 import { modals } from "@mantine/modals";
 import { Plus } from "lucide-react";
-import { Suspense, useEffect, useRef } from "react";
+import { useEffect, useRef } from "react";
 import { Link, Outlet, useLocation, useNavigate } from "react-router";
 import { AccountMenu } from "@/access/AccountMenu";
 import { useLiveUpdates } from "@/api/liveUpdates";
 import { NodeFaults } from "@/cluster/NodeFaults";
 import { t } from "@/i18n";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
-import { Loading } from "@/ui/states";
 import logo from "./logo.svg";
 import { Navigation } from "./Navigation";
 import { Preferences } from "./Preferences";
@@ -60,9 +59,7 @@ export function Shell() {
       <AppShell.Main id="main" ref={main} tabIndex={-1}>
         <ErrorBoundary key={pathname}>
           <NodeFaults />
-          <Suspense fallback={<Loading />}>
-            <Outlet />
-          </Suspense>
+          <Outlet />
         </ErrorBoundary>
       </AppShell.Main>
     </AppShell>

@@ -29,9 +29,13 @@ export function Chart({ label, option, height }: { label: string; option: EChart
   const element = useRef<HTMLDivElement>(null);
   const chart = useRef<EChartsType>(null);
   useEffect(() => {
-    const drawn = init(element.current);
-    const observer = new ResizeObserver(() => drawn.resize());
-    observer.observe(element.current as Element);
+    const box = element.current as HTMLDivElement;
+    const drawn = init(box);
+    // It also reports the first size, and resizing draws everything again.
+    const observer = new ResizeObserver(() => {
+      if (box.clientWidth !== drawn.getWidth() || box.clientHeight !== drawn.getHeight()) drawn.resize();
+    });
+    observer.observe(box);
     chart.current = drawn;
     return () => {
       observer.disconnect();

@@ -109,8 +109,8 @@ function isLive(page?: Api["RunPage"]): boolean {
 function Comparison({ page }: { page: Api["RunPage"] }) {
   const { get } = useAddress();
   const comparison = comparisonOf(page, { of: get("of"), withEqual: get("columns") === "all" });
-  const lookOf = ({ run, job_name }: Api["Curve"]) =>
-    comparison.rows.find((row) => row.run.id === run) ?? { name: job_name, color: colorAt(9) };
+  const rows = new Map(comparison.rows.map((row) => [row.run.id, row]));
+  const lookOf = ({ run, job_name }: Api["Curve"]) => rows.get(run) ?? { name: job_name, color: colorAt(9) };
   return (
     <Stack>
       <RunTable comparison={comparison} />

@@ -31,7 +31,9 @@ export function comparisonOf(
   const of = SUMMARIES.find((each) => each === choice.of) ?? "last";
   const keysIn = (part: "hyperparameters" | "metrics") =>
     [...new Set(items.flatMap((run) => Object.keys(run[part])))].sort();
-  const isAmbiguous = (run: Api["Run"]) => items.some((other) => other !== run && other.job_name === run.job_name);
+  const uses = new Map<string, number>();
+  for (const { job_name } of items) uses.set(job_name, (uses.get(job_name) ?? 0) + 1);
+  const isAmbiguous = (run: Api["Run"]) => uses.get(run.job_name) !== 1;
   // An id ends with five letters of the job's own, and then the replica and number of a run that needs them.
   const nameOf = (run: Api["Run"]) =>
     isAmbiguous(run) ? `${run.job_name} · ${run.id.slice(run.job_id.length - 5)}` : run.job_name;

@@ -1,4 +1,3 @@
-import { lazy } from "react";
 import { useNavigate, useParams } from "react-router";
 import { useMe } from "@/access/session";
 import { useApi } from "@/api/client";
@@ -10,6 +9,7 @@ import { LogView } from "@/logs/LogView";
 import { AddressTabs } from "@/ui/AddressTabs";
 import { ActionButton, ActionMenu } from "@/ui/actions";
 import { Page } from "@/ui/layout";
+import { lazy } from "@/ui/lazy";
 import { Loaded } from "@/ui/states";
 import { Diagnosis } from "./Diagnosis";
 import { JobFileView } from "./JobFileView";

@@ -1,6 +1,5 @@
 import { Select } from "@mantine/core";
 import { ClipboardCheck, Play } from "lucide-react";
-import { lazy } from "react";
 import { useNavigate, useParams } from "react-router";
 import { VisibilityBadge } from "@/access/VisibilityField";
 import { may } from "@/api/allowed";
@@ -12,6 +11,7 @@ import { AddressTabs } from "@/ui/AddressTabs";
 import { ActionButton, ActionMenu } from "@/ui/actions";
 import { useAddress } from "@/ui/address";
 import { Page, Tags } from "@/ui/layout";
+import { lazy } from "@/ui/lazy";
 import { Loaded } from "@/ui/states";
 import { actionsOnModel } from "./actions";
 import { Configurations } from "./Configurations";

@@ -1,7 +1,6 @@
 import { Tabs } from "@mantine/core";
-import { type ReactNode, Suspense, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { useAddress } from "./address";
-import { Loading } from "./states";
 
 interface AddressTabsProps {
   /** Labels and contents by the name that a tab has in the address. */
@@ -28,7 +27,7 @@ export function AddressTabs({ tabs, kept }: AddressTabsProps) {
       </Tabs.List>
       {entries.map(([name, [, content]]) => (
         <Tabs.Panel key={name} value={name} keepMounted={name === kept && hasOpenedKept}>
-          <Suspense fallback={<Loading />}>{content}</Suspense>
+          {content}
         </Tabs.Panel>
       ))}
     </Tabs>
