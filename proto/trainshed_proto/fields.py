@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, ConfigDict, Discriminator, Field, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
@@ -16,6 +16,8 @@ from trainshed_proto.paths import check_path
 from trainshed_proto.units import parse_duration
 
 T = TypeVar("T")
+
+JobKind = Literal["training", "evaluation", "debug", "workspace"]
 
 
 class Page(BaseModel, Generic[T]):

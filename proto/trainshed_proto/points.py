@@ -9,8 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_validator
 
 from trainshed_proto.base import BaseModel
+from trainshed_proto.fields import JobKind
 from trainshed_proto.launch import ReplicaId
-from trainshed_proto.spec import JobKind
 
 POINTS_STREAM = "points"
 RECORD_BYTES = 2**21

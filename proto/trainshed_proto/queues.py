@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from trainshed_proto.actions import WithActions
 from trainshed_proto.base import BaseModel
-from trainshed_proto.fields import Description, Duration, Name, Strict
+from trainshed_proto.fields import Description, Duration, JobKind, Name, Strict
 from trainshed_proto.jobs import Job
 from trainshed_proto.limits import GIB, LOG_BYTES, PROCESSES, USAGE_HALF_LIFE
 from trainshed_proto.maintenance import MaintenanceWindow
@@ -15,7 +15,6 @@ from trainshed_proto.networks import Opening
 from trainshed_proto.quotas import Quota, amounts_of
 from trainshed_proto.resources import Size
 from trainshed_proto.sentences import WithReason, sentences_field
-from trainshed_proto.spec import JobKind
 from trainshed_proto.units import parse_duration
 
 Priority = Annotated[int, Field(ge=1, le=9)]

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from trainshed_proto.errors import BadInputError
-from trainshed_proto.fields import JobReference, Name, Strict, Tags, Text, text_of
-from trainshed_proto.spec import JobKind
+from trainshed_proto.fields import JobKind, JobReference, Name, Strict, Tags, Text, text_of
 from trainshed_proto.validation import validate
 
 Operator = Literal["eq", "ne", "lt", "le", "gt", "ge", "contains"]

@@ -21,6 +21,7 @@ from trainshed_proto.fields import (
     Delay,
     Description,
     Duration,
+    JobKind,
     JobReference,
     Line,
     Name,
@@ -44,7 +45,6 @@ from trainshed_proto.tuning import DumpRequest, ProfileRequest
 from trainshed_proto.visibility import Visibility
 from trainshed_proto.watches import Watch
 
-JobKind = Literal["training", "evaluation", "debug", "workspace"]
 Framework = Literal["single", "pytorch", "tensorflow", "mxnet", "byteps", "mpi", "mindspore", "ray", "custom"]
 Layout = Literal[
     "native", "openi", "openi-npu", "c2net", "c2net-npu", "modelarts", "modelarts-obs", "ti", "sagemaker", "volcengine"

@@ -9,10 +9,12 @@ import pytest
 
 from trainshed import BadInputError, Condition, Curve, Curves, Order, RunTable
 from trainshed._runs.exports import write_csv
+from trainshed.cli import compare
 from trainshed.cli.charts import chart
 from trainshed.cli.run_tables import print_runs
 from trainshed_metrics.runs.selection import differing, selected
 from trainshed_proto.inputs import JobInputs
+from trainshed_proto.runs import MetricSummary, Run
 from trainshed_scheduler.api.jobs.differences import _between, _facts
 
 
@@ -80,12 +82,32 @@ def test_roles_differ_key_by_key():
 
 def test_a_curves_csv_file_has_its_exact_numbers_and_its_names_as_text():
     values = [0.1, -1e-7, 1e300, 2 / 3, float("nan"), float("-inf")]
-    names = {"run": "r", "job_id": "r", "job_name": '=a,"b"\n', "replica": "", "metric": "{a}", "name": "a"}
+    names = {"run": "r", "job_id": "r", "job_name": '=a,"b"\n', "replica": "", "metric": "%{a}", "name": "a"}
     curve = Curve(**names, context={}, points=6, x=range(6), values=values)
     Curves(axis="step", items=[curve, curve.model_copy(update={"x": [], "values": []})]).to_csv(file := io.StringIO())
     _, *rows = csv.reader(io.StringIO(file.getvalue()))
-    assert [row[:4] for row in rows] == [["r", '\'=a,"b"\n', "{a}", str(step)] for step in range(6)]
+    assert [row[:4] for row in rows] == [["r", '\'=a,"b"\n', "%{a}", str(step)] for step in range(6)]
     assert [*(float(row[4]) for row in rows[:4]), rows[4][4], rows[5][4]] == [*values[:4], "NaN", "-Infinity"]
+
+
+def test_curves_that_are_fetched_in_parts_are_written_whole_and_in_order(tmp_path, monkeypatch):
+    def curve(job, run, x):
+        names = {"run": run, "job_id": job, "job_name": job, "replica": "", "metric": "loss", "name": "loss"}
+        return Curve(**names, context={}, points=len(x), x=x, values=[-each for each in x])
+
+    def fetch(jobs, *_, **__):
+        asked.append(jobs)
+        return Curves(axis="time", items=[each for each in stored if each.job_id in jobs])
+
+    stored = [curve("a", "a", [1, 2]), curve("a", "a/2", [1, 2.5]), *(curve(job, job, [1, 2]) for job in "bcde")]
+    summaries, asked = {"loss": MetricSummary(name="loss", context={}, last=0, min=0, max=0, step=2, points=2)}, []
+    runs = [Run.model_construct(id=each.run, job_id=each.job_id, metrics=summaries) for each in stored]
+    table, client = RunTable(runs=runs, total=6, differing=[]), SimpleNamespace(runs=SimpleNamespace(curves=fetch))
+    monkeypatch.setattr(compare, "_POINTS_AT_ONCE", 3)
+    compare._write_curves(client, table, [], "time", None, tmp_path / "curves.csv")
+    _, *rows = csv.reader((tmp_path / "curves.csv").read_text().splitlines())
+    assert sorted(asked) == [["a"], ["b", "c"], ["d", "e"]]
+    assert rows == [[each.run, each.job_id, "loss", str(x), str(-x)] for each in stored for x in each.x]
 
 
 def test_text_in_a_csv_file_stays_text():

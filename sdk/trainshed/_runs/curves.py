@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 import json
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from trainshed._runs.exports import csv_line, optional, write_text
 from trainshed._runs.pictures import draw
-from trainshed_proto.runs import Curve, CurveSet
+from trainshed_proto.runs import Axis, Curve, CurveSet
 
 if TYPE_CHECKING:
     import pandas
 
     from trainshed._job_file import PathLike
+
+_DOUBLE = 8
+_AXES_KEPT = 4  # most curves have the same steps as one just before
 
 
 class Curves(CurveSet):
@@ -30,16 +34,12 @@ class Curves(CurveSet):
         Validation is skipped: it would dominate for a million points.
         """
         heading = json.loads(content[: (start := content.index(b"\n") + 1)])
-        numbers = array("d")
-        numbers.frombytes(memoryview(content)[start:])
-        if sys.byteorder == "big":
-            numbers.byteswap()
-        items, at = [], 0
+        items, shared = [], functools.lru_cache(_AXES_KEPT)(_numbers)
         for item in heading["items"]:
-            length = item.pop("length")
-            x, values = (numbers[begin : begin + length].tolist() for begin in (at, at + length))
+            middle, end = (start + count * _DOUBLE * item["length"] for count in (1, 2))
+            x, values = shared(content[start:middle]).copy(), _numbers(content[middle:end])
             items.append(Curve.model_construct(**item, x=x, values=values))
-            at += 2 * length
+            start = end
         return cls.model_construct(axis=heading["axis"], items=items)
 
     def by_metric(self) -> dict[str, list[Curve]]:
@@ -59,27 +59,47 @@ class Curves(CurveSet):
 
     def to_dataframe(self) -> pandas.DataFrame:
         """A row for each point: `run`, `job_name`, `metric`, the axis, and `value`."""
-        frame: pandas.DataFrame = optional("pandas").DataFrame(self._rows(), columns=self._header())
+        frame: pandas.DataFrame = optional("pandas").DataFrame(self._rows(), columns=_header(self.axis))
         return frame
 
     def to_csv(self, destination: PathLike | TextIO) -> None:
-        write_text(destination, itertools.chain([csv_line(self._header())], map(self._csv_lines, self.items)))
+        write_curves(destination, self.axis, self.items)
 
     def plot(self, path: PathLike) -> None:
         """Draw a panel for each metric, as PNG, SVG or PDF. A cross on its top edge marks a NaN or an infinity."""
         draw(self.by_metric(), self.labels(), self.axis, path)
 
-    def _header(self) -> list[str]:
-        return ["run", "job_name", "metric", self.axis, "value"]
-
-    def _csv_lines(self, curve: Curve) -> str:
-        """A million rows take `csv` seconds. So only the text goes through it, once, and the numbers through JSON."""
-        start = csv_line([curve.run, curve.job_name, curve.metric, ""]).removesuffix("\r\n")
-        points = list(zip(map(int, curve.x) if self.axis == "step" else curve.x, curve.values, strict=True))
-        rows = to_json(points, inf_nan_mode="constants").decode()[2:-2].replace("],[", f"\r\n{start}")
-        return f"{start}{rows}\r\n" if points else ""
-
     def _rows(self) -> Iterator[tuple[object, ...]]:
         for curve in self.items:
             for x, value in zip(curve.x, curve.values, strict=True):
                 yield curve.run, curve.job_name, curve.metric, int(x) if self.axis == "step" else x, value
+
+
+def write_curves(destination: PathLike | TextIO, axis: Axis, curves: Iterable[Curve]) -> None:
+    write_text(destination, _csv_parts(axis, curves))
+
+
+def _csv_parts(axis: Axis, curves: Iterable[Curve]) -> Iterator[str]:
+    """A million rows take `csv` seconds. So only the text goes through it, once, and the numbers through JSON."""
+    as_json = TypeAdapter(list[float], config={"ser_json_inf_nan": "constants"}).dump_json
+    x, x_cells = list[float](), tuple[bytes, ...]()
+    yield csv_line(_header(axis))
+    for curve in (each for each in curves if each.x):
+        if curve.x != x:
+            x = curve.x
+            x_cells = tuple((to_json(list(map(int, x))) if axis == "step" else as_json(x))[1:-1].split(b","))
+        names = csv_line([curve.run, curve.job_name, curve.metric]).removesuffix("\r\n")
+        start = names.replace("%", "%%").encode() + b",%b,"  # what goes before each value, with a place for its x
+        rows = as_json(curve.values)[1:-1].replace(b",", b"\r\n" + start)
+        yield (b"".join([start, rows, b"\r\n"]) % x_cells).decode()
+
+
+def _header(axis: Axis) -> list[str]:
+    return ["run", "job_name", "metric", axis, "value"]
+
+
+def _numbers(packed: bytes) -> list[float]:
+    numbers = array("d", packed)
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    return numbers.tolist()

@@ -1,6 +1,9 @@
 """`trainshed compare`"""
 
 import sys
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
@@ -15,7 +18,7 @@ from trainshed.cli.tensors import print_tensors
 
 if TYPE_CHECKING:
     from trainshed import Client, Curves, RunTable
-    from trainshed_proto.runs import Axis
+    from trainshed_proto.runs import Axis, Curve, Run
 
 app = group()
 
@@ -25,6 +28,7 @@ Points = Annotated[int | None, typer.Option(min=0, help="At most this many of ea
 
 DRAWN_POINTS = 1000
 _DRAWN_METRICS = 6
+_POINTS_AT_ONCE, _REQUESTS_AHEAD = 250_000, 2
 
 
 @app.command()
@@ -78,7 +82,7 @@ def compare(
     if csv:
         _narrowed(table, wanted).to_csv(destination(csv))
     if curves_csv:
-        _curves(client, table, wanted, axis, points).to_csv(destination(curves_csv))
+        _write_curves(client, table, wanted, axis, points, curves_csv)
     if picture:
         _curves(client, table, wanted, axis, size).plot(picture)
     if Path("-") in (csv, curves_csv):
@@ -136,6 +140,44 @@ def _draw(client: "Client", table: "RunTable", wanted: list[str], axis: "Axis", 
             say("These runs tracked no epochs.")
         elif not wanted and len(keys) > _DRAWN_METRICS:
             say(f"{len(keys) - _DRAWN_METRICS} more metrics have curves. Choose them with --metric.")
+
+
+def _write_curves(
+    client: "Client", table: "RunTable", wanted: list[str], axis: "Axis", points: int | None, path: Path
+) -> None:
+    """A few jobs at a time, so that the server reads the next while these are written, and memory stays small."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from trainshed._runs.curves import write_curves
+
+    threads = ThreadPoolExecutor(_REQUESTS_AHEAD)
+    parts = (table.model_copy(update={"runs": runs}) for runs in _batches(_narrowed(table, wanted).runs, points))
+    requests = (threads.submit(_curves, client, part, wanted, axis, points) for part in parts)
+    ahead = deque(islice(requests, _REQUESTS_AHEAD))
+
+    def curves() -> Iterator["Curve"]:
+        while ahead:
+            arrived = ahead.popleft().result()
+            ahead.extend(islice(requests, 1))
+            yield from arrived.items
+
+    write_curves(destination(path), axis, curves())
+
+
+def _batches(runs: list["Run"], points: int | None) -> Iterator[list["Run"]]:
+    """The runs of one job stay together, since its curves come in one reply."""
+    by_job: dict[str, list[Run]] = {}
+    for run in runs:
+        by_job.setdefault(run.job_id, []).append(run)
+    batch: list[Run] = []
+    size = 0
+    for own in by_job.values():
+        if size >= _POINTS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+        batch += own
+        size += sum(min(each.points, points or each.points) for run in own for each in run.metrics.values())
+    yield batch
 
 
 def _curves(client: "Client", table: "RunTable", wanted: list[str], axis: "Axis", points: int | None) -> "Curves":

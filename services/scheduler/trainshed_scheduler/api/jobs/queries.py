@@ -9,11 +9,10 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import aliased
 
 from trainshed_proto.errors import ConflictError, NotFoundError
-from trainshed_proto.fields import JobReference, Line, Moment, Name, Tag, matching
+from trainshed_proto.fields import JobKind, JobReference, Line, Moment, Name, Tag, matching
 from trainshed_proto.jobs import JobState, is_job_id
 from trainshed_proto.limits import MIB
 from trainshed_proto.searches import sweep_of_best
-from trainshed_proto.spec import JobKind
 from trainshed_scheduler.api.jobs.trigrams import trigrams_of
 from trainshed_scheduler.api.queues.queries import open_to
 from trainshed_scheduler.api.sweeps.trials import best_job_id
