@@ -29,6 +29,8 @@ def write_wheel(folder, name, version="1.0", says=None):
 
 
 class PackageIndex(http.server.ThreadingHTTPServer):
+    request_queue_size = 128  # uv opens 50 connections at once, and one that finds the queue full waits a second
+
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), functools.partial(_Quiet, directory=folder))
         self._folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"

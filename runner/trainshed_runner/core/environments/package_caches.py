@@ -5,6 +5,7 @@ A build can write anything to it. So it serves only one user's builds, and what 
 
 import contextlib
 import hashlib
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,7 +25,8 @@ def with_package_cache(staging: Staging, variables: Mapping[str, str], folder: P
     sandbox = folders.host.sandbox
     identity = repr([folders.cache_owner, sandbox and sandbox.uid, sorted(variables.items())])
     key, lent = f"wheels-{hashlib.sha256(identity.encode()).hexdigest()[:40]}", folder / PACKAGE_CACHE
-    with staging.cache.lease(key, lambda _: None, staging.checkpoint, grows=True) as entry:
+    with contextlib.ExitStack() as lease:
+        entry = lease.enter_context(staging.cache.lease(key, lambda _: None, staging.checkpoint, grows=True))
         if not any(_move(each, lent) for each in sorted(entry.iterdir(), reverse=True)):
             lent.mkdir()
             if sandbox:
@@ -34,6 +36,8 @@ def with_package_cache(staging: Staging, variables: Mapping[str, str], folder: P
         finally:
             staging.cache.flush(key)
             _move(lent, entry / str(time.time_ns()))
+        # Ending the lease measures all that the user has ever installed, which the job need not wait for.
+        threading.Thread(target=lease.pop_all().close, daemon=True).start()
 
 
 def _move(source: Path, target: Path) -> bool:
