@@ -4,12 +4,10 @@ A stack's processes then start in half the time, and share those modules' memory
 """
 
 import atexit
-import ctypes
 import gc
 import os
 import runpy
 import signal
-import struct
 import subprocess
 import sys
 import tempfile
@@ -19,13 +17,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from trainshed_shared.processes import reset_signals, signal_when_parent_dies
+from trainshed_shared.processes import reset_signals, show_as, signal_when_parent_dies
 
 _PYTHON = [sys.executable, "-P", "-m"]
 _SAFE_PATH = sys.path if sys.flags.safe_path else sys.path[1:]  # or a file in the current folder could hide a module
-_PR_SET_MM, _PR_SET_MM_MAP = 35, 14
-_LAYOUT_FIELDS = (26, 27, 45, 46, 47)  # of /proc/self/stat: where the code, the data and the heap lie
-_STACK_FIELD = 28
 
 
 def python(module: str, *arguments: str) -> list[str]:
@@ -69,7 +64,7 @@ def _run_in_place(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn
         gc.freeze()  # or collecting one of the parent's files would close whatever has its number by then
         gc.enable()
         _reset_process(variables)
-        _shown = _show_as(argv, variables)
+        show_as(argv, variables)
         module, *arguments = argv[len(_PYTHON) :]
         sys.argv, sys.path[:] = [module, *arguments], _SAFE_PATH
         status = _run(module)
@@ -102,19 +97,3 @@ def _run(module: str) -> int:
         traceback.print_exc()
         return 1
     return 0
-
-
-def _show_as(argv: Sequence[str], variables: Mapping[str, str]) -> object:
-    """Have `ps` show these, and not the parent's. The kernel reads them from what is returned, so keep that."""
-    command, environment = (
-        b"".join(os.fsencode(word) + b"\0" for word in words) for words in (argv, map("=".join, variables.items()))
-    )
-    shown, libc = ctypes.create_string_buffer(command + environment), ctypes.CDLL(None)
-    libc.sbrk.restype = ctypes.c_size_t
-    start, stat = ctypes.addressof(shown), ["", "", "", *Path("/proc/self/stat").read_text().rpartition(")")[2].split()]
-    middle, end = start + len(command), start + len(command + environment)
-    layout = [*(int(stat[field]) for field in _LAYOUT_FIELDS), libc.sbrk(0), int(stat[_STACK_FIELD])]
-    request = struct.pack("11QPIi", *layout, start, middle, middle, end, 0, 0, -1)
-    libc.prctl(_PR_SET_MM, _PR_SET_MM_MAP, request, len(request), 0)
-    Path("/proc/self/comm").write_text(Path(argv[0]).name)
-    return shown

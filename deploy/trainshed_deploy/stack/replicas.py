@@ -27,8 +27,11 @@ class Replicas:
     def pids(self) -> set[int]:
         """Of the processes that must go on for as long as the replicas do."""
         pods = first_pids(file for folder in self._folders for file in pod_files_in(folder / REPLICAS_FOLDER))
-        forwarders = [Forwarder.read(folder) for folder in self._folders if owners_in(folder)]
-        processes = [*self.owners().values(), *(each.find() for each in forwarders if each)]
+        processes: list[psutil.Process | None] = []
+        for folder in self._folders:
+            if owners := owners_in(folder):
+                forwarder = Forwarder.read(folder)
+                processes += [*owners.values(), forwarder.find() if forwarder else None]
         return pods | {process.pid for process in processes if process}
 
     def job_ids(self) -> list[str]:

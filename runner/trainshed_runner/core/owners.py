@@ -5,8 +5,6 @@ import json
 import os
 import signal
 import socket
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,14 +12,15 @@ from typing import Any, Self
 
 import psutil
 
-from trainshed_runner import owner
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.owner import files
+from trainshed_runner.owner.fork_server import ForkServer
 from trainshed_shared.pods.pod import membership_of
-from trainshed_shared.processes import children_of, default_signals, is_alive, send_signal
+from trainshed_shared.processes import children_of, is_alive, send_signal
 from trainshed_shared.system_calls import memfd_create
 
 REPLICAS_FOLDER = "replicas"
+_FORK_SERVER = ForkServer()
 
 
 class OwnerLink:
@@ -60,17 +59,9 @@ class OwnerLink:
             json.dump(task, in_memory, default=str)
             in_memory.seek(0)
             link, errors = cls(folder), stack.enter_context((folder / files.ERRORS).open("wb"))
-            subprocess.run(
-                [sys.executable, "-P", "-m", owner.__name__, folder],
-                cwd="/",
-                stdin=in_memory,
-                stdout=errors,
-                stderr=errors,
-                pass_fds=[listener.fileno(), save_requests, *invocation.pass_fds, *locks, *pod.locks],
-                start_new_session=True,
-                preexec_fn=stack.enter_context(default_signals()),  # Ray's workers block SIGINT
-                check=False,
-            )
+            streams = {0: in_memory.fileno(), 1: errors.fileno(), 2: errors.fileno()}
+            inherited = [listener.fileno(), save_requests, *invocation.pass_fds, *locks, *pod.locks]
+            _FORK_SERVER.start_owner(folder, streams | {each: each for each in inherited})
         return link
 
     def meet(self) -> psutil.Process | None:

@@ -1,4 +1,4 @@
-"""`python -m trainshed_runner.owner FOLDER`. It reads what to run from standard input, where secrets touch no disk."""
+"""An owner. It reads what to run from standard input, where secrets touch no disk."""
 
 import contextlib
 import json
@@ -16,6 +16,7 @@ from typing import Any
 from trainshed_runner.owner import files
 from trainshed_runner.owner.channel import Channel
 from trainshed_runner.owner.execution import Exit, Limits, Orders, started
+from trainshed_runner.owner.fork_server import become_an_owner
 from trainshed_runner.owner.invocation import Invocation
 from trainshed_runner.owner.log_cap import LogCap
 from trainshed_runner.owner.spool_file import STAMP_BYTES, SpoolFile
@@ -131,9 +132,5 @@ class Owner:
 
 
 if __name__ == "__main__":
-    owner = Owner(Path(sys.argv[1]), json.load(sys.stdin))
-    if os.fork():  # so that it is no child of the runner
-        os._exit(0)
-    os.setsid()
-    owner.run()
+    Owner(become_an_owner(), json.load(sys.stdin)).run()
     os._exit(0)

@@ -4,14 +4,16 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from trainshed._job_file import Conversion, WrittenFile
-from trainshed._site import Site
 from trainshed._transport import Transport
-from trainshed._volcengine.conversion import convert
-from trainshed._volcengine.task import is_task
+from trainshed._volcengine.spelling import is_task
 from trainshed_proto.errors import BadInputError, FieldError
 from trainshed_proto.spec import JOB_KEYS
+
+if TYPE_CHECKING:
+    from trainshed._site import Site
 
 log = logging.getLogger("trainshed")
 
@@ -21,12 +23,21 @@ _OTHER_IMAGE = "Add `--set environment=NAME`, or have an administrator run `trai
 
 
 async def convert_with_server(transport: Transport, written: WrittenFile) -> Conversion:
-    return checked_conversion(written, await Site.fetch(transport) if is_task(written.document) else Site())
+    if not is_task(written.document):
+        return checked_conversion(written)
+    from trainshed._site import Site
+
+    return checked_conversion(written, await Site.fetch(transport))
 
 
-def checked_conversion(written: WrittenFile, site: Site) -> Conversion:
+def checked_conversion(written: WrittenFile, site: "Site | None" = None) -> Conversion:
     """Convert a Volcengine job file and validate the result. A native file is only validated."""
-    conversion = convert(written, site) if is_task(written.document) else Conversion(written.document)
+    conversion = Conversion(written.document)
+    if is_task(written.document):
+        from trainshed._site import Site
+        from trainshed._volcengine.conversion import convert
+
+        conversion = convert(written, site or Site())
     with _naming_origins(written):
         replace(written, document=conversion.job).job()
     return conversion
@@ -46,7 +57,7 @@ def job_for_local_run(written: WrittenFile) -> WrittenFile:
     """Convert a Volcengine job file for `trainshed run`, which has no queue and gives the job this whole machine."""
     if not is_task(written.document):
         return written
-    conversion = checked_conversion(written, Site())
+    conversion = checked_conversion(written)
     job = conversion.job
     job.pop("queue", None)
     if any(error.field.startswith("Image") for error in conversion.unmapped):

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from trainshed._volcengine.task import Task, folded
+from trainshed._volcengine.spelling import folded
+from trainshed._volcengine.task import Task
 from trainshed_proto.documents import Document
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.spec import is_reserved_variable

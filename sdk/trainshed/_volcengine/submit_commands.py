@@ -9,7 +9,7 @@ import typer
 
 from trainshed._job_file import WrittenFile
 from trainshed._volcengine.options import Output, Unused, print_compact
-from trainshed._volcengine.task import folded, is_task
+from trainshed._volcengine.spelling import folded, is_task
 from trainshed.cli.common import connect, group
 from trainshed.cli.progress import progress_bars
 from trainshed_proto.documents import Document

@@ -1,12 +1,12 @@
 """A Volcengine job file, as far as it has a meaning here. Every other key is kept, so that it can be reported."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_pascal
 
+from trainshed._volcengine.spelling import folded
 from trainshed_proto.base import BaseModel
 from trainshed_proto.fields import Duration, Text
 
@@ -17,16 +17,6 @@ Words = Annotated[
     AfterValidator(lambda words: [word for word in words if word]),
 ]
 TimeLimit = Annotated[Duration, BeforeValidator(lambda time: "0" if str(time).strip() == "-1" else time)]
-
-
-def folded(key: object) -> str:
-    """Real files spell one key as `ResourceQueueID`, `ResourceQueueId` and `Resource Queue ID`."""
-    return re.sub(r"[\s_-]", "", str(key)).lower()
-
-
-def is_task(document: Mapping[str, Any]) -> bool:
-    telling = ("taskname", "entrypoint", "taskrolespecs", "usercodepath", "remotemountcodepath", "imageurl")
-    return any(str(key)[:1].isupper() and folded(key) in telling for key in document)
 
 
 class _Section(BaseModel):

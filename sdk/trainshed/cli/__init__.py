@@ -3,57 +3,50 @@
 import logging
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from trainshed._startup import tune_interpreter
-from trainshed.cli import (
-    access,
-    audit,
-    clusters,
-    compare,
-    compat,
-    datasets,
-    deliveries,
-    environments,
-    events,
-    findings,
-    flavors,
-    git_hosts,
-    ide,
-    job_changes,
-    job_files,
-    job_library,
-    jobs,
-    keys,
-    mappings,
-    models,
-    nodes,
-    pages,
-    pipelines,
-    projects,
-    queues,
-    receivers,
-    retention,
-    rotations,
-    runs,
-    schedules,
-    selftest,
-    shells,
-    startup,
-    storages,
-    submit,
-    subscriptions,
-    sweeps,
-    usage,
-    users,
-    viewers,
-    visibility,
-    waiting_line,
-    workspaces,
-)
+from trainshed.cli import startup
 from trainshed.cli.common import group
+
+# The modules of each group's commands, in the order of the help. They are imported until the typed one is found.
+_GROUPS = {
+    "": ("submit", "access:login_app", "compat", "selftest", "compare"),
+    "job": (
+        *("jobs", "job_changes", "waiting_line", "findings", "job_files", "job_library"),
+        *("runs:job_app", "shells", "pages:job_app", "visibility:job_app"),
+    ),
+    "workspace": ("workspaces", "pages:workspace_app"),
+    "dataset": ("datasets", "visibility:dataset_app"),
+    "model": ("models", "runs:model_app", "visibility:model_app"),
+    "environment": ("environments",),
+    "storage": ("storages",),
+    "git-host": ("git_hosts",),
+    "mapping": ("mappings",),
+    "sweep": ("sweeps",),
+    "ide": ("ide",),
+    "pipeline": ("pipelines",),
+    "schedule": ("schedules",),
+    "viz": ("viewers",),
+    "queue": ("queues",),
+    "device": ("usage:device_app",),
+    "store": ("usage:store_app",),
+    "flavor": ("flavors",),
+    "project": ("projects",),
+    "node": ("nodes",),
+    "cluster": ("clusters",),
+    "rotation": ("rotations",),
+    "retention": ("retention",),
+    "event": ("events",),
+    "subscription": ("subscriptions", "deliveries", "receivers:network_app"),
+    "mail-server": ("receivers:mail_app",),
+    "user": ("users",),
+    "key": ("keys",),
+    "audit": ("audit",),
+}
 
 
 def build_app(words: Sequence[str] = ()) -> typer.Typer:
@@ -66,61 +59,23 @@ def build_app(words: Sequence[str] = ()) -> typer.Typer:
     ) -> None:
         pass
 
-    app.add_typer(submit.app)
-    app.add_typer(access.login_app)
-    app.add_typer(compat.app)
-    app.add_typer(selftest.app)
-    jobs.app.add_typer(job_changes.app)
-    jobs.app.add_typer(waiting_line.app)
-    jobs.app.add_typer(findings.app)
-    jobs.app.add_typer(job_files.app)
-    jobs.app.add_typer(job_library.app)
-    jobs.app.add_typer(runs.job_app)
-    models.app.add_typer(runs.model_app)
-    app.add_typer(compare.app)
-    jobs.app.add_typer(shells.app)
-    jobs.app.add_typer(pages.job_app)
-    workspaces.app.add_typer(pages.workspace_app)
-    jobs.app.add_typer(visibility.job_app)
-    models.app.add_typer(visibility.model_app)
-    datasets.app.add_typer(visibility.dataset_app)
-    subscriptions.app.add_typer(deliveries.app)
-    subscriptions.app.add_typer(receivers.network_app)
-    parts = {
-        "job": jobs.app,
-        "workspace": workspaces.app,
-        "dataset": datasets.app,
-        "model": models.app,
-        "environment": environments.app,
-        "storage": storages.app,
-        "git-host": git_hosts.app,
-        "mapping": mappings.app,
-        "sweep": sweeps.app,
-        "ide": ide.app,
-        "pipeline": pipelines.app,
-        "schedule": schedules.app,
-        "viz": viewers.app,
-        "queue": queues.app,
-        "device": usage.device_app,
-        "store": usage.store_app,
-        "flavor": flavors.app,
-        "project": projects.app,
-        "node": nodes.app,
-        "cluster": clusters.app,
-        "rotation": rotations.app,
-        "retention": retention.app,
-        "event": events.app,
-        "subscription": subscriptions.app,
-        "mail-server": receivers.mail_app,
-        "user": users.app,
-        "key": keys.app,
-        "audit": audit.app,
-    }
-    for name, part in parts.items():
-        app.add_typer(part, name=name)
-    if not startup.narrow(app, words):
-        _add_extensions(app)
+    for name in sorted(_GROUPS, key=lambda name: name not in words[:1]):
+        holder = app
+        for commands in map(_load, _GROUPS[name]):
+            if name and holder is app:
+                app.add_typer(holder := commands, name=name)
+            else:
+                holder.add_typer(commands)
+            if startup.narrow(app, words):
+                return app
+    _add_extensions(app)
     return app
+
+
+def _load(part: str) -> typer.Typer:
+    module, _, name = part.partition(":")
+    commands: typer.Typer = getattr(import_module(f"trainshed.cli.{module}"), name or "app")
+    return commands
 
 
 def _add_extensions(app: typer.Typer) -> None:

@@ -135,7 +135,6 @@ def convert(
 ) -> None:
     """Print another platform's job file as a native one. It uses the server's mappings, if there is a server."""
     from trainshed._job_file import WrittenFile
-    from trainshed._site import Site
     from trainshed._volcengine.job_file import checked_conversion
     from trainshed_proto.documents import dump_document, parse_overrides
     from trainshed_proto.errors import UnauthorizedError, UnavailableError
@@ -144,7 +143,7 @@ def convert(
     try:
         conversion = connect().jobs.convert(file, overrides=overrides)
     except (UnauthorizedError, UnavailableError) as error:
-        conversion = checked_conversion(WrittenFile.load(file, overrides), Site())
+        conversion = checked_conversion(WrittenFile.load(file, overrides))
         say(f"Converted without a server's mappings. {error.detail}")
     unmapped = [f"{each.field}: {each.message}" for each in conversion.unmapped]
     for remark in (*conversion.remarks, *unmapped):
