@@ -95,7 +95,8 @@ def trust_settings(config: StackConfig) -> dict[str, str]:
 
 def minio(home: Home, config: StackConfig, program: Path) -> Child:
     settings = StoreSettings.model_validate(store_settings(config))
-    certificates = ["--certs-dir", str(config.tls.folder)] if config.tls else []
+    options = ["--quiet", "--no-compat"]  # or it takes an MD5 of each object, only to make its ETag
+    options += ["--certs-dir", str(config.tls.folder)] if config.tls else []
 
     def has_bucket() -> bool:
         if not listens(config.ports["minio"], config.listen):
@@ -109,7 +110,7 @@ def minio(home: Home, config: StackConfig, program: Path) -> Child:
     return Child(
         "minio",
         # Relative to the stack's folder: MinIO would expand braces and dots in a full path.
-        [str(program), "server", "minio", "--address", config.address("minio"), "--quiet", *certificates],
+        [str(program), "server", "minio", "--address", config.address("minio"), *options],
         env={
             "HOME": str(home.run),
             "MINIO_ROOT_USER": settings.s3_access_key,
