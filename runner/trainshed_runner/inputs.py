@@ -10,6 +10,7 @@ from trainshed_launch.launch_spec import data_volume
 from trainshed_launch.layouts.names import stems
 from trainshed_proto.errors import blaming
 from trainshed_proto.files import Artifact
+from trainshed_proto.limits import CHUNK_BYTES
 from trainshed_proto.sources import split_reference
 from trainshed_runner.compile_caches import CompileCaches
 from trainshed_runner.core.environments.local_packages import add_built_files
@@ -35,7 +36,7 @@ def stage(staging: Staging, store: BlobStore) -> None:
     if code or launch.checkpoint:
         remove_tree(replica_folders.volume("code"))
     if code:
-        shutil.copytree(_cached_artifact(staging, store, "code", code), replica_folders.volume("code"), symlinks=True)
+        _write_code(staging, store, code, replica_folders.volume("code"))
         note_baseline(replica_folders.folder)
     if launch.checkpoint:
         _restore(staging, store, launch.checkpoint)
@@ -77,6 +78,17 @@ def prefetch_steps(staging: Staging, store: BlobStore, room: int) -> Iterator[Ca
         yield partial(_prefetch_checkpoint, staging, store, checkpoint)
 
 
+def _write_code(staging: Staging, store: BlobStore, code: Artifact, folder: Path) -> None:
+    """Small code changes with each edit, so the cache would mostly double the writing. A prefetch does cache it."""
+    if code.archive or code.size > CHUNK_BYTES or staging.cache.has(_key_of(code)):
+        shutil.copytree(_cached_artifact(staging, store, "code", code), folder, symlinks=True)
+        return
+    folder.mkdir(parents=True)
+    folder.chmod(0o755)
+    with blaming("code"):
+        extract(store, code, folder, staging.checkpoint)
+
+
 def _stage_environment(staging: Staging, store: BlobStore) -> None:
     inputs = staging.replica_folders.launch.inputs
     code = inputs.code if inputs.environment else None
@@ -103,8 +115,11 @@ def _cached_home(staging: Staging) -> Path:
 
 def _cached_artifact(staging: Staging, store: BlobStore, field: str, artifact: Artifact) -> Path:
     with blaming(field):
-        key = f"tree-{content_key(artifact)}"
-        return staging.cached(key, lambda folder: extract(store, artifact, folder, staging.checkpoint))
+        return staging.cached(_key_of(artifact), lambda folder: extract(store, artifact, folder, staging.checkpoint))
+
+
+def _key_of(artifact: Artifact) -> str:
+    return f"tree-{content_key(artifact)}"
 
 
 def _cached_dataset(staging: Staging, store: BlobStore, channel: str, artifact: Artifact) -> Path:

@@ -159,7 +159,11 @@ class Transport:
         return await self.retrying(attempt)
 
     async def fetch(self, model: type[Model], method: str, path: str, **options: Any) -> Model:
-        content = await self.send(method, path, **options)
+        async def while_waiting(event: str, _: object) -> None:
+            if event == "http11.receive_response_headers.started":
+                model.model_rebuild()  # its first use takes about as long as a server does
+
+        content = await self.send(method, path, extensions={"trace": while_waiting}, **options)
         try:
             return model.model_validate_json(content)
         except ValidationError as error:
