@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -80,6 +81,20 @@ def test_it_is_no_child_of_its_runner(start):
     job = start("sleep 600")
     assert psutil.Process() not in owner_of(job.folder).parents()
     assert os.getsid(owner_of(job.folder).pid) != os.getsid(0)
+
+
+def test_it_holds_nothing_of_another_replica_and_outlives_the_process_that_forked_it(start, tmp_path):
+    first, second = (start("sleep 600", folder=tmp_path / name) for name in ("first", "second"))
+    owner = owner_of(second.folder)
+    assert owner.cmdline()[-1] == str(second.folder)
+    held = [str(each.readlink()) for each in Path(f"/proc/{owner.pid}/fd").iterdir()]
+    assert str(second.folder) in held
+    assert not [each for each in held if str(first.folder) in each]
+    [server] = [each for each in psutil.Process().children() if each.cmdline()[-1:] == ["trainshed_runner.owner"]]
+    server.kill()
+    eventually(lambda: not is_alive(server))
+    assert start("true", folder=tmp_path / "third").follow().exit_code == 0
+    assert is_alive(sleeper(second))
 
 
 def test_it_keeps_the_time_limit_with_nobody_listening(start):
