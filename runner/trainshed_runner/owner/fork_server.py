@@ -48,7 +48,8 @@ class ForkServer:
 def _start_server() -> tuple[subprocess.Popen[bytes], socket.socket]:
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with theirs, default_signals() as preexec_fn:  # Ray's workers block SIGINT
-        return subprocess.Popen(_COMMAND, cwd="/", stdin=theirs, start_new_session=True, preexec_fn=preexec_fn), ours
+        stdin = theirs.fileno()
+        return subprocess.Popen(_COMMAND, cwd="/", stdin=stdin, start_new_session=True, preexec_fn=preexec_fn), ours
 
 
 def become_an_owner() -> Path:
