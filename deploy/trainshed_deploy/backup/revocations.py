@@ -22,7 +22,6 @@ from trainshed_deploy.backup.local import servers_of
 from trainshed_deploy.backup.servers import Servers
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError
-from trainshed_proto.units import listed
 
 _TABLES = ("audit", "credentials", "subscriptions", "users")
 # For every revision that a backup may have, so they name only what the first release had. Each returns what it ended.
@@ -33,6 +32,13 @@ _ENDINGS = {
     "users": "UPDATE users SET disabled = true WHERE NOT disabled AND name != ALL(:kept) RETURNING name",
     "subscriptions": """UPDATE subscriptions SET paused = true, pause_reason = 'It ended after the restored backup.'
         WHERE NOT paused AND id != ALL(:kept) RETURNING id""",
+}
+_HEADINGS = {
+    "keys": "Revoked",
+    "passwords": "Changed their password since, and now need `trainshed user link NAME`",
+    "administrators": "No longer administrators",
+    "users": "Disabled",
+    "subscriptions": "Paused subscriptions",
 }
 
 
@@ -48,7 +54,7 @@ class Record:
         say(f"What was revoked up to {self.last_change:%Y-%m-%d %H:%M %Z} stays revoked, as {self.source} has it.")
         for kind, statement in _ENDINGS.items():
             if ended := sorted(await gateway.scalars(text(statement), {"kept": self.kept[kind]})):
-                say(f"These {kind} are no longer in force: {listed(ended)}.")
+                say(f"{_HEADINGS[kind]}: {', '.join(ended)}.")
 
 
 def newest_record(folder: BackupFolder, contents: Contents, say: Callable[[str], None]) -> Record | None:
