@@ -45,16 +45,18 @@ def run_step(
     files: Mapping[str, str] | None = None,
     variables: Mapping[str, str] | None = None,
     quiet: bool = False,
+    network: bool = True,
 ) -> str:
     """Runs steps/STEP.py in a fresh folder that holds `files`, and returns the end of what it printed.
 
     Other users' jobs may run in what it leaves, so of the job's variables it gets only `variables`. Those are masked.
     """
-    host, scratch = staging.replica_folders.host, (staging.replica_folders.folder / "build").absolute()
+    host, scratch = staging.replica_folders.host, (staging.replica_folders.folder / f"build-{step}").absolute()
     remove_tree(scratch)
     scratch.mkdir()
     try:
-        for name, text in {"step.py": step_text(step), **(files or {})}.items():
+        script = (_STEPS / f"{step}.py").read_text(encoding="utf-8")
+        for name, text in {"step.py": script, **(files or {})}.items():
             (scratch / name).write_text(text, encoding="utf-8")
             (scratch / name).chmod(0o644)
         home = "/tmp" if host.sandbox else str(scratch)
@@ -66,15 +68,11 @@ def run_step(
         if site.ENABLE_USER_SITE:
             variables["PYTHONUSERBASE"] = site.getuserbase()
         command = [sys.executable, "-u", "-P", "step.py", *map(str, arguments)]
-        with _confined(staging, command, scratch, variables, binds) as invocation:
+        with _confined(staging, command, scratch, variables, binds, network) as invocation:
             written = [scratch, *(bind.source for bind in binds if not bind.read_only)]
             return run_to_end(staging, invocation, quiet=quiet, folders=written, secrets=secrets)
     finally:
         remove_tree(scratch)
-
-
-def step_text(step: str) -> str:
-    return (_STEPS / f"{step}.py").read_text(encoding="utf-8")
 
 
 def _secrets_in(staging: Staging, variables: Mapping[str, str]) -> list[str]:
@@ -133,7 +131,7 @@ def failing_as(summary: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _confined(
-    staging: Staging, command: list[str], scratch: Path, variables: dict[str, str], binds: Sequence[Bind]
+    staging: Staging, command: list[str], scratch: Path, variables: dict[str, str], binds: Sequence[Bind], network: bool
 ) -> Iterator[Invocation]:
     host = staging.replica_folders.host
     if not host.sandbox:
@@ -144,7 +142,7 @@ def _confined(
     binds += map(Bind.in_place, [*python_prefixes(), *host.certificates])
     script = f"cd /tmp; umask 022; {exports(variables)}exec {shlex.join(command)}"
     with (
-        membership_of(build_pod(scratch.parent, staging.replica_folders.launch, host)) as pod,
-        host.sandbox.command(script, binds=binds, files=pod.files) as (argv, descriptors),
+        membership_of(build_pod(scratch.parent, staging.replica_folders.launch, host) if network else None) as pod,
+        host.sandbox.command(script, binds=binds, files=pod.files, network=network) as (argv, descriptors),
     ):
         yield Invocation([*pod.entry, *argv], pass_fds=descriptors, user=host.sandbox.uid)

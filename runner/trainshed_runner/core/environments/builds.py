@@ -15,8 +15,9 @@ from trainshed_proto.launch import BUILD_CREDENTIAL
 from trainshed_proto.requirements_file import lines_of
 from trainshed_proto.spec import VariableName, VariableValue
 from trainshed_runner.core.environments.build_cache import built_once
-from trainshed_runner.core.environments.build_steps import StepFailedError, failing_as, run_step, step_text
-from trainshed_runner.core.environments.package_caches import with_package_cache
+from trainshed_runner.core.environments.build_steps import StepFailedError, failing_as, run_step
+from trainshed_runner.core.environments.bytecode import compile_beside_job
+from trainshed_runner.core.environments.package_caches import users_key, with_package_cache
 from trainshed_runner.core.node_python import Installation, Python
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.core.volumes import read_start
@@ -64,7 +65,11 @@ class Build:
         identity = [*content, *(f"{name}={value}" for name, value in sorted(self.variables.items()))]
         identity += [f"of {self.staging.replica_folders.cache_owner}"] * self.is_private
         folder, facts = built_once(self.staging, self.title, identity, Facts, build)
-        return facts, self.bind(folder, _SEEN_AT)
+        environment = self.bind(folder, _SEEN_AT)
+        if facts.python:
+            store_key = users_key("bytecode", self.staging, self.variables) if self.is_private else None
+            compile_beside_job(self.staging, environment, environment.target / inner, store_key)
+        return facts, environment
 
     def _package_cache_in(self, folder: Path) -> contextlib.AbstractContextManager[None]:
         return with_package_cache(self.staging, self.variables, folder) if self.is_private else contextlib.nullcontext()
@@ -78,7 +83,6 @@ class Build:
         """Run an action of steps/packages.py, which is given the paths of `places`."""
         arguments = [action, uv_program().target, *(place.target for place in places)]
         binds = [*places, *more, uv_program()]
-        files = {**files, "bytecode.py": step_text("bytecode")}
         run_step(self.staging, "packages", arguments, binds, files=files, variables=self.variables)
 
 

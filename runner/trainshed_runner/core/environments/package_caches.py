@@ -1,4 +1,4 @@
-"""A user's cache of downloaded packages and their bytecode.
+"""A user's cache of downloaded packages.
 
 A build can write anything to it. So it serves only one user's builds, and what they make serves only that user's jobs.
 """
@@ -15,16 +15,22 @@ from trainshed_runner.core.staging import Staging
 PACKAGE_CACHE = ".package-cache"  # steps/packages.py looks for it in the environment's folder
 
 
+def users_key(kind: str, staging: Staging, variables: Mapping[str, str]) -> str:
+    """What was fetched with a login serves only builds that give the same."""
+    folders = staging.replica_folders
+    sandbox = folders.host.sandbox
+    identity = repr([folders.cache_owner, sandbox and sandbox.uid, sorted(variables.items())])
+    return f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:40]}"
+
+
 @contextlib.contextmanager
 def with_package_cache(staging: Staging, variables: Mapping[str, str], folder: Path) -> Iterator[None]:
     """Move it into the `folder` that is being built, since files can be linked only within one mount.
 
-    A build that finds it taken begins another. What was fetched with a login serves only builds that give the same.
+    A build that finds it taken begins another.
     """
-    folders = staging.replica_folders
-    sandbox = folders.host.sandbox
-    identity = repr([folders.cache_owner, sandbox and sandbox.uid, sorted(variables.items())])
-    key, lent = f"wheels-{hashlib.sha256(identity.encode()).hexdigest()[:40]}", folder / PACKAGE_CACHE
+    sandbox = staging.replica_folders.host.sandbox
+    key, lent = users_key("wheels", staging, variables), folder / PACKAGE_CACHE
     with contextlib.ExitStack() as lease:
         entry = lease.enter_context(staging.cache.lease(key, lambda _: None, staging.checkpoint, grows=True))
         if not any(_move(each, lent) for each in sorted(entry.iterdir(), reverse=True)):

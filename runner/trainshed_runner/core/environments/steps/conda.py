@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -20,10 +19,6 @@ def main(prefix: Path) -> int:
     except Exception as error:  # rattler's errors share no base class
         print(f"error: {error}")
         return 1
-    python = prefix / "bin/python"
-    # Jobs cannot write bytecode here, and would compile at every start.
-    for library in {marker.resolve().parent for marker in prefix.glob("lib/python*/os.py")}:
-        subprocess.call([python, "-I", "-m", "compileall", "-qq", library], stderr=subprocess.DEVNULL)
     return 0
 
 

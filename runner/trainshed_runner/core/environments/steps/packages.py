@@ -12,7 +12,6 @@ import sys
 import tempfile
 import venv
 from collections.abc import Callable, Iterator, Mapping
-from concurrent import futures
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +21,6 @@ from packaging.utils import canonicalize_name
 _PIP_OPTION = re.compile(r"(?m)^(-i|--index-url|--no-index|--trusted-host|--pre)\b[ =]*(\S*)")
 _ONLY_PIP_READS = re.compile(r"(?m)^(--trusted-host[ =]+\S+|--pre|--prefer-binary)$")
 _ADD_LOCAL_PACKAGES = "import os, site; p = os.environ.get('TRAINSHED_PACKAGES'); p and site.addsitedir(p)\n"
-# Should uv move these folders, the modules are only compiled later.
-_ARRIVING_WHEELS, _UNPACKED_WHEELS, _LOOK_SECONDS = "uv/.tmp*", "uv/archive-v*/*", 0.25
 _LEFT_BY_BUILDS = re.compile(r"\.egg-info\Z|\Abuild\Z|\A__pycache__\Z")
 
 
@@ -42,7 +39,7 @@ def add(prefix: Path) -> None:
     limits = [f"--{name}={name}.txt" for name in ("constraints", "excludes") if Path(f"{name}.txt").exists()]
     install = ["pip", "install", "--python", prefix / "bin/python", *as_pip_would()]
     with cache_in(prefix) as cache:
-        install_and_compile(prefix, cache, *install, "--cache-dir", cache / "uv", "--refresh", *limits)
+        uv(*install, "--cache-dir", cache / "uv", "--refresh", *limits)
     forget_logins(prefix)
 
 
@@ -60,7 +57,7 @@ def project(root: Path, source: Path) -> None:
     with cache_in(root) as cache, as_repository(code):
         chosen = [f"--extra={name}" for name in request["extras"]] + [f"--group={name}" for name in request["groups"]]
         chosen += ["--directory", str(folder), "--cache-dir", str(cache / "uv")]
-        install_and_compile(prefix, cache, "sync", "--no-install-local", "--refresh", *chosen)
+        uv("sync", "--no-install-local", "--refresh", *chosen)
         uv("export", "--frozen", "--quiet", "--no-hashes", "--output-file", Path("all").absolute(), *chosen)
     workspace = next(each for each in (folder, *folder.parents) if (each / "uv.lock").exists()).relative_to(code)
     found = re.findall(r"(?m)^(-e )?(\.\S*)", Path("all").read_text(encoding="utf-8"))
@@ -131,25 +128,6 @@ def cache_in(folder: Path) -> Iterator[Path]:
     else:
         with tempfile.TemporaryDirectory(dir=folder) as temporary:
             yield Path(temporary)
-
-
-def install_and_compile(prefix: Path, cache: Path, *arguments: object) -> None:
-    """Runs uv, and compiles modules as it unpacks them, since a download leaves cores idle."""
-    python, script = prefix / "bin/python", Path(__file__).with_name("bytecode.py")
-
-    def compile_modules(action: str, *folders: Path) -> None:
-        subprocess.run([python, "-I", "-S", script, action, cache / "bytecode", *folders], check=False)
-
-    seen = set(cache.glob(_UNPACKED_WHEELS))
-    with futures.ThreadPoolExecutor() as threads:
-        installing = threads.submit(uv, *arguments)
-        while not futures.wait([installing], timeout=_LOOK_SECONDS).done:
-            unpacked = set(cache.glob(_UNPACKED_WHEELS)) - seen
-            if python.exists() and (folders := [*unpacked, *cache.glob(_ARRIVING_WHEELS)]):
-                compile_modules("store", *folders)
-                seen |= unpacked
-        installing.result()
-    compile_modules("link", next(prefix.glob("lib/*/site-packages")))
 
 
 @contextlib.contextmanager
