@@ -28,7 +28,7 @@ def measure(folder: Path) -> Iterator[Result]:
         client.queues.update("default", {"host_network": "permitted"})
         followed = submit_many(client, TALKING, FOLLOWERS)
         running = [*followed, *submit_many(client, SILENT, RUNNING - FOLLOWERS)]
-        eventually(lambda: not any(client.jobs.list(states=["queued", "starting"])), 600)
+        eventually(lambda: not client.jobs.list(states=["queued", "starting"]).count(), 600)
         waiting = submit_many(client, SILENT, WAITING)
         times, errors = asyncio.run(_use_the_api(stack, followed, running, waiting))
         errors += RUNNING - len(list(client.jobs.list(states=["running"])))

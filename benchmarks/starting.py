@@ -35,7 +35,7 @@ def _start_and_kill(folder: Path, count: int) -> _Round:
 
         def start() -> None:
             submit_many(client, SILENT, count)
-            eventually(lambda: not any(client.jobs.list(states=["queued", "starting"])), 600)
+            eventually(lambda: not client.jobs.list(states=["queued", "starting"]).count(), 600)
 
         client.queues.update("default", {"host_network": "permitted"})
         succeeded(client, client.jobs.submit({"command": "true"}))

@@ -127,11 +127,10 @@ def _network(sandbox: Sandbox) -> Finding:
 
 def _firewall() -> Finding:
     if firewall.find_parent(Cgroup.find_parent()):
-        return Finding(check="firewall", status="ok", detail="Jobs on several nodes can have this machine's network.")
-    detail = (
-        "Jobs with devices on several nodes get a slower private network, unless their queue has "
-        "`host_network=permitted`. The node's own needs root outside a container, nftables and cgroups v2."
-    )
+        return Finding(check="firewall", status="ok", detail="Jobs across nodes cannot reach this machine's ports.")
+    what = "get a slower private network" if firewall.is_in_a_cloud() else "can reach this machine's ports"
+    needs = "A firewall needs root outside a container, nftables and cgroups v2."
+    detail = f"Jobs with devices on several nodes {what}. {needs}"
     return Finding(check="firewall", status="note", detail=detail)
 
 

@@ -280,6 +280,7 @@ class NodeDescription(NodeCapacity):
     sandbox: bool
     private_networks: bool = False
     firewall: bool = False
+    in_cloud: bool = False
     changes_users: bool = False
     addresses: list[str] = []
     cached_inputs: list[str] = Field([], description="See `JobInputs.fingerprints`.")

@@ -57,6 +57,7 @@ class Node(WithActions):
     sandbox: bool
     private_networks: bool = Field(False, description="Whether jobs can have networks of their own.")
     firewall: bool = Field(False, description="Whether a job with its network can be kept from its own services.")
+    in_cloud: bool = Field(False, description="Whether its firmware names a cloud, which has a metadata service.")
     changes_users: bool = Field(False, description="Whether each job acts as its owner's Unix identity.")
     limits: str = Field(description="What enforces CPU and memory limits: `cgroup` or `watchdog`.")
     version: str = Field(description="Of Trainshed, as it last said.")

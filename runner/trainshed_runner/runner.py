@@ -119,6 +119,7 @@ class Runner:
             sandbox=host.sandbox is not None,
             private_networks=host.has_pods,
             firewall=host.firewall is not None,
+            in_cloud=firewall.is_in_a_cloud(),
             changes_users=bool(host.sandbox and host.sandbox.changes_users),
             addresses=own_addresses(),
             cached_inputs=self._node.cached_inputs.still_in(self._node.cache),

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.runner import firewalled
+from trainshed_runner.core.firewall import is_in_a_cloud
 
 
 def test_a_replica_reaches_its_own_job_and_other_machines_but_not_the_node_or_link_local_addresses():
@@ -18,3 +19,18 @@ def test_a_replica_reaches_its_own_job_and_other_machines_but_not_the_node_or_li
     assert found["job"] == {"tcp": opened, "udp": opened, "again": [True, True]}
     assert found["node"] == list(firewalled.TARGETS)
     assert found["left"] == ""
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "expected"),
+    [
+        ("sys_vendor", "Amazon EC2", True),
+        ("product_name", "Alibaba Cloud ECS", True),
+        ("chassis_asset_tag", "7783-7084-3265-9085-8269-3286-77", True),
+        ("sys_vendor", "Supermicro", False),
+        ("sys_vendor", "Huawei", False),
+    ],
+)
+def test_a_clouds_machine_is_told_by_its_firmware(tmp_path, field, text, expected):
+    (tmp_path / field).write_text(f"{text}\n")
+    assert is_in_a_cloud(tmp_path) == expected

@@ -87,7 +87,9 @@ def test_by_default_the_nodes_network_comes_without_the_nodes_services(stack, cl
     tries = [REACHES.format("127.0.0.1", ports[name]) for name in ("gateway", "nats", "postgres")]
     job = apart(f"{'; '.join(tries)}; {FETCH.format(url=f'http://one-0:{port}/id')}", gpu=1)
     job["roles"]["one"]["command"] = f"{SERVE.format(port=port)} >/dev/null 2>&1"
-    assert client.jobs.dry_run(job).network == ("host" if client.nodes.get("a").firewall else "private")
+    if not client.nodes.get("a").firewall:
+        pytest.skip("A firewall needs root, nftables and cgroups v2.")
+    assert client.jobs.dry_run(job).network == "host"
     job = jobs.submit(**job)
     jobs.await_line(job, job.id)
     assert jobs.log(job) == ["open", "closed", "closed", job.id]
@@ -95,20 +97,26 @@ def test_by_default_the_nodes_network_comes_without_the_nodes_services(stack, cl
     jobs.wait(client.jobs.stop(job.id))
 
 
-def test_where_a_node_has_no_firewall_the_job_stays_private_and_is_told_why(stack, client, new_queue):
-    job = apart("true", gpu=1)
+def test_without_a_firewall_the_job_has_the_nodes_network_except_in_a_cloud(stack, client, new_queue):
+    def tried(in_cloud, **keys):
+        def attempt():
+            query(stack, "scheduler", "UPDATE nodes SET firewall = false, in_cloud = $1", in_cloud)
+            found = client.jobs.dry_run(apart("true", gpu=1) | keys)
+            is_undone = any(
+                each.firewall or each.in_cloud != in_cloud for each in client.nodes.list()
+            )  # by a roll call
+            return not is_undone and found  # a roll call undoes it
 
-    def without_firewalls(**keys):
-        query(stack, "scheduler", "UPDATE nodes SET firewall = false")  # until the next roll call
-        return client.jobs.dry_run(job | keys)
+        return eventually(attempt)
 
-    had = client.nodes.get("a").firewall
+    node = client.nodes.get("a")
     try:
-        tried = eventually(lambda: (each := without_firewalls()).network == "private" and each)
-        assert "has no firewall" in tried.notices[-1]
-        assert without_firewalls(queue=new_queue(host_network="permitted")).network == "host"
+        assert tried(in_cloud=False).network == "host"
+        assert tried(in_cloud=True, queue=new_queue(host_network="permitted")).network == "host"
+        private = tried(in_cloud=True)
+        assert (private.network, "has no firewall" in private.notices[-1]) == ("private", True)
     finally:
-        query(stack, "scheduler", "UPDATE nodes SET firewall = $1", had)
+        query(stack, "scheduler", "UPDATE nodes SET firewall = $1, in_cloud = $2", node.firewall, node.in_cloud)
 
 
 def test_replicas_on_two_nodes_meet_on_any_port_even_after_their_runners_died(stack, client, jobs, release, port):

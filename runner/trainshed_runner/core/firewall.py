@@ -17,6 +17,9 @@ from trainshed_shared.pods.walls import METADATA, resolved
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _FIRST_CGROUP_NAMESPACE = 0xEFFFFFFB  # in any other, older kernels would count a cgroup's level from another root
 _METADATA_6 = ("fd00:ec2::254", "fd20:ce::254", "fe80::a9fe:a9fe")  # Amazon, Google and OpenStack
+# As a machine's firmware names them. The number is Azure's.
+_CLOUDS = re.compile(r"(?i)amazon|google|7783-7084-3265|alibaba|tencent|huaweicloud|bytedance|oraclecloud|openstack")
+_FIRMWARE_FIELDS = ("sys_vendor", "product_name", "bios_version", "chassis_asset_tag")
 # What the job sends to this machine is tagged on its way out. On its way in, the table of the replica that listens
 # takes the tag off, and what still has it is refused. The tag is a priority, since other firewalls act on marks.
 # A connection that has just closed hides its port's listener, so the ports that the replica has served are remembered.
@@ -65,6 +68,11 @@ def find_parent(limits: Cgroup | None) -> Path | None:
     except FirewallError:
         return None
     return parent
+
+
+def is_in_a_cloud(firmware: Path = Path("/sys/class/dmi/id")) -> bool:
+    files = filter(Path.exists, map(firmware.joinpath, _FIRMWARE_FIELDS))
+    return any(_CLOUDS.search(file.read_text(errors="replace")) for file in files)
 
 
 def put_up(group: Path, job: str, opened: Iterable[str], nodes: Iterable[str]) -> None:

@@ -135,7 +135,7 @@ async def _all_reduce(trial: Trial, *nodes: Node) -> Verdict:
     replicas = least if kind == "cpu" else max(least, min(map(_free_devices, nodes)))
     memory, devices = (2 * GIB, 0) if kind == "cpu" else (8 * GIB, 1)
     gang = _gang([_room(node, replicas, memory, devices) for node in nodes], replicas)
-    if not all(node.firewall for node in nodes):  # or it would measure the tunnel, and not the nodes' network
+    if any(node.in_cloud and not node.firewall for node in nodes):  # or it would measure the tunnel
         await trial.new_queue(host_network="permitted")
     meeting = "MASTER_ADDR={} MASTER_PORT={} RANK=$TRAINSHED_RANK WORLD_SIZE=$TRAINSHED_REPLICAS"
     command = f"{_CANN * (kind == 'npu')}{meeting.format(*_FIRST_REPLICA)} python all_reduce.py {kind}"

@@ -17,15 +17,17 @@ async def network_of(
     session: AsyncSession, asked: JobNetwork | None, queue: QueueSettings, places: Places
 ) -> tuple[JobNetwork, str]:
     """With a remark for its owner, if it is not the one that they would expect."""
-    query = select(NodeRow.name, NodeRow.private_networks, NodeRow.firewall).order_by(NodeRow.name)
+    query = select(NodeRow.name, NodeRow.private_networks, NodeRow.firewall, NodeRow.in_cloud).order_by(NodeRow.name)
     nodes = (await session.execute(query.where(NodeRow.name.in_({node for node, _ in places})))).all()
     if not all(node.private_networks for node in nodes):
         return "host", ""  # it has no other to give
-    network, unguarded = chosen_network(asked, queue, places), [node.name for node in nodes if not node.firewall]
+    network = chosen_network(asked, queue, places)
+    unguarded = [node.name for node in nodes if node.in_cloud and not node.firewall]
     if network == "host" and unguarded and queue.host_network != "permitted":
         return "private", (
-            f"It gets a private network, which is slower and has no RoCE, since node {unguarded[0]} has no firewall. "
-            "An administrator can run the nodes as root with nftables, or give the queue `host_network=permitted`."
+            f"It gets a private network, which is slower and has no RoCE, since node {unguarded[0]} has no firewall "
+            "to close its cloud's metadata service. An administrator can run the nodes as root with nftables, or give "
+            "the queue `host_network=permitted`."
         )
     return network, ""
 

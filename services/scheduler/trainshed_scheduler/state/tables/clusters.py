@@ -53,6 +53,7 @@ class NodeRow(Base):
     sandbox: Mapped[bool]
     private_networks: Mapped[bool] = mapped_column(default=False)
     firewall: Mapped[bool] = mapped_column(default=False)
+    in_cloud: Mapped[bool] = mapped_column(default=False)
     changes_users: Mapped[bool] = mapped_column(default=False)
     limits: Mapped[str]
     version: Mapped[str] = mapped_column(default="")  # of its runner
