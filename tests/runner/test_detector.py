@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainshed_runner.outputs.detector import QUIET_SECONDS, Detector
+from trainshed_runner.outputs.detector import Detector
+from trainshed_runner.outputs.first_round import QUIET_SECONDS
 from trainshed_runner.outputs.formats import Verdict
 from trainshed_runner.outputs.names import Kind, kind_of
 from trainshed_runner.outputs.states import FileState, Stamp
@@ -235,6 +236,32 @@ def test_a_first_checkpoint_of_one_file_counts_at_once(folder, path):
 def test_a_first_part_after_other_endings(folder, path, ending, counts):
     folder.save(1, path, rest=1)
     assert (path in folder.end(ending)) == counts
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.parametrize(
+    ("paths", "size", "gap"),
+    [
+        ([f"model-0000{number}-of-00003.safetensors" for number in (1, 2, 3)], 10_000, 100),
+        ([f"shard-{number}.pt" for number in range(12)], 10_000, 3),
+        (["model.pt", "optimizer.pt"], 2 * 10**9, 60),
+    ],
+)
+def test_a_first_checkpoint_that_takes_long_counts_only_with_its_last_file(folder, paths, size, gap, is_killed):
+    for path in paths[:-1]:
+        folder.write(path, 1, size, verdict=Verdict.COMPLETE)
+        assert not folder.wait(gap)
+    if is_killed:
+        assert not folder.end(Ending(killed=True, at=folder.now))
+    else:
+        folder.write(paths[-1], 1, size, verdict=Verdict.COMPLETE)
+        assert list(folder.wait(QUIET_SECONDS + 1)) == paths
+
+
+@pytest.mark.parametrize(("path", "seconds"), [("last.pt", QUIET_SECONDS), ("model.pt", 120), ("w-1-of-2.pt", 600)])
+def test_a_large_first_file_that_stays_alone_counts_in_the_end(folder, path, seconds):
+    folder.write(path, 1, 10**10, verdict=Verdict.COMPLETE)
+    assert folder.wait(seconds + 1) == {path: 1}
 
 
 def test_new_weights_after_the_first_checkpoint_survive_a_kill(folder):

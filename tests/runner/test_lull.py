@@ -40,8 +40,8 @@ class Adopted(Folder):
             source, None, [SimpleNamespace(path=path) for path in stored], shared=False, adopted=True
         )
         self.detector = SimpleNamespace(
-            observe=lambda changes, _: folder.observe(changes, None),
-            finish=lambda changes, _, ending: folder.observe(changes, ending),
+            observe=lambda changes, now: folder.observe(changes, now, None),
+            finish=lambda changes, now, ending: folder.observe(changes, now, ending),
             committed=folder.detector.committed,
         )
 
@@ -69,6 +69,17 @@ def test_an_adopted_job_gets_no_mixed_checkpoint_and_its_next_ones_count(style, 
             folder.wait(0.1)
             assert len(folder.newest_steps) == 1
     assert folder.newest_steps == {11}
+
+
+def test_one_stall_holds_a_quick_job_back_for_only_a_few_rounds(style, moment, stored_step, monkeypatch):
+    folder = Adopted(style, moment, stored_step, monkeypatch, rest=1.5)
+    folder.wait(0.1)
+    for seconds in itertools.islice(folder.script, 4 * len(STYLES[style])):  # no look comes for two rounds
+        folder.now += seconds
+    for seconds in itertools.islice(folder.script, 16 * len(STYLES[style]) - moment):
+        assert len(folder.newest_steps) == 1
+        folder.wait(seconds)
+    assert folder.newest_steps == {13}
 
 
 def test_a_job_that_was_killed_unwatched_resumes_from_what_was_complete(style, moment, stored_step, monkeypatch):

@@ -6,16 +6,15 @@ Until then the versions before it stand. Files that are not in step, like a hear
 
 from collections.abc import Container, Iterable, Mapping
 
+from trainshed_runner.outputs import first_round
 from trainshed_runner.outputs.formats import Verdict
-from trainshed_runner.outputs.names import Kind, is_whole_checkpoint, step_folder
+from trainshed_runner.outputs.names import Kind, step_folder
+from trainshed_runner.outputs.overwrites import Overwrites, Released
 from trainshed_runner.outputs.rounds import Commit, Round
-from trainshed_runner.outputs.series import History, Series
+from trainshed_runner.outputs.series import History, Series, Version
 from trainshed_runner.outputs.states import Files, FileState
 from trainshed_runner.outputs.writes import Ending, Write
 
-# Files that are written for the first time have no round to go by, so they wait for a lull.
-QUIET_SECONDS, _LONGEST_FIRST_WAIT_SECONDS = 5, 20
-_FIRST_GAP_SECONDS = 2
 _DELETED_SECONDS = 60  # a script may delete its last checkpoint before it writes the next
 _LONGEST_TICK_SECONDS = 2.5
 _FOLLOWED_AT_ONCE = 1000  # what came before so many other files is not a checkpoint that is under way
@@ -25,7 +24,7 @@ class Detector:
     def __init__(self, restored: Files, now: float, *, shared: bool = False) -> None:
         """With `shared`, other replicas wrote some of the restored files, and this one need not write those."""
         self.committed: dict[str, FileState] = {}
-        self._history = History()
+        self.overwrites, self._history = Overwrites(), History()
         self._pending: dict[str, Write] = {}  # by path, the last write that is not committed
         self._rounds: dict[Series, Round] = {}  # those under way, by each member
         self._first: dict[Series, Write] = {}
@@ -35,7 +34,9 @@ class Detector:
         self._series_at: dict[str, Series] = {}  # and the reverse
         self._commits: list[Commit] = []
         self._changed: Container[str] = ()
+        self._of_two_rounds: Container[str] = ()  # the paths that the job's end may have left so
         self._clock, self._looked_at, self._blind_for = 0.0, now, 0.0
+        self._is_shared = shared
         self._replay(restored, shared)
 
     @property
@@ -51,15 +52,17 @@ class Detector:
     def keeps_files_open(self) -> bool:
         return bool(self._kept_open)
 
-    def observe(self, changes: Mapping[str, FileState | None], now: float) -> list[Commit]:
-        """`changes` are those since the last call, with None for a file that is gone."""
-        self._note(changes, now)
+    def observe(
+        self, changes: Mapping[str, FileState | None], now: float, *, after_a_lull: bool = False
+    ) -> list[Commit]:
+        """`changes` are those since the last call, with None for a file that is gone. `now` is when the look began."""
+        self._note(changes, now, after_a_lull)
         for write in list(self._pending.values()):
             self._settle(write)
         for each in self._open_rounds():
-            if each.is_at_rest and self._quiet_for(each.writes.values()) >= each.patience:
+            if each.is_at_rest and first_round.quiet_for(each.writes.values(), self._clock) >= each.patience:
                 self._close(each)
-        if self._first_writes_are_due():
+        if first_round.is_due(self._first.values(), self._clock, has_peers=self._is_shared):
             self._commit_first([write for write in self._first.values() if write.is_complete])
         for path, (series, since) in list(self._deleted.items()):
             if self._clock - since >= _DELETED_SECONDS and series not in self._rounds:
@@ -68,7 +71,10 @@ class Detector:
 
     def finish(self, changes: Mapping[str, FileState | None], now: float, ending: Ending) -> list[Commit]:
         """The last call, once the processes are gone. Writes that stay incomplete are fragments."""
-        self._note(changes, now)
+        self._note(changes, now, ending.unwatched)
+        is_orderly = ending.succeeded or (ending.handled_since is not None and not ending.killed)
+        self._of_two_rounds = set(self.overwrites.doubted if self.overwrites.are_quick and not is_orderly else ())
+        self._note_held(is_one_round=is_orderly)
         for write in list(self._pending.values()):
             if not write.is_complete and write.survives(ending):
                 self._complete(write)
@@ -80,8 +86,7 @@ class Detector:
         if has_saved:  # rounds that came faster than the looks leave writes in none
             first = set(self._first.values())
             self._commit([write for write in self._pending.values() if write.is_complete and write not in first])
-        if not (ending.unwatched and self._first_writes_may_be_of_two_rounds(ending)):
-            self._commit_first(self._first_writes_before_any_cut(ending))
+        self._commit_first(self._first_writes_that_count(ending))
         if ending.succeeded:
             for path in list(self._deleted):
                 self._delete(path)
@@ -89,6 +94,7 @@ class Detector:
 
     def commit_all(self) -> list[Commit]:
         """The script has said that its files are complete as they are."""
+        self._note_held(is_one_round=True)
         for write in list(self._pending.values()):
             if write.is_complete or write.state.verdict == Verdict.FRAGMENT:
                 continue
@@ -121,10 +127,21 @@ class Detector:
                     self._close(its_round)
         self.committed, self._rounds, self._first, self._commits = dict(restored), {}, {}, []
 
-    def _note(self, changes: Mapping[str, FileState | None], now: float) -> None:
-        self._blind_for, self._looked_at = now - self._looked_at, now
-        self._clock += min(max(0, self._blind_for), _LONGEST_TICK_SECONDS)
+    def _note(self, changes: Mapping[str, FileState | None], now: float, after_a_lull: bool) -> None:
+        blind_for, self._looked_at = now - self._looked_at, now
+        self._clock += min(max(0, blind_for), _LONGEST_TICK_SECONDS)
+        self._note_all(
+            Released(changes, blind_for) if after_a_lull else self.overwrites.filter(changes, now, blind_for)
+        )
+
+    def _note_held(self, *, is_one_round: bool) -> None:
+        if self.overwrites.held:
+            self._note_all(self.overwrites.release({}, is_one_round=is_one_round))
+
+    def _note_all(self, released: Released) -> None:
+        changes, self._blind_for, one_round = released
         self._changed = changes
+        self._begin_anew({path: state for path, state in changes.items() if state and path in one_round})
         written = [(path, state) for path, state in changes.items() if state]
         for place, (path, state) in enumerate(sorted(written, key=lambda item: item[1].stamp.changed_ns)):
             if place < len(written) - _FOLLOWED_AT_ONCE and self._is_new_data(path, state):
@@ -134,6 +151,28 @@ class Detector:
         for path in [path for path, state in changes.items() if not state]:
             self._note_deletion(path)
         self._changed = ()
+
+    def _begin_anew(self, files: Files) -> None:
+        """They are one round. What was seen of them before may belong to any."""
+        at = self._looked_at - self._blind_for
+        by_path = {path: self._history.series_of(path, state.kind, at) for path, state in files.items()}
+        rounds = filter(None, map(self._rounds.get, by_path.values()))
+        if any(
+            write.path not in files and write.state.kind >= Kind.ARRAYS
+            for each in rounds
+            for write in each.writes.values()
+        ):
+            return  # only the rest of a round, whose first files show that none was missed
+        for path, series in by_path.items():
+            if its_round := self._rounds.get(series):
+                self._abandon(its_round)
+            self._first.pop(series, None)
+            series.companions = series.companions or frozenset(by_path.values())
+            self._pending.pop(path, None)
+            if not series.versions:
+                self._history.record(series, Version(path, files[path].stamp.size, at, at))
+            if not series.round_starts:
+                series.round_starts.append(at)
 
     def _is_new_data(self, path: str, state: FileState) -> bool:
         is_known = path in self.committed or path in self._pending
@@ -331,20 +370,6 @@ class Detector:
     def _open_rounds(self) -> list[Round]:
         return list(dict.fromkeys(self._rounds.values()))
 
-    def _quiet_for(self, writes: Iterable[Write]) -> float:
-        return self._clock - max(write.since for write in writes)
-
-    def _first_writes_are_due(self) -> bool:
-        done = [write for write in self._first.values() if write.is_complete]
-        if not done:
-            return False
-        weightiest = max(write.state.kind for write in done)
-        blockers = [write for write in self._first.values() if write.state.kind >= min(weightiest, Kind.ARRAYS)]
-        is_under_way = any(not write.is_complete and write.state.kind >= Kind.BEST for write in blockers)
-        if all(write.is_complete for write in blockers) and self._quiet_for(blockers) >= QUIET_SECONDS:
-            return True
-        return not is_under_way and self._clock - min(write.since for write in done) >= _LONGEST_FIRST_WAIT_SECONDS
-
     def _has_saved_since_sigterm(self, ending: Ending) -> bool:
         """Whether the script went on to write its usual checkpoint, and then exited with 0."""
         pending = [write for write in self._pending.values() if write.state.kind >= Kind.ARRAYS]
@@ -354,37 +379,13 @@ class Detector:
         usual = (series for series in known if series.kind >= Kind.ARRAYS and len(series.versions) > 1)
         return any(series.last.began_at > ending.handled_since for series in usual)
 
-    def _first_writes_may_be_of_two_rounds(self, ending: Ending) -> bool:
-        writes = [write for write in self._first.values() if write.state.kind >= Kind.ARRAYS]
-        if not all(write.is_complete for write in writes):
-            return True
-        is_sure_alone = len(writes) == 1 and writes[0].state.verdict == Verdict.COMPLETE
-        return ending.killed and not is_sure_alone and not all(write.was_outlived(ending) for write in writes)
-
-    def _first_writes_before_any_cut(self, ending: Ending) -> list[Write]:
-        """Without those that led up to a fragment or a lone part, which are likely the rest of its checkpoint."""
-        writes = sorted(self._first.values(), key=lambda write: write.written_at)
-        cut = [write for write in writes if not write.is_complete] + self._parts_that_may_lack_the_rest(ending)
-        cut_at = min((write.began_at for write in cut), default=None)
-        done = [write for write in writes if write.is_complete]
-        while cut_at is not None and done and done[-1].written_at >= cut_at - _FIRST_GAP_SECONDS:
-            cut_at = min(cut_at, done.pop().began_at)
-        return done
-
-    def _parts_that_may_lack_the_rest(self, ending: Ending) -> list[Write]:
-        """No earlier round says which files the very first checkpoint has, so only a lull shows that it is over."""
-        writes = [write for write in self._first.values() if write.state.kind >= Kind.ARRAYS]
-        if ending.succeeded or all(write.was_outlived(ending) or write.is_a_handlers(ending) for write in writes):
+    def _first_writes_that_count(self, ending: Ending) -> list[Write]:
+        writes, lone_parts = self._first.values(), list[Write]()
+        if ending.unwatched and first_round.may_be_two_rounds(writes, ending):
             return []
-        if any(series.kind == Kind.WEIGHTS for series in self._latest):
-            return []
-        # The kill of one replica makes its peers crash.
-        return [
-            write
-            for series, write in self._first.items()
-            if series.kind == Kind.WEIGHTS
-            and (series.is_shard or (ending.killed and not is_whole_checkpoint(write.path)))
-        ]
+        if not any(series.kind == Kind.WEIGHTS for series in self._latest):
+            lone_parts = first_round.parts_that_may_lack_the_rest(writes, ending, has_peers=self._is_shared)
+        return first_round.before_any_cut(writes, lone_parts)
 
     def _commit_first(self, writes: list[Write]) -> None:
         for write in writes:
@@ -393,7 +394,7 @@ class Detector:
         self._commit(writes)
 
     def _commit(self, writes: list[Write], its_round: Round | None = None) -> None:
-        if not writes:
+        if not writes or any(write.path in self._of_two_rounds for write in writes):
             return
         replaced = {write.path: self.committed.get(write.path) for write in writes}
         for write in writes:

@@ -6,7 +6,7 @@ In the middle of one, its folder has files of two rounds, and the detector would
 from collections import Counter
 from collections.abc import Mapping
 
-from trainshed_runner.outputs.detector import QUIET_SECONDS
+from trainshed_runner.outputs.first_round import QUIET_SECONDS
 from trainshed_runner.outputs.names import Kind, shape_of
 from trainshed_runner.outputs.states import FileState
 
@@ -18,7 +18,7 @@ class Lull:
     def __init__(self, now: float) -> None:
         self.changes: dict[str, FileState | None] = {}
         self._began = self._written_at = now
-        self._longest_pause = 0.0
+        self._pauses: dict[int, float] = {}  # by round, its longest
         self._writes: Counter[str] = Counter()
 
     def has_come(self, changes: Mapping[str, FileState | None], now: float) -> bool:
@@ -29,11 +29,20 @@ class Lull:
             return True
         written = {path: state for path, state in changes.items() if state and state.kind >= least}
         if written and not is_first_look:
-            self._longest_pause = max(self._longest_pause, now - self._written_at)
+            self._pauses[self._rounds] = max(self._pauses.get(self._rounds, 0), now - self._written_at)
             self._writes.update({shape_of(path) for path, state in written.items() if not state.is_open})
         if written or any(state and state.kind >= least and state.is_open for state in self.changes.values()):
             self._written_at = now
             return False
-        # A script that never rests for long is between rounds in the longest of its pauses.
-        is_known = max(self._writes.values(), default=0) >= _ROUNDS_TO_LEARN
-        return now - self._written_at >= (min(QUIET_SECONDS, 0.7 * self._longest_pause) if is_known else QUIET_SECONDS)
+        return now - self._written_at >= self._pause_between_rounds()
+
+    @property
+    def _rounds(self) -> int:
+        return max(self._writes.values(), default=0)
+
+    def _pause_between_rounds(self) -> float:
+        """For a script that never rests for long, about the longest of late. An earlier one may have been a stall."""
+        if (rounds := self._rounds) < _ROUNDS_TO_LEARN:
+            return QUIET_SECONDS
+        longest = max(self._pauses.get(each, 0) for each in range(rounds - _ROUNDS_TO_LEARN, rounds + 1))
+        return min(QUIET_SECONDS, 0.7 * longest)

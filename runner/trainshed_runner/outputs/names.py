@@ -38,6 +38,7 @@ _STEP_FOLDER = re.compile(rf"\A.*(?:{_STEP_WORD}|(?<![^/]))\d+(?=/)")
 _NUMBER = re.compile(
     r"(?P<label>\d+(?:[-_:t]\d+){2,}|\d+\.\d+|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,})|\d+", re.IGNORECASE
 )
+_SHARD_COUNT = re.compile(r"\d-of-(\d{1,9})[^/]*\Z")
 _BEFORE_STEP = re.compile(rf"{_STEP_WORD}\Z")
 _BEFORE_INDEX = re.compile(r"(?:(?:shard|rank|worker|replica)[-_=]?|-of-|\.data-|__)\Z")
 
@@ -68,6 +69,12 @@ def is_last(path: str) -> bool:
 def is_whole_checkpoint(path: str) -> bool:
     """As `last.pt` and `epoch-3.pt` are. `model.pt` names a part, which another may follow."""
     return _WHOLE.search(path.lower()) is not None
+
+
+def shard_count(path: str) -> int | None:
+    """7 for `model-00002-of-00007.safetensors`."""
+    found = _SHARD_COUNT.search(path)
+    return int(found[1]) if found else None
 
 
 def is_training_state(path: str) -> bool:

@@ -79,11 +79,11 @@ class Snapshots:
         """Returns whether anything has changed, and whether a round was committed."""
         generations, in_workdir = self._generations, folder.in_workdir
         with folder.looking:
-            changes = folder.source.look()
+            now, changes = time.time(), folder.source.look()
             if not ending:  # first, so that a round's files are safe by the time that it is saved
                 folder.keep(changes, lambda kind: generations.is_checkpoints_kind(kind, in_workdir=in_workdir))
             with self._lock:
-                commits = folder.observe(changes, ending)
+                commits = folder.observe(changes, now, ending)
                 for commit in commits:
                     generations.note(commit, in_workdir=in_workdir)
                 if changes or commits:

@@ -14,13 +14,12 @@ from trainshed_proto import limits
 from trainshed_runner.outputs.formats import Verdict
 from trainshed_runner.outputs.leases import ReadLease
 from trainshed_runner.outputs.names import Kind
-from trainshed_runner.outputs.states import FileState, Stamp, state_of
+from trainshed_runner.outputs.states import CLOCK_TICK_SECONDS, FileState, Stamp, state_of
 from trainshed_runner.outputs.walk import LeftOut, Listed, opened, scan
 from trainshed_runner.outputs.workdir import Workdir
 from trainshed_shared.folders import remove_tree
 from trainshed_shared.system_calls import copy_file_range
 
-_CLOCK_TICK_SECONDS = 0.01  # two writes within one tick can have the same stamp
 _COPY_BYTES = 32 * limits.MIB
 _ROOM_LEFT, _ROOM_LEFT_BYTES = 3, limits.GIB  # a copy leaves the job that many times its size, and this much more
 # Less is copied in a moment. More might not be copied before the kernel stops keeping the writer waiting.
@@ -90,8 +89,8 @@ class Source:
     def reading(self, path: str, state: FileState, *, as_it_is: bool = False) -> Iterator[int]:
         """Raises ChangedError, also afterwards, unless it gave that version. One that grows may have grown."""
         key = version_of(path, state)
-        if key not in self._copies and time.time() - state.stamp.changed_ns / 1e9 < _CLOCK_TICK_SECONDS:
-            time.sleep(_CLOCK_TICK_SECONDS)
+        if key not in self._copies and time.time() - state.stamp.changed_ns / 1e9 < CLOCK_TICK_SECONDS:
+            time.sleep(CLOCK_TICK_SECONDS)
         with contextlib.ExitStack() as stack:
             try:
                 with self._ending_leases:

@@ -10,6 +10,7 @@ from trainshed_runner.outputs.leases import is_open_for_writing
 from trainshed_runner.outputs.names import Kind, kind_of
 from trainshed_runner.outputs.walk import Listed, opened
 
+CLOCK_TICK_SECONDS = 0.01  # two writes within one tick can have the same stamp
 _SET_BACK_NS = 2 * 10**9
 
 

@@ -58,20 +58,21 @@ class WatchedFolder:
             self.saver.stored.note(entry.path, StoredFile(state.stamp, entry.chunks))
         return state
 
-    def observe(self, changes: Mapping[str, FileState | None], ending: Ending | None) -> list[Commit]:
+    def observe(self, changes: Mapping[str, FileState | None], now: float, ending: Ending | None) -> list[Commit]:
         self.has_changed |= bool(changes)
         if lull := self._lull:
-            if not lull.has_come(changes, time.time()) and not ending:
+            if not lull.has_come(changes, now) and not ending:
                 return []
             changes, ending, self._lull = lull.changes, ending and ending._replace(unwatched=True), None
         if ending is None:
-            return self.detector.observe(changes, time.time())
-        return self.detector.finish(changes, time.time(), ending)
+            return self.detector.observe(changes, now, after_a_lull=lull is not None)
+        return self.detector.finish(changes, now, ending)
 
     def commit_all(self) -> list[Commit]:
         """The script has said that its files are complete as they are."""
         held_back, self._lull = self._lull.changes if self._lull else {}, None
-        return [*(self.detector.observe(held_back, time.time()) if held_back else ()), *self.detector.commit_all()]
+        commits = self.detector.observe(held_back, time.time(), after_a_lull=True) if held_back else []
+        return [*commits, *self.detector.commit_all()]
 
     def keep(self, changes: Mapping[str, FileState | None], is_urgent: Callable[[Kind], bool]) -> None:
         """The versions that have just been closed, newest first, before the job can overwrite them."""
@@ -86,7 +87,8 @@ class WatchedFolder:
     def wanted_versions(self, checkpoints: Iterable[Files]) -> set[FileVersion]:
         paths, committed = {path for path, *_ in self.source.kept}, self.detector.committed
         files = [(write.path, write.state) for write in self.detector.pending if write.path in paths]
-        files += [(path, each[path]) for each in (committed, *checkpoints) for path in paths if path in each]
+        standing = (committed, self.detector.overwrites.held, *checkpoints)
+        files += [(path, each[path]) for each in standing for path in paths if path in each]
         return {version_of(path, state) for path, state in files if not self.saver.is_stored(path, state)}
 
     def files_before(self, later: Iterable[Commit]) -> dict[str, FileState]:
