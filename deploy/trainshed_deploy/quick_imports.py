@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ def without_collecting() -> Iterator[None]:
 
 def load_common_code() -> None:
     """For a process whose forks become the services."""
+    os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)  # the shell's is not for them, and is read on import
     with without_collecting():
         for name in ("outbox", "vault", "web.listener", "web.peer", "artifacts.routes"):
             resolve_name(f"trainshed_shared.{name}")

@@ -69,7 +69,6 @@ def _run_in_place(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn
         sys.argv, sys.path[:] = [module, *arguments], _SAFE_PATH
         status = _run(module)
         atexit._run_exitfuncs()
-        sys.stdout.flush()
     finally:
         os._exit(status)
 
@@ -79,7 +78,9 @@ def _reset_process(variables: Mapping[str, str]) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_IGN)
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # which also lets `Popen` return
+    highest = max(int(each.name) for each in Path("/proc/self/fd").iterdir())
+    os.closerange(3, highest + 1)  # which also lets `Popen` return
+    sys.stdout, sys.stderr = (os.fdopen(each, "w", 1, errors="backslashreplace", closefd=False) for each in (1, 2))
     os.environ.clear()
     os.environ.update(variables)
     tempfile.tempdir = None
