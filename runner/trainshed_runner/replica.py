@@ -251,7 +251,7 @@ class Replica:
             self._undo_staging()
             return self._run(launch, start)
         self.suspender.state = Suspended.model_validate(orders)
-        if self.report.saves_asked > self.report.saves_answered:  # the script was told not to wait, and has gone on
+        if self.report.saves_asked > self.report.saves_answered:  # a script that still waits is counted anew
             self._journal.advance(saves_answered=self.report.saves_asked)
         with contextlib.ExitStack() as stack:
             if self._command.is_running:

@@ -99,7 +99,7 @@ class Collector:
         is_to_order = True
         while late := [link for link in self._links if link.report.phase < Phase.DONE and not _obeying(link, order)]:
             if all(link.report.saves_answered >= asked[link.name] for link in self._links):
-                return self.news.set()  # the script was told not to wait, and has gone on
+                return self.news.set()  # its node put the request off during an outage
             if is_to_order:
                 save = [link.tell(partial(RemoteRunner.save, key=link.key, order=order)) for link in late]
                 await asyncio.gather(*save)
