@@ -4,6 +4,16 @@ import { drawable, lonePoints, smoothed } from "./smoothing";
 import { unitFor } from "./units";
 
 const MANY_LINES = 50;
+const DIMENSIONS = ["placeAcross", "placeUp", "x", "value"];
+const UNSMOOTHED = { tooltip: { show: false }, lineStyle: { width: 1, opacity: 0.25 }, symbol: "none" };
+const DOTS = {
+  tooltip: { show: false },
+  lineStyle: { width: 0 },
+  symbol: "circle",
+  symbolSize: 6,
+  showSymbol: true,
+  showAllSymbol: true,
+};
 
 export interface Line {
   name: string;
@@ -26,7 +36,7 @@ type Extent = Record<"min" | "max", number>;
 interface Hovered {
   seriesName: string;
   color: string;
-  value: [placeAcross: number, placeUp: number | null, x: number, value: number | null];
+  value: [placeAcross: number, placeUp: number, x: number, value: number];
 }
 
 export function CurveChart(props: CurveChartProps) {
@@ -37,27 +47,35 @@ export function CurveChart(props: CurveChartProps) {
     lines.flatMap(({ values }) => values),
     isLogarithmic,
   );
-  const placed = (x: number[], values: number[]) =>
-    drawable(x, values, isLogarithmic).map(([at, value]) => [
-      across.place(at),
-      value === null ? null : up.place(value),
-      at,
-      value,
-    ]);
+  // One flat array for a line is far less work for ECharts, and for the garbage collector, than one for each point.
+  const placed = (x: number[], values: number[]) => {
+    const points = new Float64Array(DIMENSIONS.length * x.length);
+    values.forEach((value, index) => {
+      const at = x[index] as number;
+      points.set([across.place(at), up.place(value), at, value], DIMENSIONS.length * index);
+    });
+    return points;
+  };
   const width = lines.length > MANY_LINES ? 1 : 1.8; // a hairline is drawn many times faster
   const series = lines.flatMap(({ name, color, x, values }) => {
-    const line = { type: "line", name, color, showSymbol: x.length < 3, emphasis: { disabled: true } };
-    const raw = {
-      ...line,
+    const line = (x: number[], values: number[], looks: object) => ({
+      type: "line",
+      name,
+      color,
+      showSymbol: x.length < 3,
+      emphasis: { disabled: true },
+      dimensions: DIMENSIONS,
       data: placed(x, values),
-      lineStyle: { width: 1, opacity: 0.25 },
-      tooltip: { show: false },
-      symbol: "none",
-    };
-    const main = { ...line, data: placed(x, smoothed(values, smoothing)), lineStyle: { width } };
-    const dots = { ...raw, data: lonePoints(main.data), lineStyle: { width: 0 }, symbol: "circle", symbolSize: 6 };
-    const shownDots = dots.data.length ? [{ ...dots, showSymbol: true, showAllSymbol: true }] : [];
-    return [...(smoothing ? [raw] : []), main, ...shownDots];
+      ...looks,
+    });
+    const shown = drawable(smoothed(values, smoothing), isLogarithmic);
+    const lone = lonePoints(shown);
+    const atLone = (numbers: number[]) => lone.map((index) => numbers[index] as number);
+    return [
+      ...(smoothing ? [line(x, drawable(values, isLogarithmic), UNSMOOTHED)] : []),
+      line(x, shown, { lineStyle: { width } }),
+      ...(lone.length ? [line(atLone(x), atLone(shown), DOTS)] : []),
+    ];
   });
   const axis = (formatter: (value: number) => string) => ({
     axisLabel: { color: ink.text, formatter, hideOverlap: true },
@@ -104,7 +122,7 @@ function tooltip(points: Hovered[], formatX: (x: number) => string): HTMLElement
     const [row, dot] = [document.createElement("div"), document.createElement("span")];
     dot.textContent = "● ";
     dot.style.color = color;
-    row.append(dot, `${value[3] === null ? "–" : formatNumber(value[3])} · ${seriesName}`);
+    row.append(dot, `${Number.isNaN(value[3]) ? "–" : formatNumber(value[3])} · ${seriesName}`);
     box.append(row);
   }
   return box;

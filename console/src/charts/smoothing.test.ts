@@ -8,13 +8,10 @@ test("smoothing starts at the first value, and passes over NaN", () => {
 });
 
 test("a point with a gap on each side is lone", () => {
-  const points = drawable([0, 1, 2, 3, 4, 5, 6], [1, NaN, 0, NaN, 3, 4, NaN], false);
-  expect(lonePoints(points).map(([x]) => x)).toEqual([0, 2]);
+  expect(lonePoints([1, NaN, 0, NaN, 3, 4, NaN])).toEqual([0, 2]);
 });
 
 test("a log scale has gaps where it cannot draw", () => {
-  const valuesOn = (isLogarithmic: boolean) =>
-    drawable([0, 1, 2], [1, 0, Infinity], isLogarithmic).map(([, value]) => value);
-  expect(valuesOn(false)).toEqual([1, 0, null]);
-  expect(valuesOn(true)).toEqual([1, null, null]);
+  expect(drawable([1, 0, Infinity], false)).toEqual([1, 0, NaN]);
+  expect(drawable([1, 0, Infinity], true)).toEqual([1, NaN, NaN]);
 });

@@ -9,16 +9,13 @@ export function smoothed(values: readonly number[], weight: number): number[] {
   });
 }
 
-/** The points that no line reaches, since there is a gap on each side. */
-export function lonePoints<Point extends (number | null)[]>(points: Point[]): Point[] {
-  const isDrawn = (index: number) => typeof points[index]?.[1] === "number";
-  return points.filter((_, index) => isDrawn(index) && !isDrawn(index - 1) && !isDrawn(index + 1));
+/** The indexes of the points that no line reaches, since there is a gap on each side. */
+export function lonePoints(values: readonly number[]): number[] {
+  const isDrawn = (index: number) => Number.isFinite(values[index]);
+  return [...values.keys()].filter((index) => isDrawn(index) && !isDrawn(index + 1) && !isDrawn(index - 1));
 }
 
-/** What an axis cannot show becomes a gap in the line. */
-export function drawable(x: readonly number[], values: readonly number[], isLogarithmic: boolean) {
-  return values.map((value, index): [number, number | null] => [
-    x[index] as number,
-    Number.isFinite(value) && (value > 0 || !isLogarithmic) ? value : null,
-  ]);
+/** What an axis cannot show becomes NaN, which is a gap in the line. */
+export function drawable(values: readonly number[], isLogarithmic: boolean): number[] {
+  return values.map((value) => (Number.isFinite(value) && (value > 0 || !isLogarithmic) ? value : Number.NaN));
 }

@@ -1,4 +1,4 @@
-import { Alert, Button, Group, Paper, Stack } from "@mantine/core";
+import { Alert, Button, Group, Paper, Stack, Text } from "@mantine/core";
 import { useClipboard } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ChartLine, ChartSpline, Link2, ListChecks } from "lucide-react";
@@ -19,6 +19,8 @@ import { Differences } from "./Differences";
 import { ParallelCoordinates } from "./ParallelCoordinates";
 import { openRunPicker } from "./RunPicker";
 import { RunTable } from "./RunTable";
+
+const MOST_RUNS = 10_000; // as the API has it
 
 export default function ComparePage() {
   const address = useAddress();
@@ -87,7 +89,7 @@ export default function ComparePage() {
 
 /** The API refuses a query that names a missing job, but a link that was shared should outlive one of its jobs. */
 async function runsOf(jobs: string[], signal: AbortSignal) {
-  const ask = (jobs: string[]) => bodyOf(api.POST("/runs/query", { body: { jobs }, signal }));
+  const ask = (jobs: string[]) => bodyOf(api.POST("/runs/query", { body: { jobs, limit: MOST_RUNS }, signal }));
   const unlessMissing = (error: unknown) => (statusOf(error) === 404 ? undefined : Promise.reject(error));
   const page = await ask(jobs).catch(unlessMissing);
   if (page) return { page, found: jobs, missing: [] };
@@ -113,6 +115,9 @@ function Comparison({ page }: { page: Api["RunPage"] }) {
   const lookOf = ({ run, job_name }: Api["Curve"]) => rows.get(run) ?? { name: job_name, color: colorAt(9) };
   return (
     <Stack>
+      {page.total > page.items.length && (
+        <Text c="dimmed">{t("Only the first {{most}} runs are compared.", { most: page.items.length })}</Text>
+      )}
       <RunTable comparison={comparison} />
       <AddressTabs
         tabs={{
