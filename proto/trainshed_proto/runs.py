@@ -17,6 +17,7 @@ Hyperparameter = bool | int | float | str | None
 
 # The JSON of a reply without its `x` and `values`, a newline, and then those of each curve as little-endian doubles.
 PACKED_CURVES = "application/vnd.trainshed.curves"
+SAME_X = "same_x=1"  # a parameter of that type: a curve that is marked `same_x` has the `x` of the one before it
 # What a job logged with wandb and MLflow. It lies beside `.aim`, and is stored, viewed and imported with it.
 OTHERS_REPORT = ".tracked.jsonl"
 

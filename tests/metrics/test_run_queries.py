@@ -5,6 +5,7 @@ import io
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from trainshed import BadInputError, Condition, Curve, Curves, Order, RunTable
@@ -12,6 +13,7 @@ from trainshed._runs.exports import write_csv
 from trainshed.cli import compare
 from trainshed.cli.charts import chart
 from trainshed.cli.run_tables import print_runs
+from trainshed_metrics.runs import curve_replies
 from trainshed_metrics.runs.selection import differing, selected
 from trainshed_proto.inputs import JobInputs
 from trainshed_proto.runs import MetricSummary, Run
@@ -88,6 +90,17 @@ def test_a_curves_csv_file_has_its_exact_numbers_and_its_names_as_text():
     _, *rows = csv.reader(io.StringIO(file.getvalue()))
     assert [row[:4] for row in rows] == [["r", '\'=a,"b"\n', "%{a}", str(step)] for step in range(6)]
     assert [*(float(row[4]) for row in rows[:4]), rows[4][4], rows[5][4]] == [*values[:4], "NaN", "-Infinity"]
+
+
+@pytest.mark.parametrize("omits_same_x", [False, True])
+def test_packed_curves_arrive_as_they_were(omits_same_x):
+    axes, curves = [[0, 1], [0, 1], [0, 1], [0, 2], [0, 2, 3], [0, 1]], curve_replies.Curves()
+    for number, x in enumerate(axes):
+        curves.add({"run": "r"}, np.array(x, float), np.array(x, float) + number)
+    packed = b"".join(curve_replies.as_packed(curves, "step", omits_same_x))
+    assert len(packed.partition(b"\n")[2]) == 8 * (22 if omits_same_x else 26)
+    arrived = [(curve.x, curve.values) for curve in Curves.unpack(packed).items]
+    assert arrived == [(x, [each + number for each in x]) for number, x in enumerate(axes)]
 
 
 def test_curves_that_are_fetched_in_parts_are_written_whole_and_in_order(tmp_path, monkeypatch):

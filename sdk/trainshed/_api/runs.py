@@ -17,7 +17,7 @@ from trainshed_proto.errors import BadInputError
 from trainshed_proto.fields import Page
 from trainshed_proto.jobs import Job
 from trainshed_proto.run_queries import Condition, Order, RunQuery
-from trainshed_proto.runs import PACKED_CURVES, Axis, Difference, Reindexed, RunImport, RunPage
+from trainshed_proto.runs import PACKED_CURVES, SAME_X, Axis, Difference, Reindexed, RunImport, RunPage
 from trainshed_proto.validation import validate
 
 if TYPE_CHECKING:
@@ -142,7 +142,8 @@ class AsyncRuns(Part):
 
     async def _curves(self, path: str, *, points: int | None, **params: object) -> Curves:
         params["points"] = points or 0
-        return Curves.unpack(await self._transport.send("GET", path, params=params, headers={"Accept": PACKED_CURVES}))
+        headers = {"Accept": f"{PACKED_CURVES}; {SAME_X}"}
+        return Curves.unpack(await self._transport.send("GET", path, params=params, headers=headers))
 
 
 class Runs(BlockingPart):

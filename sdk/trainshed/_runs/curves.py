@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import io
 import json
 import sys
 from array import array
@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 
     from trainshed._job_file import PathLike
 
-_DOUBLE = 8
-_AXES_KEPT = 4  # most curves have the same steps as one just before
-
 
 class Curves(CurveSet):
     @classmethod
@@ -33,13 +30,12 @@ class Curves(CurveSet):
 
         Validation is skipped: it would dominate for a million points.
         """
-        heading = json.loads(content[: (start := content.index(b"\n") + 1)])
-        items, shared = [], functools.lru_cache(_AXES_KEPT)(_numbers)
+        reply, items = io.BytesIO(content), list[Curve]()
+        heading = json.loads(reply.readline())
         for item in heading["items"]:
-            middle, end = (start + count * _DOUBLE * item["length"] for count in (1, 2))
-            x, values = shared(content[start:middle]).copy(), _numbers(content[middle:end])
+            x = items[-1].x.copy() if item.pop("same_x", False) else _read_doubles(reply, item["length"])
+            values = _read_doubles(reply, item.pop("length"))
             items.append(Curve.model_construct(**item, x=x, values=values))
-            start = end
         return cls.model_construct(axis=heading["axis"], items=items)
 
     def by_metric(self) -> dict[str, list[Curve]]:
@@ -98,8 +94,8 @@ def _header(axis: Axis) -> list[str]:
     return ["run", "job_name", "metric", axis, "value"]
 
 
-def _numbers(packed: bytes) -> list[float]:
-    numbers = array("d", packed)
+def _read_doubles(reply: io.BytesIO, count: int) -> list[float]:
+    (numbers := array("d")).fromfile(reply, count)
     if sys.byteorder == "big":
         numbers.byteswap()
     return numbers.tolist()

@@ -1,5 +1,6 @@
 """Curves on their way to the client, as JSON or packed."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 from trainshed_metrics.index.series import DOUBLE
 from trainshed_metrics.runs.reduction import Array
 from trainshed_proto.limits import MIB
-from trainshed_proto.runs import PACKED_CURVES, Axis
+from trainshed_proto.runs import PACKED_CURVES, SAME_X, Axis
 
 BLOCK_POINTS = 32_768  # written at once
 
@@ -24,11 +25,15 @@ class Curves:
     def __init__(self) -> None:
         self.headings: list[dict[str, Any]] = []  # each a `Curve` without its points
         self.lengths: list[int] = []
+        self.same_x: list[bool] = []  # as the curve before
+        self._last_x: Array | None = None
         self._file = tempfile.SpooledTemporaryFile(2 * MIB)  # noqa: SIM115
 
     def add(self, heading: dict[str, Any], x: Array, values: Array) -> None:
         self.headings.append(heading)
         self.lengths.append(len(x))
+        self.same_x.append(self._last_x is not None and np.array_equal(x, self._last_x))
+        self._last_x = x if len(x) <= BLOCK_POINTS else None
         for column in (x, values):
             for start in range(0, len(column), BLOCK_POINTS):
                 self._file.write(np.asarray(column[start : start + BLOCK_POINTS], DOUBLE).tobytes())
@@ -38,6 +43,9 @@ class Curves:
         self._file.seek(0)
         return self._file
 
+    def skip(self, count: int) -> None:
+        self._file.seek(count * DOUBLE.itemsize, os.SEEK_CUR)
+
     def next_numbers(self, count: int) -> Iterator[Array]:
         """The file holds each curve's x, and then its values."""
         for start in range(0, count, BLOCK_POINTS):
@@ -45,20 +53,25 @@ class Curves:
 
 
 def reply(curves: Curves, axis: Axis, accept: str) -> Response:
-    is_packed = PACKED_CURVES in accept
-    blocks, media_type = (
-        (as_packed(curves, axis), PACKED_CURVES) if is_packed else (as_json(curves, axis), "application/json")
-    )
+    if PACKED_CURVES in accept:
+        blocks, media_type = as_packed(curves, axis, SAME_X in accept), PACKED_CURVES
+    else:
+        blocks, media_type = as_json(curves, axis), "application/json"
     if sum(curves.lengths) <= BLOCK_POINTS:
         return Response(b"".join(blocks), media_type=media_type)
     return StreamingResponse(_joined(blocks), media_type=media_type)
 
 
-def as_packed(curves: Curves, axis: Axis) -> Iterator[bytes]:
-    items = [heading | {"length": length} for heading, length in zip(curves.headings, curves.lengths, strict=True)]
+def as_packed(curves: Curves, axis: Axis, omits_same_x: bool) -> Iterator[bytes]:
+    items = [
+        heading | {"length": length} | ({"same_x": True} if same_x and omits_same_x else {})
+        for heading, length, same_x in zip(curves.headings, curves.lengths, curves.same_x, strict=True)
+    ]
     yield to_json({"axis": axis, "items": items}) + b"\n"
     with curves.rewound():
-        yield from (block.tobytes() for block in curves.next_numbers(2 * sum(curves.lengths)))
+        for item in items:
+            curves.skip(omitted := item["length"] if "same_x" in item else 0)
+            yield from (block.tobytes() for block in curves.next_numbers(2 * item["length"] - omitted))
 
 
 def as_json(curves: Curves, axis: Axis) -> Iterator[bytes]:
