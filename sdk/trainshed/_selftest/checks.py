@@ -204,9 +204,7 @@ CHECKS = {
     "computation": Check(
         _computation, "Read `trainshed doctor` and `dmesg` on the node. Reset the device or reinstall its driver."
     ),
-    "link": Check(
-        _link, "Open TCP and UDP ports 20000 to 28999 between the nodes.", on_a_node=False, between_nodes=True
-    ),
+    "link": Check(_link, "Open TCP ports 20000 to 28999 between the nodes.", on_a_node=False, between_nodes=True),
     "all-reduce": Check(
         _all_reduce,
         "Use a PyTorch that suits the driver, and open the nodes' ports to each other. For RDMA, install libibverbs "
