@@ -4,42 +4,31 @@ import shlex
 from pathlib import PurePosixPath
 
 from trainshed_launch.launch_spec import RUN_FOLDER, TOOLS
-from trainshed_launch.save_requests import PLATFORM_AWAY, SAVE_REQUESTS, UNAWAITED
+from trainshed_launch.save_requests import PLATFORM_AWAY, SAVE_REQUESTS
 
 _PROGRAM = """\
 #!/bin/sh
-gives_up=
-[ "$1" = --skip-outage ] && gives_up=yes && shift
 seconds=${{1:-600}}
 case $seconds in *[!0-9]*)
-    echo "Usage: trainshed-save [--skip-outage] [SECONDS]. It has every replica's outputs saved." >&2
+    echo "Usage: trainshed-save [SECONDS]. It has every replica's outputs saved, and waits at most that long." >&2
     exit 2
 esac
 [ -d {folder} ] || exit 0
-now=$(date +%s)
-request={folder}/$$-$(date +%s%N) deadline=$((now + seconds)) said=
-if [ "$seconds" = 0 ]; then
-    [ -e {folder}/{away} ] || : > "$request{unawaited}" || exit 1
-    exit 0
-fi
-fail() {{
+unless_away() {{
+    [ -e {folder}/{away} ] || return 0
     rm -f "$request"
-    echo "trainshed-save: $1 The platform keeps trying to save them." >&2
-    exit 1
+    echo "trainshed-save: the platform is out of reach. The outputs are saved when it is back." >&2
+    exit 0
 }}
-trap 'rm -f "$request"; exit 1' HUP INT TERM
+request={folder}/$$-$(date +%s%N) deadline=$(($(date +%s) + seconds))
+unless_away
 : > "$request" || exit 1
-while [ -e "$request" ]; do
-    before=$now now=$(date +%s)
-    # The job was frozen, as it is on a node that is cut off.
-    [ $((now - before)) -gt 10 ] && deadline=$((deadline + now - before))
-    if [ -e {folder}/{away} ]; then
-        [ "$gives_up" ] && fail "the platform is out of reach, so the outputs are not saved yet."
-        [ "$said" ] || echo "trainshed-save: the platform is out of reach. Waiting for it to come back." >&2
-        said=yes
-        [ "$1" ] || deadline=$((now + seconds))
+[ "$seconds" = 0 ] && exit 0
+while unless_away && [ -e "$request" ]; do
+    if [ "$(date +%s)" -gt "$deadline" ]; then
+        echo "trainshed-save: the outputs are not saved after $seconds seconds. The platform keeps trying." >&2
+        exit 1
     fi
-    [ "$now" -gt "$deadline" ] && fail "the outputs are not saved after $seconds seconds."
     sleep 0.1 2>/dev/null || sleep 1
 done
 """
@@ -47,5 +36,4 @@ done
 
 def save_program(root: PurePosixPath) -> dict[PurePosixPath, str]:
     folder = shlex.quote(str(root / RUN_FOLDER / SAVE_REQUESTS))
-    program = _PROGRAM.format(folder=folder, away=PLATFORM_AWAY, unawaited=UNAWAITED)
-    return {root / TOOLS / "bin/trainshed-save": program}
+    return {root / TOOLS / "bin/trainshed-save": _PROGRAM.format(folder=folder, away=PLATFORM_AWAY)}

@@ -137,7 +137,7 @@ def test_jobs_end_by_themselves_and_by_their_limits_with_no_runner(stack, jobs, 
     grow = "python -c \"import time; held = b'x' * 2**29; time.sleep(600)\""
     ends = {"done": "echo 1 > /output/result", "failed": "python -c 'import absent'", "large": grow}
     submitted = {name: jobs.submit(f"{WAIT}\n{end}", resources=SMALL) for name, end in ends.items()}
-    submitted["asks"] = jobs.submit(f"{WAIT}\n! trainshed-save --skip-outage && ! trainshed-save 1", resources=SMALL)
+    submitted["asks"] = jobs.submit(f"{WAIT}\ntrainshed-save", resources=SMALL)
     submitted["shut down"] = jobs.submit(f"trap 'echo bye' TERM; {WAIT.replace('go', 'never')}", resources=SMALL)
     for job in submitted.values():
         jobs.await_line(job, "ready")
@@ -158,21 +158,10 @@ def test_jobs_end_by_themselves_and_by_their_limits_with_no_runner(stack, jobs, 
     assert [file.path for file in client.jobs.outputs(ended["done"].id)] == ["result"]
     assert "`absent` is missing" in ended["failed"].reason
     assert "Line 2 failed" in ended["failed"].reason
-    assert "not saved after 1 seconds" in jobs.log(ended["asks"])[-1]
+    assert "the platform is out of reach" in jobs.log(ended["asks"])[-1]
     ran = format_duration(ended["done"].goodput.running)  # without the wait for a runner
     assert ["Ran", ran] in map(str.split, stack.cli("job", "get", ended["done"].id).stdout.splitlines())
     assert "bye" in jobs.log(ended["shut down"])
-
-
-def test_a_save_that_is_asked_for_in_an_outage_returns_only_once_it_is_stored(stack, jobs, client, release):
-    job = jobs.submit(f"{WAIT}\necho 1 > /output/model.pt; trainshed-save && echo saved; sleep 600", resources=SMALL)
-    jobs.await_line(job, "ready")
-    with no_runner(stack):
-        release(job)
-        eventually(lambda: b"out of reach" in (folder_of(stack, job) / "log").read_bytes())
-    jobs.await_line(job, "saved")
-    assert [each.paths for each in client.jobs.checkpoints(job.id)] == [["model.pt"]]
-    client.jobs.stop(job.id)
 
 
 def test_an_adopted_gang_is_reserved_again_and_can_be_stopped(stack, jobs, client):

@@ -82,7 +82,7 @@ class Outputs:
                 self._autosave.end()
 
     def expect_the_bridge(self, *, within: float) -> None:
-        """If it is any later, scripts are told of an outage."""
+        """If it is any later, scripts are told not to wait for saves."""
         self._away_at = time.monotonic() + within + (_BRIDGE_LATE_SECONDS if within else 0)
 
     def acknowledge(self, sequence: int, kept_saves: Collection[int]) -> None:
@@ -150,8 +150,7 @@ class Outputs:
         report, is_away = self._journal.state.report, time.monotonic() > self._away_at
         self._requests.say_whether_away(is_away)
         if is_away and report.saves_asked > report.saves_answered:
-            self._requests.put_off()
-            self._journal.advance(saves_answered=report.saves_asked)
+            self.answer_saves(report.saves_asked)  # the script has gone on, so a later moment would be no good one
         elif not is_away and (asked := self._requests.count()) > report.saves_asked:
             self._journal.advance(saves_asked=asked)
 

@@ -5,7 +5,7 @@ import os
 import threading
 from pathlib import Path
 
-from trainshed_launch.save_requests import PLATFORM_AWAY, UNAWAITED
+from trainshed_launch.save_requests import PLATFORM_AWAY
 from trainshed_runner.owner.files import mark_away
 
 _MOST_PENDING = 1000
@@ -42,15 +42,6 @@ class SaveRequests:
                 with contextlib.suppress(OSError):
                     os.unlink(name, dir_fd=self.descriptor)
                     del self._pending[name]
-
-    def put_off(self) -> None:
-        """Those whose scripts still wait are counted anew later. For the others, a later moment is no good one."""
-        with self._lock:
-            for name in self._pending:
-                if name.endswith(UNAWAITED):
-                    with contextlib.suppress(OSError):
-                        os.unlink(name, dir_fd=self.descriptor)
-            self._pending = {}
 
     def close(self) -> None:
         with self._lock:

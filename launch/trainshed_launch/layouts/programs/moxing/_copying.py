@@ -26,7 +26,7 @@ class _Saving:
         start = time.monotonic()
         program = shutil.which("trainshed-save") if is_output(url) else None
         if program and not (may_wait and start < cls.next_time):
-            subprocess.call([program, "--skip-outage"])
+            subprocess.call([program])
             cls.next_time = start + 10 * (time.monotonic() - start)
 
 
