@@ -46,21 +46,6 @@ def test_a_fragment_takes_no_complete_files_place(jobs, client, release, name):
     assert jobs.printed(jobs.wait(client.jobs.resume(job.id)))[-1] == "['last.pt'] [501000]"
 
 
-def test_a_large_checkpoint_outlasts_its_overwriting_before_it_is_uploaded(jobs, client):
-    script = """
-        import os, time
-        with open("/output/last.pt", "wb") as file: file.write(os.urandom(70_000_000))
-        while True:  # until the node has its lease
-            time.sleep(0.5)
-            try: os.close(os.open("/output/last.pt", os.O_WRONLY | os.O_NONBLOCK))
-            except BlockingIOError: break
-        with open("/output/last.pt", "wb", buffering=0) as file:
-            file.write(b"x")
-            os.kill(os.getpid(), 9)
-    """
-    assert sizes(client, jobs.run_script(script)) == {"last.pt": 70_000_000, "last.pt.fragment": 1}
-
-
 def test_a_handler_that_fails_leaves_the_checkpoint_before(jobs, client, tmp_path):
     script = """
         import signal, torch

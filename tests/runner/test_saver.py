@@ -2,11 +2,10 @@
 
 import mmap
 import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
 import pytest
 
-from tests.harness import eventually
 from trainshed_proto.errors import UnavailableError
 from trainshed_proto.limits import CHUNK_BYTES, MIB
 from trainshed_runner.outputs.saver import Objects, Saver
@@ -78,80 +77,77 @@ def test_a_copy_outlasts_the_overwriting_of_its_file(folder):
 
 
 @pytest.fixture
-def leased(folder, monkeypatch):
-    """The states and the content of a large file that is kept."""
-    monkeypatch.setattr("trainshed_runner.outputs.source._LEASED_FROM_BYTES", MIB)
-    files = folder.write(a=(data := os.urandom(6 * CHUNK_BYTES + 1)))
+def large(folder, monkeypatch):
+    """The states and the content of a file that counts as large. Its copy waits until `folder.may_copy` is set."""
+    for module in ("source", "copies"):
+        monkeypatch.setattr(f"trainshed_runner.outputs.{module}.LARGE_BYTES", MIB)
+    files, folder.may_copy = folder.write(a=(data := os.urandom(6 * CHUNK_BYTES + 1))), threading.Event()
+    folder.source._in_background.submit(folder.may_copy.wait)
     folder.source.keep("a", files["a"])
-    assert not folder.source.has_copy("a", files["a"])
     yield files, data
+    folder.may_copy.set()
     folder.source.keep_only(())
+    assert not finish_copies(folder)
+
+
+def finish_copies(folder):
+    folder.may_copy.set()
+    folder.source._in_background.submit(bool).result()
+    return list(folder.path.with_suffix(".copies").glob("*"))
 
 
 def overwrite(folder, mode="r+b"):
-    """As a job does, while its node goes on looking."""
-
-    def write():
-        with (folder.path / "a").open(mode) as file:
-            file.write(bytes(6 * CHUNK_BYTES))
-
-    with ThreadPoolExecutor() as threads:
-        writing = threads.submit(write)
-        eventually(lambda: folder.source.keep_only(folder.source.kept) or writing.done(), timeout=20)
-    writing.result()
+    with os.fdopen(os.open(folder.path / "a", os.O_RDWR | os.O_NONBLOCK | os.O_TRUNC * ("w" in mode)), mode) as file:
+        file.write(bytes(6 * CHUNK_BYTES))
 
 
 def stored_of(folder):
     return b"".join(folder.store[chunk.location.key] for chunk in folder.saver.stored.get("a").chunks)
 
 
+def test_a_large_files_upload_does_not_wait_for_its_copy(folder, large):
+    assert folder.saver.store_together(large[0])
+    is_intact = stored_of(folder) == large[1]
+    assert is_intact
+
+
 @pytest.mark.parametrize("change", ["delete", "replace"])
-def test_a_large_file_outlasts_its_name_without_a_copy(folder, leased, change):
-    files, data = leased
+def test_a_large_file_outlasts_its_name_even_before_it_is_copied(folder, large, change):
     folder.write(draft=b"next")
     (folder.path / "a").unlink() if change == "delete" else (folder.path / "draft").replace(folder.path / "a")
-    assert folder.saver.store_together(files)
-    assert (stored_of(folder) == data, folder.path.with_suffix(".copies").exists()) == (True, False)
+    folder.may_copy.set()
+    assert folder.saver.store_together(large[0])
+    is_intact = stored_of(folder) == large[1]
+    assert is_intact
 
 
 @pytest.mark.parametrize("mode", ["wb", "r+b"])
-@pytest.mark.parametrize("is_in_goes", [False, True])
-def test_a_large_file_that_is_overwritten_during_its_upload_is_stored_as_it_was(folder, leased, mode, is_in_goes):
-    files, data = leased
+@pytest.mark.parametrize("how", ["together", "on order", "in goes"])
+def test_a_large_file_that_is_overwritten_during_its_upload_is_stored_as_it_was(folder, large, mode, how):
+    (files, data), first_chunks = large, []
 
     def put(key, chunk, _):
-        if chunk[:99] == data[:99] and not folder.source.has_copy("a", files["a"]):
+        if chunk[:99] == data[:99]:
+            first_chunks.append(key)
+            finish_copies(folder)
             overwrite(folder, mode)
         folder.store[key] = chunk
 
     folder.saver._objects._put = put
-    if is_in_goes:
-        assert not folder.saver.store_each(files, iter([True] * 5 + [False] * 2).__next__)
-    assert folder.saver.store_each(files) if is_in_goes else folder.saver.store_together(files)
-    is_intact, sent = stored_of(folder) == data, [each[:99] for each in folder.store.values()].count(data[:99])
+    if how == "in goes":
+        assert not folder.saver.store_each(files, iter([True] * 2 + [False] * 9).__next__)
+        assert folder.saver.store_each(files)
+    else:
+        assert folder.saver.store_together(files, as_they_are=how == "on order")
+    is_intact = stored_of(folder) == data
     assert is_intact
-    assert is_in_goes or sent == 1
+    assert how == "in goes" or len(first_chunks) == 1
 
 
-def test_a_job_waits_for_a_copy_only_once(folder, leased):
+def test_a_large_file_that_is_overwritten_before_it_is_copied_is_not_stored(folder, large):
     overwrite(folder)
-    folder.source.keep("a", second := folder.write()["a"])
-    assert folder.source.has_copy("a", second)
-
-
-def test_a_large_file_is_copied_after_all_if_its_upload_is_slow(folder, leased, monkeypatch):
-    monkeypatch.setattr("trainshed_runner.outputs.source._LONGEST_LEASE_SECONDS", 0)
-    folder.source.keep_only(folder.source.kept)
-    assert folder.source.has_copy("a", leased[0]["a"])
-
-
-@pytest.mark.parametrize("end", [Source.let_writers_in, lambda source: source.keep_only(())])
-def test_no_writer_waits_for_a_file_that_is_stored_or_no_longer_watched(folder, leased, end):
-    with folder.source.reading("a", leased[0]["a"]):
-        end(folder.source)
-        os.close(os.open(folder.path / "a", os.O_WRONLY | os.O_NONBLOCK))
-    folder.write(a=b"torn")
-    assert not folder.saver.store_together(leased[0])
+    assert not finish_copies(folder)
+    assert not folder.saver.store_together(large[0])
 
 
 def test_a_large_file_is_stored_over_several_goes_without_sending_anything_twice(folder):

@@ -78,8 +78,6 @@ class Autosave:
             pause = pause if folder.source.files else self._pace.pause(pause)
             cost = folder.source.look_seconds
             pause = max(pause, min(_LOOK_COST * cost, _LONGEST_LOOK_SECONDS), _HURRIED_LOOK_COST * cost)
-        with folder.looking:
-            folder.source.let_writers_in()
 
     def _ask_for_save(self, seconds: float) -> None:
         self._due_after = min(seconds, self._due_after or seconds)

@@ -12,7 +12,7 @@ from trainshed_proto.files import Artifact
 from trainshed_proto.limits import CHUNK_BYTES, MIB
 from trainshed_proto.paths import path_order
 from trainshed_runner.outputs.names import Kind
-from trainshed_runner.outputs.source import ChangedError, Source
+from trainshed_runner.outputs.source import ChangedError, Reading, Source, version_of
 from trainshed_runner.outputs.states import Files, FileState, Stamp
 from trainshed_runner.outputs.stored import StoredFile, StoredFiles
 from trainshed_shared.artifacts.manifest import Chunk, Entry, ManifestBuilder
@@ -175,31 +175,34 @@ class Saver:
         """Goes on after the `chunks` that it has already, and adds to them."""
         earlier = self.stored.get(path)
         known = {each.checksum: each for each in (earlier.chunks if earlier else ()) if each.location.key not in avoid}
-        while True:
-            had_copy = self.source.has_copy(path, state)
-            try:
-                with self.source.reading(path, state, as_it_is=as_it_is) as descriptor:
-                    is_done = self._read_rest(descriptor, packer, chunks, known, has_time)
-                break
-            except ChangedError:
-                if had_copy or not self.source.has_copy(path, state):
-                    raise
-                # It was copied and then overwritten. Each chunk is read again, but not sent again.
-                known |= {each.checksum: each for each in chunks}
-                chunks.clear()
+
+        def read_rest() -> bool:
+            with self.source.reading(path, state, as_it_is=as_it_is) as reading:
+                return self._read_rest(reading, packer, chunks, known, has_time)
+
+        try:
+            is_done = read_rest()
+        except ChangedError:
+            if version_of(path, state) not in self.source.kept:
+                raise
+            # Its copy takes over. Each chunk is read again, but not sent again.
+            known |= {each.checksum: each for each in chunks}
+            chunks.clear()
+            is_done = read_rest()
         if not is_done:
             raise _OutOfTimeError
         return StoredFile(state.stamp, chunks, was_open=state.is_open and state.kind > Kind.LOOSE)
 
     def _read_rest(
         self,
-        descriptor: int,
+        reading: Reading,
         packer: Packer,
         chunks: list[Chunk],
         known: Mapping[str, Chunk],
         has_time: Callable[[], bool] | None,
     ) -> bool:
         """Returns False if the time ran out."""
+        descriptor = reading.descriptor
         offsets = range(len(chunks) * CHUNK_BYTES, size := os.fstat(descriptor).st_size, CHUNK_BYTES)
         in_time = takewhile(lambda _: has_time(), offsets) if has_time else offsets
         with in_parallel(partial(self._read_chunk, descriptor, size, known), in_time) as found:
@@ -208,6 +211,7 @@ class Saver:
                     return False
                 if isinstance(chunk, Chunk):
                     chunks.append(chunk)
+                    reading.check()
                     continue
                 if chunk:  # its end, which may have moved since we looked
                     checksum = hashlib.sha256(chunk).hexdigest()

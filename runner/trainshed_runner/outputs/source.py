@@ -7,24 +7,22 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from trainshed_proto import limits
+from trainshed_runner.outputs.copies import LARGE_BYTES, copy_file
 from trainshed_runner.outputs.formats import Verdict
-from trainshed_runner.outputs.leases import ReadLease
 from trainshed_runner.outputs.names import Kind
 from trainshed_runner.outputs.states import CLOCK_TICK_SECONDS, FileState, Stamp, state_of
 from trainshed_runner.outputs.walk import LeftOut, Listed, opened, scan
 from trainshed_runner.outputs.workdir import Workdir
 from trainshed_shared.folders import remove_tree
-from trainshed_shared.system_calls import copy_file_range
 
-_COPY_BYTES = 32 * limits.MIB
 _ROOM_LEFT, _ROOM_LEFT_BYTES = 3, limits.GIB  # a copy leaves the job that many times its size, and this much more
-# Less is copied in a moment. More might not be copied before the kernel stops keeping the writer waiting.
-_LEASED_FROM_BYTES, _MOST_LEASED_BYTES = 64 * limits.MIB, 8 * limits.GIB
-_LONGEST_LEASE_SECONDS = 60
 
 
 FileVersion = tuple[str, int, int, int]
@@ -38,15 +36,29 @@ class ChangedError(Exception):
     """The file no longer holds that version."""
 
 
+class Reading(NamedTuple):
+    descriptor: int
+    check: Callable[[], None]  # raises ChangedError once it is no longer that version
+
+
+class _Copy(NamedTuple):
+    file: Path
+    is_whole: Future[bool]
+    is_discarded: threading.Event
+
+    def discard(self) -> None:
+        self.is_discarded.set()
+        self.is_whole.add_done_callback(lambda _: self.file.unlink(missing_ok=True))
+
+
 class Source:
     def __init__(self, folder: Path, aliases: Sequence[str] = (), workdir: Workdir | None = None) -> None:
         self.folder, self.workdir, self._aliases = folder, workdir, aliases
         self.files: dict[str, FileState] = {}
         self.left_out: list[LeftOut] = []
         self.look_seconds = 0.0  # of CPU time, for the last
-        self._copies: dict[FileVersion, Path] = {}
-        self._leases: dict[FileVersion, tuple[ReadLease, FileState]] = {}
-        self._takes_leases, self._ending_leases = True, threading.Lock()
+        self._copies: dict[FileVersion, _Copy] = {}
+        self._in_background = ThreadPoolExecutor(1)
         remove_tree(copies := folder.with_name(f"{folder.name}.copies"))  # an earlier runner's
         self._copy_names = (copies / str(number) for number in itertools.count())
 
@@ -86,97 +98,76 @@ class Source:
             return None if self.workdir and stat.S_ISLNK(item.status.st_mode) else LeftOut.for_error(item.path, error)
 
     @contextlib.contextmanager
-    def reading(self, path: str, state: FileState, *, as_it_is: bool = False) -> Iterator[int]:
-        """Raises ChangedError, also afterwards, unless it gave that version. One that grows may have grown."""
-        key = version_of(path, state)
-        if key not in self._copies and time.time() - state.stamp.changed_ns / 1e9 < CLOCK_TICK_SECONDS:
+    def reading(self, path: str, state: FileState, *, as_it_is: bool = False) -> Iterator[Reading]:
+        """Raises ChangedError, also afterwards, unless it gave that version. One that grows may have grown.
+
+        A large file is read itself while it lasts, as its copy may be unfinished, and is not in memory.
+        """
+        copy = self._copies.get(version_of(path, state))
+        if not copy and time.time() - state.stamp.changed_ns / 1e9 < CLOCK_TICK_SECONDS:
             time.sleep(CLOCK_TICK_SECONDS)
         with contextlib.ExitStack() as stack:
             try:
-                with self._ending_leases:
-                    if copy := self._copies.get(key):
-                        descriptor, is_safe = stack.enter_context(opened(copy.parent, copy.name)), True
-                    elif key in self._leases:
-                        descriptor, is_safe = os.dup(self._leases[key][0].descriptor), False
-                        stack.callback(os.close, descriptor)
-                    else:
-                        descriptor, is_safe = (
-                            stack.enter_context(opened(self.folder, state.disk_path or path)),
-                            as_it_is,
-                        )
+                if copy and state.stamp.size >= LARGE_BYTES and self._lasts(path, state):
+                    place, as_it_is = (self.folder, state.disk_path or path), False
+                elif copy and copy.is_whole.result():
+                    place, as_it_is = (copy.file.parent, copy.file.name), True
+                else:
+                    place = self.folder, state.disk_path or path
+                descriptor = stack.enter_context(opened(*place))
             except OSError:
                 raise ChangedError from None
-            _check(descriptor, state, is_safe)
-            yield descriptor
-            _check(descriptor, state, is_safe)
+            (check := partial(_check, descriptor, state, as_it_is))()
+            yield Reading(descriptor, check)
+            check()
 
     def keep(self, path: str, state: FileState) -> None:
-        """So that the job may overwrite or delete this version before it is stored.
+        """Copies this version, so that the job may overwrite or delete it before it is stored.
 
-        A large file gets a lease, since most are stored long before that and then need no copy.
+        A large one is copied in the background, while its upload begins.
         """
-        size, key = state.stamp.size, version_of(path, state)
-        if key in self.kept or not self._has_room((1 + _ROOM_LEFT) * size):
+        if (key := version_of(path, state)) in self._copies:
             return
-        leased = sum(each.stamp.size for _, each in self._leases.values())
-        if self._takes_leases and _LEASED_FROM_BYTES <= size <= _MOST_LEASED_BYTES - leased:
-            with contextlib.suppress(ChangedError, OSError), self.reading(path, state) as descriptor:
-                self._leases[key] = ReadLease(descriptor), state
-        if key not in self._leases:
-            self._copy(path, state)
+        with contextlib.suppress(ChangedError, OSError), self.reading(path, state) as original:
+            copy = _Copy(next(self._copy_names), Future(), threading.Event())
+            make = partial(self._make, copy, os.dup(original.descriptor), state)
+            if state.stamp.size >= LARGE_BYTES:
+                self._in_background.submit(make)
+            else:
+                make()
+            self._copies[key] = copy
 
     @property
     def kept(self) -> list[FileVersion]:
-        return [*self._copies, *self._leases]
-
-    def has_copy(self, path: str, state: FileState) -> bool:
-        return version_of(path, state) in self._copies
+        return list(self._copies)
 
     def keep_only(self, wanted: Container[FileVersion]) -> None:
-        """Call it often, since the job may be waiting to overwrite a leased file."""
         for key in [key for key in self._copies if key not in wanted]:
-            self._copies.pop(key).unlink(missing_ok=True)
-        for key in [key for key in self._leases if key not in wanted]:
-            self._end_lease(key)
-        if self._takes_leases:
-            self._replace_leases_with_copies()
+            self._copies.pop(key).discard()
 
-    def let_writers_in(self) -> None:
-        """For good, as nobody will look any more. A leased file that the job has deleted can still be read."""
-        self._takes_leases = False
-        for lease, _ in self._leases.values():
-            lease.let_writers_in()
+    def _lasts(self, path: str, state: FileState) -> bool:
+        with contextlib.suppress(OSError, ChangedError), opened(self.folder, state.disk_path or path) as descriptor:
+            _check(descriptor, state, as_it_is=False)
+            return True
+        return False
 
-    def _replace_leases_with_copies(self) -> None:
-        """Where the upload is slow. And a job that has once had to wait gets copies from then on."""
-        waited_for = [key for key, (lease, _) in self._leases.items() if lease.has_a_writer]
-        self._takes_leases = not waited_for
-        for key in dict.fromkeys([*waited_for, *self._leases]):
-            lease, state = self._leases[key]
-            if waited_for or time.monotonic() - lease.taken_at > _LONGEST_LEASE_SECONDS:
-                try:
-                    if self._has_room(state.stamp.size):
-                        self._copy(key[0], state)
-                finally:
-                    self._end_lease(key)
+    def _make(self, copy: _Copy, descriptor: int, state: FileState) -> None:
+        def check() -> None:
+            _check(descriptor, state, as_it_is=False)
+            if copy.is_discarded.is_set():
+                raise ChangedError
 
-    def _end_lease(self, key: FileVersion) -> None:
-        with self._ending_leases:
-            self._leases.pop(key)[0].close()
-
-    def _has_room(self, size: int) -> bool:
-        return shutil.disk_usage(self.folder).free >= size + _ROOM_LEFT_BYTES
-
-    def _copy(self, path: str, state: FileState) -> None:
-        copy = next(self._copy_names)
+        is_whole = False
         try:
-            copy.parent.mkdir(exist_ok=True)
-            with self.reading(path, state) as source, copy.open("wb") as target:
-                while copy_file_range(source, target.fileno(), _COPY_BYTES):
-                    _check(source, state, as_it_is=False)
-            self._copies[version_of(path, state)] = copy
+            check()
+            if shutil.disk_usage(self.folder).free >= (1 + _ROOM_LEFT) * state.stamp.size + _ROOM_LEFT_BYTES:
+                copy_file(descriptor, copy.file, check)
+                is_whole = True
         except (ChangedError, OSError):
-            copy.unlink(missing_ok=True)
+            copy.file.unlink(missing_ok=True)
+        finally:
+            os.close(descriptor)
+            copy.is_whole.set_result(is_whole)
 
 
 def _check(descriptor: int, state: FileState, as_it_is: bool) -> None:

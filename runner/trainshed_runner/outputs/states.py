@@ -1,12 +1,13 @@
 """The state of each file in a folder that a job writes to."""
 
+import fcntl
 import os
+import signal
 import stat
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from trainshed_runner.outputs.formats import Verdict, judge
-from trainshed_runner.outputs.leases import is_open_for_writing
 from trainshed_runner.outputs.names import Kind, kind_of
 from trainshed_runner.outputs.walk import Listed, opened
 
@@ -58,3 +59,16 @@ def state_of(item: Listed, aliases: Sequence[str]) -> FileState:
         is_open |= Stamp.of(os.fstat(descriptor)) != stamp
     disk_path = None if item.disk_path == item.path else item.disk_path
     return FileState(stamp, kind, verdict, is_open, "file", bool(item.status.st_mode & stat.S_IXUSR), None, disk_path)
+
+
+def is_open_for_writing(descriptor: int) -> bool:
+    """The kernel grants a read lease only if no process has the file open, or mapped, for writing."""
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # a broken lease would else send SIGIO, which kills
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except BlockingIOError:
+        return True
+    except (OSError, AttributeError):  # a system without leases, where only a file's format and size can tell
+        pass
+    return False
