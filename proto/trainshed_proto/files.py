@@ -1,6 +1,7 @@
 """Uploads, datasets and the files in them."""
 
 import hashlib
+import re
 import struct
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -177,4 +178,5 @@ def archive_kind(filename: str) -> ArchiveKind | None:
 def is_other_archive(filename: str) -> bool:
     """Whether it is one that is searched for credential files, but never unpacked."""
     tars = (".tar.zst", ".tar.zstd", ".tzst", ".tar.lz4", ".tar.lzma", ".tar.lz", ".tlz", ".tar.z")
-    return filename.lower().endswith((".7z", ".rar", *tars))
+    is_numbered_part = re.search(r"(?i)\.part\d+\.rar\Z", filename)  # which cannot be read alone
+    return filename.lower().endswith((".7z", ".rar", *tars)) and not is_numbered_part

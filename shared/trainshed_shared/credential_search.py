@@ -43,6 +43,8 @@ class Search:
     def paths_in(self, source: IO[bytes], kind: SearchedKind, depth: int = 1) -> list[str]:
         """Raises one of UNSEARCHABLE if it cannot be searched to its end."""
         wanted = functools.partial(self.is_credential, depth=depth)
+        if kind == "other":
+            kind = other_archives.misnamed_kind(source) or kind
         if kind != "other":
             return archives.search(source, kind, wanted, self._left, self._spend)
         with other_archives.files_of(source) as files:

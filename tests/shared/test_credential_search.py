@@ -1,7 +1,9 @@
 """Finding credential files in archives: all of them, once, and without holding requests up."""
 
+import gzip
 import hashlib
 import io
+import locale
 import random
 import struct
 import sys
@@ -147,6 +149,28 @@ def test_archives_that_are_never_unpacked_are_searched_too(name):
     files |= {f"cut/{name}": files[f"clean/{name}"][:200_000], "outer.zip": zip_of({name: files[f"named/{name}"]})}
     files |= {"clean/a.rar": rar_of(b"a.txt", b"a"), "named/a.rar": rar_of(b".env", b"A=1")}
     assert credential_files(store, store.artifact(files)) == tuple(sorted(p for p in files if "clean" not in p))
+
+
+@pytest.mark.parametrize("pack", [zip_of, tar_of, lambda files: gzip.compress(tar_of(files))])
+def test_an_archive_with_another_formats_name_is_searched_as_what_it_is(pack):
+    store, files = Store(), {"clean.tar.zst": pack({"a.txt": b"a"}), "secret.rar": pack(SECRET)}
+    assert credential_files(store, store.artifact(files)) == ("secret.rar",)
+
+
+def test_what_only_has_an_archives_name_is_not_withheld():
+    store, pointer = Store(), b"version https://git-lfs.github.com/spec/v1\nsize 12\n"
+    files = {"._a.7z": b"\0\5\x16\7".ljust(4096, b"\0"), "lfs.7z": pointer, "a.part2.rar": b"Rar!\x1a\7\0 the rest"}
+    assert credential_files(store, store.artifact(files | {"unknown.7z": b"MZ"})) == ("unknown.7z",)
+
+
+def test_names_are_read_whatever_the_servers_locale_is():
+    clean, secret = packed({"数据/a.txt": b"a"}, "a.7z"), packed({"数据/.env": b"A=1"}, "a.7z")
+    before = locale.setlocale(locale.LC_CTYPE)
+    locale.setlocale(locale.LC_CTYPE, "C")
+    try:
+        assert (found(clean, "other"), found(secret, "other")) == ([], ["数据/.env"])
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
 
 
 def test_without_libarchive_such_an_archive_is_withheld(monkeypatch):
