@@ -11,11 +11,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import traceback
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NoReturn
+
+import psutil
 
 from trainshed_shared.processes import reset_signals, show_as, signal_when_parent_dies
 
@@ -37,12 +39,12 @@ def spawn(
     may_fork: bool = True,
 ) -> subprocess.Popen[bytes]:
     """Starts any program, in a session of its own, so that Ctrl-C reaches us alone."""
-    is_alone = threading.active_count() == 1  # a fork would wait in vain for a lock that another thread holds
+    is_fork = may_fork and argv[: len(_PYTHON)] == _PYTHON and _is_safe_to_fork()
 
     def before_exec() -> None:
         if parent_death_signal:
             signal_when_parent_dies(parent_death_signal)
-        if may_fork and is_alone and argv[: len(_PYTHON)] == _PYTHON:
+        if is_fork:
             _run_in_place(argv, variables)
 
     return subprocess.Popen(
@@ -55,6 +57,11 @@ def spawn(
         start_new_session=True,
         preexec_fn=before_exec,
     )
+
+
+def _is_safe_to_fork() -> bool:
+    """A fork would wait in vain for other threads, also native ones. And Ray keeps the variables that it first saw."""
+    return psutil.Process().num_threads() == 1 and "ray" not in sys.modules
 
 
 def _run_in_place(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
@@ -84,6 +91,7 @@ def _reset_process(variables: Mapping[str, str]) -> None:
     os.environ.clear()
     os.environ.update(variables)
     tempfile.tempdir = None
+    weakref.finalize._registry.clear()  # type: ignore[attr-defined]  # or our exit deletes the parent's temporary folders
 
 
 def _run(module: str) -> int:
