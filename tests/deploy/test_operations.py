@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import SecretStr
+from sqlalchemy import insert
 
 import trainshed
 import trainshed_scheduler
@@ -20,11 +21,15 @@ from tests.database import locked, query
 from tests.fixtures import Jobs
 from tests.harness import TRAINSHED, Stack, eventually
 from tests.logins import PASSWORD
+from trainshed_deploy.backup import local
+from trainshed_deploy.backup.commands import back_up_to
 from trainshed_deploy.backup.folder import BackupFolder
 from trainshed_deploy.backup.revocations import newest_record
 from trainshed_deploy.stack.home import Home
+from trainshed_deploy.stack.schemas import migrations_of
 from trainshed_deploy.stack.servers import store_settings
 from trainshed_gateway.access.credentials import digest
+from trainshed_gateway.tables import UserRow
 from trainshed_scheduler.state.schema import MIGRATIONS
 from trainshed_shared.database import Database
 
@@ -218,6 +223,50 @@ def test_a_restore_keeps_revoked_what_the_old_home_or_a_later_backup_knows(
     assert (record_for(monday).source, hashes & set(record_for(monday).kept["keys"])) == (tuesday, {digest(late.token)})
     idle.cli("backup", tmp_path / "backups/of-the-restored", "--base", monday)  # which never had Tuesday's keys
     assert record_for(tuesday) is None
+
+
+def test_an_old_home_is_only_read_and_is_passed_over_if_damaged(programs, tmp_path, monkeypatch):
+    home, backup, said = Home(tmp_path / "home"), BackupFolder(tmp_path / "backup"), []
+    home.create()
+    home.configure(None)
+
+    async def begin(servers):
+        for schema, url in servers.database_urls.items():
+            await (database := Database(url, schema)).migrate(migrations_of(schema))
+            await database.engine.dispose()
+        async with servers.connected() as connections:
+            await connections["gateway"].execute(insert(UserRow).values(name="admin", admin=True))
+            await connections["gateway"].commit()
+
+    def create_database():
+        with local._data_servers(home) as servers:
+            asyncio.run(begin(servers))
+
+    def record():
+        return newest_record(backup, backup.contents(), said.append)
+
+    def files():
+        return {path: path.stat().st_ctime_ns for path in home.path.rglob("*")}
+
+    create_database()
+    monkeypatch.setenv("TRAINSHED_HOME", str(home.path))
+    back_up_to(backup.path, None, external=False)
+    shutil.rmtree(home.path / "minio")
+    before = files()
+    assert (record().kept["users"], files(), said) == (["admin"], before, [])
+
+    shutil.rmtree(home.path / "postgres")
+    create_database()  # as `up` does, with the same key. That it has none of the keys revokes none.
+    assert (record(), said) == (None, [])
+
+    config = home.load()
+    config.passwords["postgres"] = "of another stack.json"
+    home.save(config)
+    with monkeypatch.context() as patched:
+        patched.setattr(local, "_START_SECONDS", 0.5)
+        assert (record(), "was not ready" in said.pop()) == (None, True)
+    (home.path / "postgres/global/pg_control").write_bytes(b"damaged")
+    assert (record(), "postgres exited" in said.pop()) == (None, True)
 
 
 def external_settings(stack, database, bucket):

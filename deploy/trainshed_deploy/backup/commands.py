@@ -12,7 +12,7 @@ from trainshed._login import stack_home
 from trainshed.cli.output import say
 from trainshed_deploy.backup.dump import back_up
 from trainshed_deploy.backup.folder import BackupFolder, Contents
-from trainshed_deploy.backup.local import new_stack, save_keys, servers_of
+from trainshed_deploy.backup.local import draft_of, new_stack, save_keys, servers_of
 from trainshed_deploy.backup.restore import restorable_contents, restore
 from trainshed_deploy.backup.revocations import newest_record
 from trainshed_deploy.backup.servers import Servers
@@ -36,13 +36,14 @@ def back_up_to(path: Path, base_path: Path | None, *, external: bool) -> Content
 
 def restore_from(path: Path, nodes: Collection[str] | None, *, external: bool, revoke_access: bool) -> Contents:
     with _explained():
-        contents = restorable_contents(folder := BackupFolder(path))
+        contents, home = restorable_contents(folder := BackupFolder(path)), Home(stack_home())
         with (
             contextlib.nullcontext(Servers.from_settings())
             if external
-            else new_stack(Home(stack_home()), folder, revoke_access=revoke_access)
+            else new_stack(home, folder, revoke_access=revoke_access)
         ) as servers:
-            record = None if revoke_access else newest_record(folder, contents, say)
+            scratch = None if external else draft_of(home).path
+            record = None if revoke_access else newest_record(folder, contents, say, scratch)
             how = {"revoke_access": revoke_access, "has_new_token": not external and folder.stack_keys.exists()}
             asyncio.run(restore(servers, folder, contents, nodes, record, say, **how))
     return contents

@@ -2,8 +2,12 @@
 
 import contextlib
 import os
+import shutil
+import signal
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from trainshed._login import STACK_LOGIN_FILE
@@ -19,6 +23,7 @@ from trainshed_deploy.stack.postgres import postgres
 from trainshed_deploy.stack.servers import minio
 from trainshed_deploy.stack.spawn import failure_of, start
 from trainshed_proto.errors import BadInputError, ConflictError, NotFoundError
+from trainshed_proto.units import format_size
 from trainshed_shared.folders import remove_tree, write_private
 from trainshed_shared.network import LOOPBACK
 
@@ -26,6 +31,7 @@ from trainshed_shared.network import LOOPBACK
 _KEYS: dict[str, Any] = {"secrets_key": True, "authority": True, "passwords": {"prometheus", "reader"}}
 _PARTS = ("minio", "postgres", STACK_LOGIN_FILE, "stack.json")
 _DRAFT = ".unfinished-restore"  # it is removed unasked, so no folder of the operator's may have its name
+_START_SECONDS = 180
 
 
 @contextlib.contextmanager
@@ -42,6 +48,26 @@ def servers_of(home: Home) -> Iterator[Servers]:
         yield servers
 
 
+@contextlib.contextmanager
+def database_of(home: Home, scratch: Path) -> Iterator[StackConfig]:
+    """Changes nothing in the home, which may be damaged or another user's. If it is down, a copy of its data runs."""
+    config, data, copy = home.load(), home.path / "postgres", Home(scratch)
+    if control.running_stack(home):
+        yield config
+        return
+    copy.create()
+    if (size := sum(file.stat().st_size for file in data.rglob("*"))) > shutil.disk_usage(scratch).free / 2:
+        raise ConflictError(f"There is no room in {scratch} for a copy of its database ({format_size(size)}).")
+    shutil.copytree(data, scratch / "postgres")
+    config.ports |= choose_ports({"postgres": None}, LOOPBACK)
+    with _running(copy, replace(postgres(copy, config, POSTGRES.obtain(say)), stop_signal=signal.SIGQUIT)):
+        yield config
+
+
+def draft_of(home: Home) -> Home:
+    return Home(home.path / _DRAFT)
+
+
 def save_keys(home: Home, folder: BackupFolder) -> None:
     write_private(folder.stack_keys, home.load().model_dump_json(include=_KEYS, indent=2))
 
@@ -49,7 +75,7 @@ def save_keys(home: Home, folder: BackupFolder) -> None:
 @contextlib.contextmanager
 def new_stack(home: Home, folder: BackupFolder, *, revoke_access: bool) -> Iterator[Servers]:
     """It is made in a folder of its own, and moves into the home once it is whole."""
-    keys, draft = _keys_in(folder), Home(home.path / _DRAFT)
+    keys, draft = _keys_in(folder), draft_of(home)
     if revoke_access:
         keys.passwords = {}
     if any((home.path / name).exists() for name in (*_PARTS, "nats", "nodes")):
@@ -94,11 +120,14 @@ def _data_servers(home: Home) -> Iterator[Servers]:
 
 @contextlib.contextmanager
 def _running(home: Home, child: Child) -> Iterator[None]:
+    deadline = time.monotonic() + _START_SECONDS
     with start(home, child) as process:
         try:
             while not child.is_ready():
                 if process.poll() is not None:
                     raise failure_of(home, child.name, f"exited with status {process.returncode}")
+                if time.monotonic() > deadline:
+                    raise failure_of(home, child.name, f"was not ready after {_START_SECONDS}s")
                 time.sleep(0.1)
             yield
         finally:

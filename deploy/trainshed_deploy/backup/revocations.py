@@ -11,19 +11,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 from sqlalchemy import text
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trainshed_deploy.backup import tables
 from trainshed_deploy.backup.folder import BackupFolder, Contents, SchemaContents
-from trainshed_deploy.backup.local import servers_of
+from trainshed_deploy.backup.local import database_of
 from trainshed_deploy.backup.servers import Servers
 from trainshed_deploy.stack.home import Home
 from trainshed_proto.errors import TrainshedError
 
 _TABLES = ("audit", "credentials", "subscriptions", "users")
+_READING_SECONDS = 300
 # For every revision that a backup may have, so they name only what the first release had. Each returns what it ended.
 _ENDINGS = {
     "keys": """DELETE FROM credentials WHERE token_hash != ALL(:kept) RETURNING "user" || '''s ' || id""",
@@ -57,24 +58,42 @@ class Record:
                 say(f"{_HEADINGS[kind]}: {', '.join(ended)}.")
 
 
-def newest_record(folder: BackupFolder, contents: Contents, say: Callable[[str], None]) -> Record | None:
-    last_entry = max(_audit(folder, contents.schemas["gateway"]), default=None)
-    records = []
+@dataclass(frozen=True)
+class _Origin:
+    """The backup that is being restored, with what any later record of its stack has too."""
+
+    contents: Contents
+    accounts: set[tuple[str, datetime]]
+    last_entry: tuple[int, datetime] | None  # of the audit log
+
+    @classmethod
+    def of(cls, folder: BackupFolder, contents: Contents) -> Self:
+        schema = contents.schemas["gateway"]
+        return cls(contents, _accounts(folder, schema), max(_audit(folder, schema), default=None))
+
+
+def newest_record(
+    folder: BackupFolder, contents: Contents, say: Callable[[str], None], scratch: Path | None = None
+) -> Record | None:
+    """`scratch` is a folder with room for a copy of the database."""
+    origin, records = _Origin.of(folder, contents), []
     for other, schema in _later_backups(folder, contents):
-        try:
-            if record := _read(other, schema, other.path, contents, last_entry):
+        with _passing_over(f"The later backup {other.path}", say):
+            if record := _read(other, schema, other.path, origin):
                 records.append(record)
                 break
-        except TrainshedError as error:
-            say(f"The later backup {other.path} cannot tell what was revoked: {error.detail}")
-    if contents.home and (contents.home / "postgres").is_dir():
-        try:
-            with _tables_of(Home(contents.home), contents) as copied:
-                if copied and (record := _read(*copied, contents.home, contents, last_entry)):
-                    records.append(record)
-        except (TrainshedError, OSError, DBAPIError) as error:
-            say(f"The old home {contents.home} cannot tell what was revoked: {error}")
+    with _passing_over(f"The old home {contents.home}", say):
+        if contents.home and (record := _read_home(Home(contents.home), origin, scratch)):
+            records.append(record)
     return max(records, key=lambda record: record.last_change, default=None)
+
+
+@contextlib.contextmanager
+def _passing_over(source: str, say: Callable[[str], None]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # it may be damaged in any way, which is often why there is a restore
+        say(f"{source} cannot tell what was revoked: {str(error) or type(error).__name__}")
 
 
 def _later_backups(folder: BackupFolder, contents: Contents) -> list[tuple[BackupFolder, SchemaContents]]:
@@ -88,21 +107,24 @@ def _later_backups(folder: BackupFolder, contents: Contents) -> list[tuple[Backu
     return [found[time] for time in sorted(found, reverse=True)]
 
 
-@contextlib.contextmanager
-def _tables_of(home: Home, contents: Contents) -> Iterator[tuple[BackupFolder, SchemaContents] | None]:
-    """As a backup would have them. None if another stack lives there now."""
+def _read_home(home: Home, origin: _Origin, scratch: Path | None) -> Record | None:
+    """By way of a backup of the tables that tell. None if it is gone, or if another stack lives there now."""
 
     async def dump(servers: Servers, folder: BackupFolder) -> SchemaContents:
-        async with servers.connected() as connections:
+        async with asyncio.timeout(_READING_SECONDS), servers.connected() as connections:
             return await tables.dump(connections["gateway"], "gateway", folder, only=_TABLES)
 
-    if Servers.of_stack(home.load()).key_check != contents.key_check:
-        yield None
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        with servers_of(home) as servers, (folder := BackupFolder(Path(scratch))).filling():
-            schema = asyncio.run(dump(servers, folder))
-        yield folder, schema
+    if not (home.path / "postgres").is_dir() or Servers.of_stack(home.load()).key_check != origin.contents.key_check:
+        return None
+    with tempfile.TemporaryDirectory(dir=scratch) as own, (folder := BackupFolder(Path(own, "backup"))).filling():
+        with database_of(home, Path(own)) as config:
+            schema = asyncio.run(dump(Servers.of_stack(config), folder))
+        return _read(folder, schema, home.path, origin)
+
+
+def _accounts(folder: BackupFolder, schema: SchemaContents) -> set[tuple[str, datetime]]:
+    users = tables.rows(folder, "gateway", schema, "users")
+    return {(row["name"], datetime.fromisoformat(row["created_at"])) for row in users}
 
 
 def _audit(folder: BackupFolder, schema: SchemaContents) -> Iterator[tuple[int, datetime]]:
@@ -111,18 +133,14 @@ def _audit(folder: BackupFolder, schema: SchemaContents) -> Iterator[tuple[int, 
     )
 
 
-def _read(
-    folder: BackupFolder,
-    schema: SchemaContents,
-    source: Path,
-    backup: Contents,
-    last_entry: tuple[int, datetime] | None,
-) -> Record | None:
-    """None if its audit log does not go on from the backup's `last_entry`.
+def _read(folder: BackupFolder, schema: SchemaContents, source: Path, origin: _Origin) -> Record | None:
+    """None unless it goes on from the backup.
 
-    It is then of a stack that was restored from an earlier backup, and lacks keys that nobody revoked.
+    Otherwise its database was begun anew, or restored from an earlier backup, and lacks keys that nobody revoked.
     """
-    shared, last_change = None, backup.created_at
+    if not origin.accounts <= _accounts(folder, schema):  # no user is ever deleted
+        return None
+    shared, last_entry, last_change = None, origin.last_entry, origin.contents.created_at
     for entry in _audit(folder, schema):
         last_change = max(last_change, entry[1])
         if last_entry and entry[0] <= last_entry[0]:
