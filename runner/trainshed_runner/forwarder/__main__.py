@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 
 from trainshed_runner.core.owners import owners_in
+from trainshed_runner.forwarder.mirrors import HubServer, MirrorServer
 from trainshed_runner.forwarder.process import Forwarder
+from trainshed_runner.forwarder.proxies import ProxyServer, SocksServer
 from trainshed_runner.forwarder.routes import Kind
-from trainshed_runner.forwarder.servers import HubServer, MirrorServer, ProxyServer, Server, SocksServer
+from trainshed_runner.forwarder.servers import Server
 
 _LOOK_SECONDS = 2
 _SERVERS: dict[Kind, type[Server]] = {
