@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from tests.runner import firewalled
-from trainshed_runner.core.firewall import is_in_a_cloud
+from trainshed_runner.core import firewall
+from trainshed_runner.core.firewall import FirewallError, is_in_a_cloud
 
 
 def test_a_replica_reaches_its_own_job_and_other_machines_but_not_the_node_or_link_local_addresses():
@@ -33,4 +34,18 @@ def test_a_replica_reaches_its_own_job_and_other_machines_but_not_the_node_or_li
 )
 def test_a_clouds_machine_is_told_by_its_firmware(tmp_path, field, text, expected):
     (tmp_path / field).write_text(f"{text}\n")
+    (tmp_path / "bios_version").mkdir()  # a field that cannot be read
     assert is_in_a_cloud(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "why"), [("echo busy >&2; exit 1", "refused: busy"), ("exec /bin/sleep 60", "answer")]
+)
+def test_an_nft_that_fails_or_hangs_is_named_and_holds_up_no_clearing_away(script, why, tmp_path, monkeypatch):
+    (tmp_path / "nft").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "nft").chmod(0o755)
+    for name, value in {"_PATH": str(tmp_path), "ROOT": tmp_path, "_SECONDS": 0.2 if "sleep" in script else 60}.items():
+        monkeypatch.setattr(firewall, name, value)
+    with pytest.raises(FirewallError, match=why):
+        firewall.put_up(tmp_path / "group", "job", [], [])
+    firewall.take_down(tmp_path / "group")

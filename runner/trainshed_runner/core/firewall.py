@@ -15,6 +15,7 @@ from trainshed_runner.owner.cgroups import ROOT, Cgroup
 from trainshed_shared.pods.walls import METADATA, resolved
 
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+_SECONDS = 60
 _FIRST_CGROUP_NAMESPACE = 0xEFFFFFFB  # in any other, older kernels would count a cgroup's level from another root
 _METADATA_6 = ("fd00:ec2::254", "fd20:ce::254", "fe80::a9fe:a9fe")  # Amazon, Google and OpenStack
 # As a machine's firmware names them. The number is Azure's.
@@ -71,8 +72,11 @@ def find_parent(limits: Cgroup | None) -> Path | None:
 
 
 def is_in_a_cloud(firmware: Path = Path("/sys/class/dmi/id")) -> bool:
-    files = filter(Path.exists, map(firmware.joinpath, _FIRMWARE_FIELDS))
-    return any(_CLOUDS.search(file.read_text(errors="replace")) for file in files)
+    for field in _FIRMWARE_FIELDS:
+        with contextlib.suppress(OSError):
+            if _CLOUDS.search((firmware / field).read_text(errors="replace")):
+                return True
+    return False
 
 
 def put_up(group: Path, job: str, opened: Iterable[str], nodes: Iterable[str]) -> None:
@@ -111,7 +115,11 @@ def _table(group: Path) -> str:
 def _nft(rules: str, *options: str) -> None:
     try:
         command = ["nft", *options, "--file", "-"]
-        result = subprocess.run(command, input=rules, env={"PATH": _PATH}, text=True, capture_output=True, check=False)
+        result = subprocess.run(
+            command, input=rules, env={"PATH": _PATH}, text=True, capture_output=True, check=False, timeout=_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise FirewallError(f"nft did not answer within {_SECONDS}s.") from None
     except OSError as error:
         raise FirewallError(f"nft cannot be run: {error.strerror}.") from None
     if result.returncode:
