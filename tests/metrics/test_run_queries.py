@@ -123,6 +123,28 @@ def test_curves_that_are_fetched_in_parts_are_written_whole_and_in_order(tmp_pat
     assert rows == [[each.run, each.job_id, "loss", str(x), str(-x)] for each in stored for x in each.x]
 
 
+def test_a_csv_file_is_replaced_whole_or_not_at_all(tmp_path):
+    def rows():
+        yield ["partial"]
+        raise KeyboardInterrupt
+
+    (earlier := tmp_path / "earlier.csv").write_text("earlier")
+    earlier.chmod(0o600)
+    (link := tmp_path / "link.csv").symlink_to(earlier)
+    for file in (tmp_path / "new.csv", link):
+        with pytest.raises(KeyboardInterrupt):
+            write_csv(file, ["a"], rows())
+    assert (sorted(tmp_path.iterdir()), earlier.read_text()) == ([earlier, link], "earlier")
+    write_csv(link, ["a"], [[1]])
+    assert (earlier.read_text(), earlier.stat().st_mode & 0o777, link.is_symlink()) == ("a\n1\n", 0o600, True)
+
+
+def test_a_csv_file_may_be_an_open_descriptor(tmp_path):
+    with (tmp_path / "redirected").open("w+") as file:
+        write_csv(f"/dev/fd/{file.fileno()}", ["a"], [[1]])
+        assert file.read() == "a\n1\n"
+
+
 def test_text_in_a_csv_file_stays_text():
     cells = ["=cmd|' /C calc'!A0", "+a", "-2+3", " @x", "\t1", "-1e-3", 'a,"b"\nc', -2.5, -math.inf, math.nan, None]
     write_csv(file := io.StringIO(), ["=header"], [cells])

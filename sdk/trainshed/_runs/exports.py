@@ -9,6 +9,7 @@ import io
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +21,7 @@ from trainshed_proto.runs import spelt
 if TYPE_CHECKING:
     from trainshed._job_file import PathLike
 
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d++\.?\d*+|\.\d+)([eE][+-]?\d+)?")
 
@@ -36,9 +38,29 @@ def csv_line(cells: Iterable[object]) -> str:
 def write_text(destination: PathLike | TextIO, parts: Iterable[str]) -> None:
     with writing(destination), contextlib.ExitStack() as stack:
         if isinstance(destination, str | os.PathLike):
-            destination = stack.enter_context(Path(destination).open("w", encoding="utf-8", newline=""))
+            draft = stack.enter_context(_replacing(Path(destination)))
+            destination = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
         for part in parts:
             destination.write(part)
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Where to write, so that a failure leaves `path` as it was."""
+    file = Path(os.path.realpath(path))
+    is_stream = path.absolute().parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file())
+    if is_stream or (file.exists() and not all(os.access(each, os.W_OK) for each in (file, file.parent))):
+        yield path  # it cannot be replaced, or must not be
+        return
+    draft = file.with_name(f".trainshed-{os.urandom(8).hex()}.partial")
+    try:
+        draft.touch()
+        if file.exists():
+            shutil.copymode(file, draft)
+        yield draft
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
