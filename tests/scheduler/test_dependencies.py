@@ -52,6 +52,7 @@ def test_a_failure_ends_the_chain_until_it_is_mended(jobs, client, release):
         ended = jobs.wait(job)
         assert (ended.state, ended.reason_code, ended.attempts) == ("failed", "dependency_failed", [])
         assert f"{cause.id}, which failed" in ended.reason
+        assert "resumable" not in ended.reason
     with pytest.raises(trainshed.ConflictError, match="Resume that job and then this one"):
         client.jobs.resume(second.id)
     with pytest.raises(trainshed.BadInputError, match=f"after: Job {first.id} failed"):
@@ -64,6 +65,15 @@ def test_a_failure_ends_the_chain_until_it_is_mended(jobs, client, release):
     assert jobs.printed(jobs.wait(second)) == ["1"]
     assert (jobs.wait(third).state, jobs.wait(astray).state) == ("succeeded", "failed")
     assert "datasets.train: There is no file or folder 'v'" in jobs.wait(misspelt).reason
+
+
+def test_a_dependent_is_told_what_resuming_an_unmarked_job_takes(jobs, release):
+    first = jobs.submit(f"{HOLD}; false")
+    second = jobs.submit("true", after=first.id)
+    release(first)
+    assert jobs.wait(second).reason.endswith("so resuming it takes `--set resumable=true`.")
+    with pytest.raises(trainshed.BadInputError, match="--set resumable=true"):
+        jobs.submit("true", after=first.id)
 
 
 def test_outputs_reach_only_those_who_see_their_job(jobs, client, stack, new_user, release, name):

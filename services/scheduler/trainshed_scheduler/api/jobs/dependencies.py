@@ -91,7 +91,8 @@ async def dependencies_of(
         if not job.finished_at or (job.has_unstored_outputs and field != "pretrained"):
             awaited[job_id] = None
         elif job.state != JobState.SUCCEEDED and field != "pretrained":
-            raise BadInputError.at(field, f"Job {job.id} {_ending(job.state)}. Resume it first, or name another.")
+            mend = f"Resume it first, or name another. {_resuming_needs(job)}".strip()
+            raise BadInputError.at(field, f"Job {job.id} {_ending(job.state)}. {mend}")
     ended = [job for job in found.values() if job.id not in awaited]
     outputs_read(spec, ended)
     return Dependencies(ended, list(awaited))
@@ -151,8 +152,8 @@ async def check_on(session: AsyncSession, job: JobRow) -> Dependencies:
         elif other.state == JobState.SUCCEEDED:
             ended.append(other)
         else:
-            mend = "Resume that job and then this one, or clone this one to name another."
-            raise _NeverStartsError(f"It needs job {job_id}, which {_ending(other.state)}. {mend}")
+            mend = f"Resume that job and then this one, or clone this one to name another. {_resuming_needs(other)}"
+            raise _NeverStartsError(f"It needs job {job_id}, which {_ending(other.state)}. {mend}".strip())
     return Dependencies(ended, awaited, best)
 
 
@@ -167,6 +168,12 @@ async def _awaited_sweep(session: AsyncSession, owner: Caller, sweep_id: str, *,
     if sweep.state.finished and needs_best and not sweep.best:
         raise _NeverStartsError(f"It needs the best trial of sweep {sweep_id}, but none has ended with a value.")
     return sweep
+
+
+def _resuming_needs(job: JobRow) -> str:
+    if job.spec["resumable"] or job.awaits:  # a held job has never run
+        return ""
+    return f"Job {job.id} is not marked `resumable`, so resuming it takes `--set resumable=true`."
 
 
 def _ending(state: str) -> str:
