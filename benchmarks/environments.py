@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from benchmarks.results import Result, seconds
 from benchmarks.stacks import running_stack, time_to_start
-from tests.harness import Stack
+from tests.harness import Stack, eventually
 from tests.package_index import PackageIndex
 from trainshed_shared.folders import remove_tree
 
@@ -29,7 +29,9 @@ def measure(folder: Path) -> Iterator[Result]:
                 figures = []
                 for packages in ([TORCH], [TORCH, ADDED]):
                     job = {"environment": requirements(options, *packages), "resources": {"cpu": os.cpu_count()}}
-                    figures += [time_to_start(client, job, "python -c 'import torch'"), _pip(folder, options, packages)]
+                    figures.append(time_to_start(client, job, "python -c 'import torch'"))
+                    eventually(lambda: not list(stack.home.glob("nodes/*/bytecode")))  # or pip would share the cores
+                    figures.append(_pip(folder, options, packages))
                 rounds.append(figures)
     first, pips_first, added, pips_added = map(statistics.median, zip(*rounds, strict=True))
     work, peer = "An environment with PyTorch, to the job's start", "pip, into a new venv"

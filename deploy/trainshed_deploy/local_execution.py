@@ -19,6 +19,7 @@ from trainshed_deploy.programs.catalogue import cache_folder
 from trainshed_launch.frameworks.catalogue import FRAMEWORKS
 from trainshed_proto.launch import Endpoint, Outcome, Report
 from trainshed_runner.core.cache import Cache
+from trainshed_runner.core.environments.bytecode import Compiler
 from trainshed_runner.core.environments.local_packages import add_built_files
 from trainshed_runner.core.environments.staging import stage_environment
 from trainshed_runner.core.execution import execute
@@ -48,9 +49,11 @@ def execute_locally(gang_folders: Sequence[ReplicaFolders]) -> Outcome:
     spec = gang_folders[0].launch.spec
     cache = Cache(cache_folder() / "environments", shutil.disk_usage(cache_folder()).total // 5)
     with contextlib.ExitStack() as held:
+        compiler = held.enter_context(contextlib.closing(Compiler(gang_folders[0].folder, gang_folders[0].host, cache)))
         try:
             for replica_folders in gang_folders:
                 staging = Staging(replica_folders, cache, held, say, partial(_show, stop), give_up_if_stopped)
+                staging = replace(staging, compiler=compiler)
                 stage_environment(staging, replica_folders.volume("code") if spec.code else None)
                 add_built_files(replica_folders)
         except _StoppedError:

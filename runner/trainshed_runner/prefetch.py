@@ -15,11 +15,10 @@ import psutil
 
 from trainshed_proto.errors import TrainshedError, UnavailableError
 from trainshed_proto.launch import Launch
-from trainshed_runner.core.replica_folders import ReplicaFolders
+from trainshed_runner.core.side_work import side_folders
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.inputs import prefetch_steps
 from trainshed_runner.replica import NodeServices
-from trainshed_shared.folders import remove_tree
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,6 @@ class Prefetcher:
         self._changed.set()
 
     def _work(self) -> None:
-        remove_tree(self._folder)
         while self._changed.wait():
             self._changed.clear()
             self._tried.intersection_update(self._expected)
@@ -68,8 +66,6 @@ class Prefetcher:
             )
         except Exception:
             log.exception("Could not fetch the inputs of %s beforehand.", launch.replica.job_id)
-        finally:
-            remove_tree(self._folder)
 
     def _fetch(self, launch: Launch) -> None:
         node, job_id = self._node, launch.replica.job_id
@@ -80,13 +76,10 @@ class Prefetcher:
             launch.inputs = launch.inputs.model_copy(update={"datasets": {}, "pretrained": []})
         if launch.checkpoint and sum(each.size for each in (launch.checkpoint, *launch.inputs.artifacts)) > room:
             launch.checkpoint = None
-        self._folder.mkdir()
         with contextlib.ExitStack() as held:  # no longer, so that a job that needs the room can have it
-            folders = ReplicaFolders(self._folder, launch, node.host)
-            # Two nodes of one machine may expect the same job.
-            folders.setup.cgroup = node.host.cgroup and node.host.cgroup.child(f"{job_id}.prefetch.{node.name}")
+            folders = held.enter_context(side_folders(self._folder, launch, node.host))
             staging = Staging(folders, node.cache, held, _ignore, _ignore, self._checkpoint_for(job_id))
-            staging = replace(staging, gives_way=lambda: not self._has_arrived(job_id))
+            staging = replace(staging, gives_way=lambda: not self._has_arrived(job_id), compiler=node.compiler)
             for step in prefetch_steps(staging, node.store, room):
                 if self._has_arrived(job_id):  # it does the rest itself, with its own CPUs and its log
                     return

@@ -22,6 +22,7 @@ from trainshed_proto.units import format_duration
 from trainshed_runner.command import Command
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.cached_inputs import CachedInputs
+from trainshed_runner.core.environments.bytecode import Compiler
 from trainshed_runner.core.execution import Companion
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.owners import REPLICAS_FOLDER, kill_owners
@@ -68,6 +69,7 @@ class NodeServices:
     on_change: Callable[["Replica"], None]  # its report changed, or its log grew
     programs: WorkspacePrograms = field(default_factory=WorkspacePrograms)
     cached_inputs: CachedInputs = field(default_factory=CachedInputs)
+    compiler: Compiler | None = None
 
 
 class _CancelledError(Exception):
@@ -319,11 +321,12 @@ class Replica:
     ) -> Staging:
         """What it returns holds the inputs in the node's cache. A failure releases them."""
         with contextlib.ExitStack() as held:
+            node, notice = self._node, self._journal.notice
             staging = Staging(
-                replica_folders, self._node.cache, held, self._journal.notice, self._write_log, checkpoint
+                replica_folders, node.cache, held, notice, self._write_log, checkpoint, compiler=node.compiler
             )
-            step(staging, self._node.store)
-            self._node.cached_inputs.note(replica_folders.launch.inputs.fingerprints(), staging.keys)
+            step(staging, node.store)
+            node.cached_inputs.note(replica_folders.launch.inputs.fingerprints(), staging.keys)
             return replace(staging, held=held.pop_all())
 
     def _save(self, outcome: Outcome) -> None:

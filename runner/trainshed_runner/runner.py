@@ -24,10 +24,12 @@ from trainshed_runner.chores import (
 from trainshed_runner.config import PlatformAccess, load_node_config
 from trainshed_runner.core import firewall
 from trainshed_runner.core.cache import Cache
+from trainshed_runner.core.environments.bytecode import Compiler
 from trainshed_runner.core.host import Host
 from trainshed_runner.core.owners import REPLICAS_FOLDER
 from trainshed_runner.core.pods import close_machines
 from trainshed_runner.core.python_snapshots import PythonSnapshots
+from trainshed_runner.core.side_work import clear_side_work
 from trainshed_runner.forwarder.process import Forwarder
 from trainshed_runner.live_logs import LiveLogs
 from trainshed_runner.owner.cgroups import Cgroup
@@ -61,6 +63,7 @@ class Runner:
         config.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Wait for a predecessor to be gone: a replica has one runner at a time.
         fcntl.flock(os.open(config.folder, os.O_RDONLY), fcntl.LOCK_EX)
+        clear_side_work(config.folder)
         self._loop = asyncio.get_event_loop()
         self._replicas: dict[str, Replica] = {}
         self._lease = Lease(
@@ -85,13 +88,15 @@ class Runner:
         )
         # Without a sandbox, a job could read the logins anyway.
         self._forwarder = Forwarder.take_over(config.folder, config.network_variables) if config.sandbox else None
+        host = self._forwarder.shield(host) if self._forwarder else host
         self._node = NodeServices(
             name=config.capacity.name,
             address=config.address,
             folder=config.folder,
-            host=self._forwarder.shield(host) if self._forwarder else host,
+            host=host,
             store=store,
             cache=cache,
+            compiler=Compiler(config.folder, host, cache),
             programs=(programs := WorkspacePrograms(config.shared_cache, config.network_variables)),
             lease_until=lambda: self._lease.until,
             on_change=self._note_from_thread,

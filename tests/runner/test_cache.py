@@ -65,22 +65,6 @@ def test_a_power_cut_costs_the_entries_that_had_not_reached_the_disk(cache, tmp_
         assert (folder / "data").stat().st_size == SIZE
 
 
-def test_an_entry_is_given_up_if_the_power_fails_while_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr("trainshed_runner.core.cache._FLUSH_AFTER_SECONDS", 0)
-    cache = Cache(tmp_path, 10 * SIZE, is_one_machines=True)
-
-    def outlasts_a_power_cut():
-        with monkeypatch.context() as later:
-            later.setattr("trainshed_runner.core.cache.boot_id", lambda: "the next boot")
-            return cache.has("a")
-
-    use(cache, "a")
-    eventually(outlasts_a_power_cut)
-    with cache.changing("a", fill, lambda: None):
-        assert (cache.has("a"), outlasts_a_power_cut()) == (True, False)
-    eventually(outlasts_a_power_cut)
-
-
 def test_a_cache_that_machines_may_share_serves_them_all_at_once(tmp_path, monkeypatch):
     use(Cache(tmp_path, 10 * SIZE), "a")
     monkeypatch.setattr("trainshed_runner.core.cache.boot_id", lambda: "another machine's")

@@ -2,9 +2,6 @@
 
 import io
 import json
-import marshal
-import subprocess
-import sys
 import tarfile
 
 import pytest
@@ -13,7 +10,6 @@ from tests.package_index import index_open_to_jobs, write_wheel
 from tests.runner.test_storages import SecondBucket, timeline
 from trainshed._api import uploads
 from trainshed._transfer import known_files, packer
-from trainshed_runner.core.environments.steps import bytecode as bytecode_step
 
 pytestmark = pytest.mark.needs("one_node")
 
@@ -89,40 +85,6 @@ def test_an_added_package_leaves_the_others_as_they_were_built_unless_they_have_
     assert first == second
     index.add_wheel("apple", "2.0")
     assert " + apple==2.0" in jobs.printed(jobs.run("true", environment=requirements(index, "apple", "# again")))
-
-
-def test_later_jobs_find_bytecode_and_none_can_write_it(stack, jobs, index, name):
-    def bytecode():
-        script = "import apple, os; print(os.path.exists(apple.__cached__), os.access(apple.__cached__, os.W_OK))"
-        job = jobs.run(f'python -c "{script}"', environment=requirements(index, "apple", f"# {name}"))
-        return jobs.printed(job)[-1]
-
-    before = set(stack.home.glob("nodes/*/cache/environment-*/compiled"))
-    bytecode()
-    assert bytecode() == "True False"
-    [mark] = set(stack.home.glob("nodes/*/cache/environment-*/compiled")) - before
-    for file in (mark, *mark.parent.rglob("apple.*.pyc")):  # as if the first job had been stopped at once
-        file.unlink()
-    bytecode()
-    assert bytecode() == "True False"
-
-
-def test_a_module_is_compiled_once_for_all_environments_that_link_it(tmp_path):
-    def compiled(name):
-        (packages := tmp_path / name / "lib/python3/site-packages").mkdir(parents=True)
-        (tmp_path / name / "bin").mkdir()
-        (tmp_path / name / "bin/python").symlink_to(sys.executable)
-        (packages / "apple.py").hardlink_to(source)
-        (packages / "template.py").write_text("{% not Python %}")
-        subprocess.run([sys.executable, "-P", bytecode_step.__file__, tmp_path / name, store], check=True)
-        [file] = packages.glob("__pycache__/*")
-        return marshal.loads(file.read_bytes()[16:])
-
-    (store := tmp_path / "store").mkdir()
-    (source := tmp_path / "apple.py").write_text("taste = 'sour'")
-    assert compiled("first").co_filename == compiled("second").co_filename
-    source.write_text("taste = 'sweet'")
-    assert "sweet" in compiled("third").co_consts
 
 
 def test_what_a_build_does_to_its_users_cache_reaches_nobody_else(stack, client, jobs, index, new_user, name, tmp_path):

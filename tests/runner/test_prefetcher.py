@@ -39,7 +39,7 @@ def launch_of(job_id, size=1, disk=0):
 def node(tmp_path, monkeypatch):
     """Its downloads go on until `finish` is set, and tell in `news` when they begin and end."""
     node = SimpleNamespace(name="a", folder=tmp_path, host=Host(None), store=None, cached_inputs=CachedInputs())
-    node.cache, node.running = Cache(tmp_path / "cache", 10**6), []
+    node.cache, node.running, node.compiler = Cache(tmp_path / "cache", 10**6), [], None
     node.news, node.finish = queue.Queue(), threading.Event()
 
     def download(staging, store, channel, artifact, folder):

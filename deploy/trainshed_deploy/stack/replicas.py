@@ -10,6 +10,7 @@ import psutil
 
 from trainshed_runner.core.owners import REPLICAS_FOLDER, kill_owners, owners_in
 from trainshed_runner.core.pods import pod_files_in
+from trainshed_runner.core.side_work import clear_side_work
 from trainshed_runner.forwarder.process import Forwarder
 from trainshed_runner.journal import ReplicaState
 from trainshed_shared.pods.pod import first_pids
@@ -50,6 +51,12 @@ class Replicas:
         for folder in folders:
             with contextlib.suppress(OSError, ValueError):
                 ReplicaState.read(folder).setup.clear_away()
+        self.clear_side_work()
+
+    def clear_side_work(self) -> None:
+        """What their runners were fetching or compiling, once those are gone."""
+        for node in self._folders:
+            clear_side_work(node)
 
 
 def jobs_of(replica_keys: Iterable[str]) -> list[str]:

@@ -259,6 +259,7 @@ class Supervisor:
             for stray in strays:
                 with contextlib.suppress(ChildProcessError):
                     os.waitpid(stray.pid, 0)
+        self._replicas.clear_side_work()
         self._process_list.clear_away(self._home)
 
     def _strays(self) -> list[psutil.Process]:

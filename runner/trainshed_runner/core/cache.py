@@ -50,17 +50,6 @@ class Cache:
                 self.trim()
             yield self._folder / key
 
-    @contextlib.contextmanager
-    def changing(self, key: str, fill: Callable[[Path], object], checkpoint: Callable[[], None]) -> Iterator[Path]:
-        """A lease for adding to the entry. Should the power fail before that is on disk, the entry is given up."""
-        with self.lease(key, fill, checkpoint, grows=True) as folder:
-            if self._is_one_machines:
-                _put(self._folder / (key + _UNFLUSHED), boot_id())
-            try:
-                yield folder
-            finally:
-                self.flush(key)
-
     def add(self, key: str, fill: Callable[[Path], object], checkpoint: Callable[[], None]) -> None:
         with self.lease(key, fill, checkpoint):
             pass

@@ -80,15 +80,10 @@ class Setup(BaseModel):
             cgroup = cgroup._replace(firewalled=host.firewall / cgroup.memory.name)
         return cls(stand_in_root=root, cgroup=cgroup, user=user_of(launch, host.sandbox))
 
-    @property
-    def bytecode_cgroup(self) -> Cgroup | None:
-        """For compiling its environment's modules, which goes on beside it."""
-        return self.cgroup and self.cgroup.sibling(".bytecode")
-
     def clear_away(self) -> None:
         """Once the processes are gone."""
-        for cgroup in filter(None, (self.cgroup, self.bytecode_cgroup)):
-            cgroup.remove()
+        if self.cgroup:
+            self.cgroup.remove()
         if self.cgroup and self.cgroup.firewalled:
             firewall.take_down(self.cgroup.firewalled)
         if self.stand_in_root:

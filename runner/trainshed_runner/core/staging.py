@@ -4,10 +4,14 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trainshed_runner.core.cache import Cache
 from trainshed_runner.core.earlier_version import EarlierVersion, earlier_version
 from trainshed_runner.core.replica_folders import ReplicaFolders
+
+if TYPE_CHECKING:
+    from trainshed_runner.core.environments.bytecode import Compiler
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Staging:
     locks: list[int] = field(default_factory=list)  # descriptors that keep its folders in the cache
     keys: list[str] = field(default_factory=list)  # of those folders
     gives_way: Callable[[], bool] = field(default=lambda: False)  # whether a build must yield to running jobs
+    compiler: "Compiler | None" = None  # without one, environments get no bytecode
 
     def cached(self, key: str, fill: Callable[[Path], object], *, grows: bool = False) -> Path:
         """A folder from the node's cache, which stays there while the replica runs."""

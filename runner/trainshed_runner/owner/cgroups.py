@@ -54,11 +54,6 @@ class Cgroup(NamedTuple):
         own = ROOT / "unified" / _own_groups().get("", "")
         return own if (own / "cgroup.controllers").exists() else None
 
-    def sibling(self, suffix: str) -> "Cgroup":
-        return Cgroup(
-            Path(f"{self.memory}{suffix}"), Path(f"{self.cpu}{suffix}"), self.pids and Path(f"{self.pids}{suffix}")
-        )
-
     @property
     def _folders(self) -> list[Path]:
         return list(dict.fromkeys(filter(None, self)))

@@ -16,7 +16,7 @@ from trainshed_proto.requirements_file import lines_of
 from trainshed_proto.spec import VariableName, VariableValue
 from trainshed_runner.core.environments.build_cache import built_once
 from trainshed_runner.core.environments.build_steps import StepFailedError, failing_as, run_step
-from trainshed_runner.core.environments.bytecode import compile_beside_job
+from trainshed_runner.core.environments.bytecode import Compilation
 from trainshed_runner.core.environments.package_caches import users_key, with_package_cache
 from trainshed_runner.core.node_python import Installation, Python
 from trainshed_runner.core.staging import Staging
@@ -66,9 +66,10 @@ class Build:
         identity += [f"of {self.staging.replica_folders.cache_owner}"] * self.is_private
         folder, facts = built_once(self.staging, self.title, identity, Facts, build)
         environment = self.bind(folder, _SEEN_AT)
-        if facts.python:
+        if facts.python and (compiler := self.staging.compiler):
             store_key = users_key("bytecode", self.staging, self.variables) if self.is_private else None
-            compile_beside_job(self.staging, environment, environment.target / inner, store_key)
+            launch = self.staging.replica_folders.launch
+            compiler.add(Compilation(launch, environment, environment.target / inner, store_key))
         return facts, environment
 
     def _package_cache_in(self, folder: Path) -> contextlib.AbstractContextManager[None]:
