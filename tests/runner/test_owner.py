@@ -248,6 +248,6 @@ def test_a_stop_without_grace_kills_even_a_frozen_job(start):
 
 
 def test_a_command_that_cannot_be_started_is_the_platforms_error(start, monkeypatch):
-    monkeypatch.setattr("trainshed_runner.core.replica_folders.KEEPER", ["/absent"])
+    monkeypatch.setattr("trainshed_runner.core.invocations.KEEPER", ["/absent"])
     outcome = start("true").follow()
     assert (outcome.reason_code, "/absent" in outcome.reason) == ("platform_error", True)

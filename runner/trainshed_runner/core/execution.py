@@ -9,6 +9,7 @@ import psutil
 from trainshed_proto.launch import Outcome
 from trainshed_runner.core.aftermath import conclude
 from trainshed_runner.core.failures import LogTail
+from trainshed_runner.core.invocations import invocation_of
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.owner.execution import Orders, started
 from trainshed_shared.pods.pod import membership_of
@@ -33,7 +34,7 @@ def execute(
     with contextlib.ExitStack() as stack:
         stack.callback(replica_folders.setup.clear_away)
         pod = stack.enter_context(membership_of(replica_folders.pod()))
-        with replica_folders.invocation(pod) as invocation:
+        with invocation_of(replica_folders, pod) as invocation:
             execution = stack.enter_context(started(invocation, replica_folders.limits))
         for companion in companions:
             stack.enter_context(companion(execution.process))

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import psutil
 
+from trainshed_runner.core.invocations import invocation_of
 from trainshed_runner.core.replica_folders import ReplicaFolders
 from trainshed_runner.owner import files
 from trainshed_runner.owner.fork_server import ForkServer
@@ -42,7 +43,7 @@ class OwnerLink:
         folder = replica_folders.folder.absolute()
         with contextlib.ExitStack() as stack:
             pod = stack.enter_context(membership_of(replica_folders.pod()))
-            invocation = stack.enter_context(replica_folders.invocation(pod))
+            invocation = stack.enter_context(invocation_of(replica_folders, pod))
             # It listens before the owner exists, so a successor of this runner cannot miss one that is starting.
             listener = stack.enter_context(_listening(folder))
             task = {

@@ -14,9 +14,9 @@ from trainshed_launch.shell import exports
 from trainshed_proto.errors import BadInputError
 from trainshed_proto.limits import BUILD_LOG_BYTES
 from trainshed_runner.core.aftermath import explain
+from trainshed_runner.core.invocations import KEEPER
 from trainshed_runner.core.node_python import SYSTEM_PATH
 from trainshed_runner.core.pods import build_pod
-from trainshed_runner.core.replica_folders import KEEPER
 from trainshed_runner.core.staging import Staging
 from trainshed_runner.owner.execution import Orders, started
 from trainshed_runner.owner.invocation import Invocation
