@@ -1,10 +1,8 @@
 """Saving a large checkpoint while training goes on, and restoring it, beside the `minio` client on the same store."""
 
 import os
-import subprocess
-import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import samples
@@ -18,6 +16,7 @@ from trainshed_proto.limits import MIB
 GIGABYTES = 4 * SCALE
 PEER = "The minio client"
 _NODES = ("--node", "name=a,cpu=2,memory=16Gi", "--node", "name=b,cpu=2,memory=16Gi")
+_RESOURCES = {"cpu": 2, "memory": "16Gi"}
 # Each line tells the time and how many steps are done. Each attempt runs until it is stopped.
 _STEPS = """
 import os, time
@@ -48,8 +47,8 @@ train("saving")
 def measure(folder: Path) -> Iterator[Result]:
     work = f"A {GIGABYTES:g} GB checkpoint"
     with running_stack(folder, *_NODES) as stack, stack.client() as client:
-        up, peers_pace, down = _peers_times(stack, folder / "weights.bin")
-        job = client.jobs.submit(script_job(_TRAINING, resumable=True, resources={"cpu": 2, "memory": "16Gi"}))
+        up, peers_pace, down = _peers_times(stack, client, folder / "weights.bin")
+        job = client.jobs.submit(script_job(_TRAINING, resumable=True, resources=_RESOURCES))
         eventually(lambda: _lines(client, job, "saving"), 600)
         while len(list(client.jobs.checkpoints(job.id))) < 2:
             time.sleep(0.25)
@@ -66,16 +65,14 @@ def measure(folder: Path) -> Iterator[Result]:
             client.nodes.uncordon(closed)
 
 
-def _peers_times(stack: Stack, file: Path) -> tuple[float, float, float]:
+def _peers_times(stack: Stack, client: Client, file: Path) -> tuple[float, float, float]:
     """To upload, for a training step meanwhile, and to download."""
     store = plain_store_client(stack)
     samples.large_file(file, GIGABYTES)
-    command, log = [sys.executable, "-c", f"{_STEPS}train('peer')"], file.with_name("steps")
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, start_new_session=True) as training:
-        try:
-            up = seconds(lambda: store.fput_object(PLAIN_BUCKET, "file", str(file), part_size=16 * MIB))
-        finally:
-            training.kill()
+    training = client.jobs.submit(script_job(f"{_STEPS}train('peer')", resources=_RESOURCES))
+    eventually(lambda: _lines(client, training, "peer"))
+    up = seconds(lambda: store.fput_object(PLAIN_BUCKET, "file", str(file), part_size=16 * MIB))
+    client.jobs.wait(client.jobs.stop(training.id).id)
     os.sync()
     # The first file stays, as ours does on its node. A virtual machine fills just-freed memory ten times as fast.
     down = seconds(lambda: store.fget_object(PLAIN_BUCKET, "file", str(file.with_name("restored"))))
@@ -83,7 +80,7 @@ def _peers_times(stack: Stack, file: Path) -> tuple[float, float, float]:
     for each in (file, file.with_name("restored")):
         each.unlink()
     os.sync()
-    return up, _pace(_steps(log.read_text().splitlines(), "peer")), down
+    return up, _pace(_lines(client, training, "peer")), down
 
 
 def _resume(client: Client, job: Job) -> float:
@@ -95,11 +92,8 @@ def _resume(client: Client, job: Job) -> float:
 
 
 def _lines(client: Client, job: Job, label: str) -> list[tuple[float, int]]:
-    return _steps((line.text for line in client.logs.read(job.id)), label)
-
-
-def _steps(lines: Iterable[str], label: str) -> list[tuple[float, int]]:
-    return [(float(words[1]), int(words[2])) for words in map(str.split, lines) if words[:1] == [label]]
+    lines = (line.text.split() for line in client.logs.read(job.id))
+    return [(float(words[1]), int(words[2])) for words in lines if words[:1] == [label]]
 
 
 def _pace(lines: list[tuple[float, int]]) -> float:

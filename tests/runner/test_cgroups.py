@@ -21,7 +21,13 @@ def contents(folder):
 
 
 def test_version_2_limits(group):
-    assert contents(group.memory) == {"memory.max": "1024", "cpu.max": "150000"}
+    assert contents(group.memory) == {"memory.max": "1024", "cpu.max": "150000", "cpu.weight": "150"}
+
+
+@pytest.mark.parametrize(("cpu", "weight"), [(0.1, "100"), (8, "800"), (384, "10000")])
+def test_its_weight_follows_its_cpus_within_what_the_kernel_takes(group, cpu, weight):
+    group.create(**LIMITS | {"cpu": cpu})
+    assert contents(group.cpu)["cpu.weight"] == weight
 
 
 def test_swap_is_turned_off_where_the_kernel_has_it(group):
@@ -34,7 +40,7 @@ def test_version_1_limits(tmp_path):
     group = Cgroup(tmp_path / "memory", tmp_path / "cpu")
     group.create(**LIMITS)
     assert contents(group.memory) == {"memory.limit_in_bytes": "1024"}
-    assert contents(group.cpu) == {"cpu.cfs_quota_us": "150000"}
+    assert contents(group.cpu) == {"cpu.cfs_quota_us": "150000", "cpu.shares": "1536"}
 
 
 def test_a_command_joins_before_it_runs(group):

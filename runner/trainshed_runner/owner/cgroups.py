@@ -15,6 +15,7 @@ from trainshed_proto.limits import MIB
 ROOT = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _PERIOD_MICROSECONDS = 100_000
+_MOST_WEIGHT = 100  # times the usual one, as version 2 has it
 _LEAF = "trainshed.node"  # where a group's own processes go, since version 2 lets it have those or limited children
 
 MemoryBreach = Literal["out_of_memory", "node_out_of_memory"]
@@ -74,6 +75,7 @@ class Cgroup(NamedTuple):
             file.write_text(str(value))
         if swap.exists():
             swap.write_text(str(no_swap))
+        self.change_cpu_weight(weight_for(cpu))
 
     def change_cpu_weight(self, share_of_usual: float) -> None:
         name, usual = ("cpu.weight", 100) if self.memory == self.cpu else ("cpu.shares", 1024)
@@ -123,6 +125,11 @@ class Cgroup(NamedTuple):
                         time.sleep(0.005)
                         continue
                 break
+
+
+def weight_for(cpu: float) -> float:
+    """On a busy machine each of a job's CPUs counts as much as a whole process of the platform, such as the store."""
+    return min(max(cpu, 1), _MOST_WEIGHT)
 
 
 def _has_counted(file: Path, event: str) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import psutil
 
 from trainshed_proto.limits import KIB, MIB
-from trainshed_runner.owner.cgroups import Cgroup, MemoryBreach
+from trainshed_runner.owner.cgroups import Cgroup, MemoryBreach, weight_for
 from trainshed_runner.owner.disk_watch import Breach, DiskLimit, DiskWatch
 from trainshed_runner.owner.invocation import Invocation, running
 from trainshed_runner.owner.log_lines import LogLines
@@ -132,7 +132,8 @@ class Execution:
         self._disk.slowdown = orders.slowdown
         if self._limits.cgroup and orders.gives_way != self._gives_way:
             self._gives_way = orders.gives_way
-            self._limits.cgroup.change_cpu_weight(_GIVING_WAY_WEIGHT if orders.gives_way else 1)
+            weight = _GIVING_WAY_WEIGHT if orders.gives_way else weight_for(self._limits.cpu)
+            self._limits.cgroup.change_cpu_weight(weight)
         if orders.stop and orders.grace_seconds == 0:  # frozen or not
             self._cause = self._cause or orders.stop
             self._kill()
