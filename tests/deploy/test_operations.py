@@ -311,7 +311,8 @@ def test_external_servers_are_backed_up_and_restored_from_settings(stack, jobs, 
             [each for each in row.split(b"\t") if each not in b"tf"] for row in rows["scheduler.nodes.gz"]
         ]
         rows["gateway.credentials.gz"] = [row for row in rows["gateway.credentials.gz"] if row.startswith(b"k-")]
-        return rows, sorted((folder / "objects.jsonl").read_text().split()), BackupFolder(folder).contents().schemas
+        objects = sorted((each.key, each.size, each.sha256) for each in BackupFolder(folder).objects())
+        return rows, objects, BackupFolder(folder).contents().schemas
 
     assert data_in(second) == data_in(first)
     kept = [gzip.decompress((each / "tables/gateway.credentials.gz").read_bytes()) for each in (first, second)]

@@ -25,7 +25,7 @@ class MemoryStore(BlobStore):
     def __init__(self):
         self.objects, self._disk = {}, None
 
-    def put(self, key, data):
+    def put(self, key, data, sha256=None):
         self.objects[key] = bytes(data)
 
     def get(self, key, offset=0, length=0):

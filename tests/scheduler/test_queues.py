@@ -217,7 +217,7 @@ def test_with_two_leaders_freezing_or_killing_one_starts_no_job_twice(stack, job
     first = stack.process("leader")
     with psutil.Popen(command, env=first.environ(), stderr=subprocess.PIPE, text=True) as second:
         try:
-            next(line for line in second.stderr if "transactional DDL" in line)  # it has reached the database
+            next(line for line in second.stderr if "reached the database" in line)
             submitted = [jobs.submit("echo once") for _ in range(12)]
             first.suspend()
             submitted += [jobs.submit("echo once") for _ in range(6)]

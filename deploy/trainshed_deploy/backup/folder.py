@@ -99,14 +99,13 @@ class BackupFolder:
         finally:
             os.umask(umask)
 
-    def add_blob(self, data: bytes) -> str:
-        file = self.blob(sha256 := hashlib.sha256(data).hexdigest())
+    def add_blob(self, sha256: str, data: bytes) -> None:
+        file = self.blob(sha256)
         file.parent.mkdir(parents=True, exist_ok=True)
         # By a rename, since the name may be a link that an earlier backup shares.
         draft = file.with_suffix(f".{threading.get_ident()}")
         draft.write_bytes(data)
         draft.replace(file)
-        return sha256
 
     def link_blob(self, other: "BackupFolder", copied: CopiedObject) -> bool:
         theirs, ours = other.blob(copied.sha256), self.blob(copied.sha256)

@@ -1,5 +1,6 @@
 """The bucket's objects, out and in."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -38,7 +39,10 @@ class Copier:
             data = self._store.get(listed.key)
         except NotFoundError:  # the backup's lock keeps every object that a table names, so no table names this one
             return None
-        return CopiedObject(key=listed.key, size=len(data), etag=listed.etag, sha256=self._folder.add_blob(data))
+        copied = CopiedObject(key=listed.key, size=len(data), etag=listed.etag, sha256=hashlib.sha256(data).hexdigest())
+        if not (self._base and self._folder.link_blob(self._base, copied)):  # a restore gives objects new ETags
+            self._folder.add_blob(copied.sha256, data)
+        return copied
 
 
 def put_back(store: BlobStore, folder: BackupFolder, count: int) -> None:

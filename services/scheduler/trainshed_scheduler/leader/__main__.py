@@ -1,6 +1,7 @@
 """The process that runs the planner and records its decisions: `python -m trainshed_scheduler.leader`"""
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -30,6 +31,8 @@ from trainshed_shared.database import Database, now
 from trainshed_shared.loops import background, wait_for, with_retries
 from trainshed_shared.settings import DatabaseSettings
 from trainshed_shared.telemetry import start_telemetry
+
+log = logging.getLogger("trainshed_scheduler.leader")
 
 _SWEEP_SECONDS = 5
 # Every submission wakes the leader, so with a long queue its passes would follow each other with no gap. With 10,000
@@ -110,6 +113,7 @@ async def main() -> None:
     start_telemetry("leader")
     database = Database(DatabaseSettings().database_url, SCHEMA)
     await database.migrate(MIGRATIONS)
+    log.info("The leader has reached the database.")
     await with_retries(partial(_close_unheard_nodes, database))
     wake = database.signal(WAKE_LEADER)
     async with background(database.listen()):
