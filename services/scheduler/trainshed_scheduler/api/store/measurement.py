@@ -129,7 +129,9 @@ async def _record(session: AsyncSession, holder: _Holder, sizes: Counter[StoreKi
     """Of two measurements that overlap, the later one stands. A job keeps its row, so that it is not listed again."""
     row = StoreUsageRow
     older = update(row).filter_by(holder=holder.id).where(row.measured_at.is_(None) | (row.measured_at < began))
-    await session.execute(older.values(sizes=dict(+sizes), measured_at=began, project=holder.project))
+    heir = select(JobRow.heir).filter_by(id=holder.id).scalar_subquery()  # it may have been named during the listing
+    values = {"sizes": dict(+sizes), "measured_at": began, "project": holder.project}
+    await session.execute(older.values(**values, owner=func.coalesce(heir, row.owner)))
     if not sizes.total():
         await session.execute(delete(row).filter_by(holder=holder.id).where(~exists().where(JobRow.id == holder.id)))
 
