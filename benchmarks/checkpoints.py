@@ -57,12 +57,10 @@ def measure(folder: Path) -> Iterator[Result]:
         yield Result(f"{work}: saving", saved_at - saving[0][0], "s", PEER, up, at_most=1)
         yield Result(f"{work}: a training step meanwhile", _pace(saving), "µs", "Before", _pace(before), at_most=1.02)
         yield Result(f"{work}: a training step meanwhile", _pace(saving), "µs", PEER, peers_pace)
-        node = client.jobs.get(job.id).attempts[0].replicas[0].node
-        for where, closed, target in (("the same", "b" if node == "a" else "a", 0.1), ("another", node, 1)):
+        client.nodes.cordon(client.jobs.get(job.id).attempts[0].replicas[0].node)
+        for where, target in (("another", 1), ("the same", 0.1)):
             client.jobs.wait(client.jobs.stop(job.id).id)
-            client.nodes.cordon(closed)
             yield Result(f"{work}: restoring on {where} node", _resume(client, job), "s", PEER, down, at_most=target)
-            client.nodes.uncordon(closed)
 
 
 def _peers_times(stack: Stack, client: Client, file: Path) -> tuple[float, float, float]:
