@@ -319,4 +319,5 @@ def test_jobs_that_cannot_resume_outlive_the_platform(joined_stack, tmp_path):
     assert joined.client.jobs.wait(joined.client.jobs.submit(everything).id, timeout=PATIENCE).state == "succeeded"
     for machine in joined.workers:
         eventually(lambda machine=machine: not list(machine.disk.glob("home/node/jobs/replicas/*")), timeout=PATIENCE)
-        assert set(machine.processes()).isdisjoint(processes_with("survivor") + processes_with(owner.__name__))
+        owners = processes_with(f"{owner.__name__} /")  # with a folder, which their fork server has not
+        assert set(machine.processes()).isdisjoint(processes_with("survivor") + owners)
